@@ -1,0 +1,1 @@
+"""Keeps a coding agent working while its owner is away. The agent proposes and code decides."""

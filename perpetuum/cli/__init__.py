@@ -1,0 +1,1 @@
+"""The commands: one parser and one help text for the shell and both hosts."""

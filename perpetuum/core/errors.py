@@ -1,0 +1,19 @@
+"""The faults that the owner can cure. Each message says what happened and what to type next."""
+
+
+class PerpetuumError(Exception):
+    exit_status = 1
+
+
+class Refused(PerpetuumError):
+    """A wrong call or bad input. Nothing was started or changed."""
+
+    exit_status = 2
+
+
+class Obstacle(PerpetuumError):
+    """The loop cannot go on until the owner acts. It pauses, and the files stay as they are."""
+
+
+class Interrupted(Exception):
+    """The owner paused or cancelled the loop while something slow was running."""

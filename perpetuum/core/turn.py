@@ -1,0 +1,44 @@
+"""What comes back from one turn of an agent, whichever host ran it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from perpetuum.core.record import Record
+
+Role = Literal["worker", "planner", "judge"]
+OutageKind = Literal["usage_limit", "spend_limit", "overload", "network", "context", "auth", "billing", "crash"]
+
+
+class Spend(Record):
+    """None means that the host gave no figure."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Spend") -> "Spend":
+        tokens = self.tokens if other.tokens is None else (self.tokens or 0) + other.tokens
+        cost = self.cost_usd if other.cost_usd is None else (self.cost_usd or 0) + other.cost_usd
+        return Spend(tokens=tokens, cost_usd=cost)
+
+
+class Outage(Record):
+    """An error of the host or its API, classed from the host's error fields alone."""
+
+    kind: OutageKind
+    message: str
+    resets_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    message: str = ""
+    """The agent's final message."""
+    spend: Spend = field(default_factory=Spend)
+    outage: Outage | None = None
+    structured: dict[str, Any] | None = None
+    """The answer to a schema, if one was asked for and given."""
+    denied: tuple[str, ...] = ()
+    """For each tool that the host denied, the value of `--allow` that would let it through."""
+    cut_off: str | None = None
+    """Why the watchdog ended the turn, if it did."""

@@ -1,0 +1,1 @@
+"""The steps that an attempt must pass, cheapest first."""

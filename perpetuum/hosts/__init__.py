@@ -1,0 +1,1 @@
+"""What differs between Claude Code, Codex and any other agent."""

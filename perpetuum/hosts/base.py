@@ -1,0 +1,78 @@
+"""What the drivers need from a host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from perpetuum.core.turn import Outage, Role, Spend, Turn
+from perpetuum.system.clock import Clock
+
+
+@dataclass(frozen=True)
+class Call:
+    """One fresh agent process."""
+
+    role: Role
+    brief: Path
+    cwd: Path
+    evidence: Path
+    """A folder for the raw output of this call alone."""
+    mark: str
+    clock: Clock
+    read_only: bool = False
+    schema: dict[str, Any] | None = None
+    model: str | None = None
+    allow: tuple[str, ...] = ()
+    host_args: tuple[str, ...] = ()
+    guard: tuple[str, ...] = ()
+    """The command that the host runs as its PreToolUse hook; empty for none."""
+    cost_left: float | None = None
+    tokens_left: int | None = None
+    turn_timeout: float | None = None
+    idle_timeout: float | None = None
+    stop: Callable[[], bool] = lambda: False
+    on_activity: Callable[[str], None] = lambda text: None
+
+
+class Agent(Protocol):
+    """A host without a session."""
+
+    name: str
+    reports_tokens: bool
+    reports_cost: bool
+    enforces_consent: bool
+
+    def require(self) -> None:
+        """Raise `Refused` if the program is missing."""
+
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
+        """Lines for the banner: what a worker may do, and who is billed."""
+
+    def run(self, call: Call) -> Turn:
+        """Returns also when `call.stop()` ended it, with the spend so far."""
+
+
+@dataclass(frozen=True)
+class TranscriptTail:
+    """How a session's latest turn stands."""
+
+    interrupted: bool = False
+    """The owner pressed Esc, and the model has not spoken since."""
+    outage: Outage | None = None
+    """The turn ended in an API error, and the model has not spoken since."""
+    queued: tuple[str, ...] = ()
+    """What the owner has typed that waits for the turn to end."""
+
+
+class Transcript(Protocol):
+    """Reads a session's transcript at a cost that does not grow with it. A missing or torn one is no error."""
+
+    def tail(self, path: Path | None, now: datetime) -> TranscriptTail: ...
+
+    def cursor(self, path: Path | None) -> str:
+        """An opaque mark of the transcript's present end."""
+
+    def spend_since(self, path: Path | None, cursor: str) -> tuple[Spend, str]:
+        """What was spent after `cursor`, and the next cursor."""

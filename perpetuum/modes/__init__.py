@@ -1,0 +1,1 @@
+"""Each mode chooses the next unit of work and says when none is left."""

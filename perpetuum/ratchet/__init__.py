@@ -1,0 +1,1 @@
+"""Snapshots, commits and restores. The only user of GitPython."""

@@ -1,0 +1,1 @@
+"""What starts the next cycle of a loop that waits between cycles."""

@@ -1,0 +1,1 @@
+"""Everything the owner reads. Nothing here changes a loop."""
