@@ -1,0 +1,33 @@
+"""Runs the real Claude Code and Codex from npm against a scripted model.
+
+In a test, use the fixtures of `tests.rig.fixtures`. In a script:
+
+    with loopback_only(), Model(lambda request: Say("hi")) as model, Desk(model) as desk:
+        print(desk.claude("hello").stdout)
+"""
+
+from tests.rig.desk import Desk, until
+from tests.rig.model import Model, Request, in_order
+from tests.rig.network import loopback_only
+from tests.rig.programs import HOSTS, REPOSITORY
+from tests.rig.replies import Fail, Say, Shell, Tool
+from tests.rig.terminal import ClaudeTerminal, CodexTerminal, Terminal, open_terminal
+
+__all__ = [
+    "HOSTS",
+    "REPOSITORY",
+    "ClaudeTerminal",
+    "CodexTerminal",
+    "Desk",
+    "Fail",
+    "Model",
+    "Request",
+    "Say",
+    "Shell",
+    "Terminal",
+    "Tool",
+    "in_order",
+    "loopback_only",
+    "open_terminal",
+    "until",
+]

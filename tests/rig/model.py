@@ -1,0 +1,130 @@
+"""A scripted model on loopback. Its policy is a function from a `Request` to a Say, Shell, Tool or Fail."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
+
+from tests.rig.replies import Fail, Say, claude_events, codex_events
+
+ENDPOINTS = {"messages": "claude", "responses": "codex"}
+
+
+@dataclass
+class Request:
+    host: str
+    body: dict
+    at: float = field(default_factory=time.time)
+
+    @property
+    def items(self):
+        return self.body.get("messages") or self.body.get("input") or []
+
+    @property
+    def tools(self):
+        return [tool.get("name") or tool.get("type") for tool in self.body.get("tools") or []]
+
+    @property
+    def text(self):
+        """The whole conversation."""
+        return _text_of(self.items)
+
+    @property
+    def fresh_items(self):
+        """What the host has added since the model last spoke."""
+        return list(takewhile(lambda item: not _from_model(item), reversed(self.items)))[::-1]
+
+    @property
+    def fresh(self):
+        return _text_of(self.fresh_items)
+
+    @property
+    def wants_summary(self):
+        """The host is compacting its context."""
+        return any(words in self.fresh for words in ("create a detailed summary", "CONTEXT CHECKPOINT"))
+
+    @property
+    def after_tool(self):
+        added = json.dumps(self.fresh_items)
+        return '"type": "tool_result"' in added or '_call_output"' in added
+
+
+def _from_model(item):
+    return item.get("role") == "assistant" or item.get("type") in ("function_call", "custom_tool_call")
+
+
+def _text_of(value):
+    if isinstance(value, dict):
+        value = [value.get(key) for key in ("text", "content", "output", "input", "arguments", "command")]
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_text_of, value)))
+    return value if isinstance(value, str) else ""
+
+
+def in_order(*replies):
+    """A policy that gives each reply once, then the last for ever."""
+    remaining = iter(replies)
+    return lambda request: next(remaining, replies[-1])
+
+
+class Model:
+    """Serves `policy`, which may be replaced at any time, and keeps every request."""
+
+    def __init__(self, policy=lambda request: Say("ok")):
+        self.policy = policy
+        self.requests = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(404, "{}")
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        endpoint = self.path.partition("?")[0].rpartition("/")[2]
+        if endpoint == "count_tokens":
+            self._send(200, '{"input_tokens": 1000}')
+        elif endpoint in ENDPOINTS:
+            self._answer(Request(ENDPOINTS[endpoint], json.loads(body)))
+        else:
+            self._send(404, "{}")
+
+    def _answer(self, request):
+        self.server.model.requests.append(request)
+        reply = self.server.model.policy(request)
+        if isinstance(reply, Fail):
+            self._send(reply.status, json.dumps(reply.body), reply.headers)
+            return
+        events = claude_events(reply, request.body.get("model")) if request.host == "claude" else codex_events(reply)
+        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        self._send(200, stream, {"content-type": "text/event-stream"})
+
+    def _send(self, status, text, headers=None):
+        data = text.encode()
+        with suppress(ConnectionError):  # Tests end hosts in mid-request.
+            self.send_response(status)
+            for name, value in {"content-type": "application/json", **(headers or {})}.items():
+                self.send_header(name, value)
+            self.send_header("content-length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        """Quiet: `Model.requests` is the log."""
