@@ -47,6 +47,11 @@ class Request:
         return any(words in self.fresh for words in ("create a detailed summary", "CONTEXT CHECKPOINT"))
 
     @property
+    def wants_title(self):
+        """Codex's interactive program is naming the session, on the side."""
+        return not self.tools and "Do not answer the request" in self.fresh
+
+    @property
     def after_tool(self):
         added = json.dumps(self.fresh_items)
         return '"type": "tool_result"' in added or '_call_output"' in added
@@ -71,7 +76,7 @@ def in_order(*replies):
 
 
 class Model:
-    """Serves `policy`, which may be replaced at any time, and keeps every request."""
+    """Serves `policy`, which may be replaced at any time, and keeps every request but those for a title."""
 
     def __init__(self, policy=lambda request: Say("ok")):
         self.policy = policy
@@ -107,8 +112,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(404, "{}")
 
     def _answer(self, request):
-        self.server.model.requests.append(request)
-        reply = self.server.model.policy(request)
+        if request.wants_title:
+            reply = Say('{"title": "Scripted"}')
+        else:
+            self.server.model.requests.append(request)
+            reply = self.server.model.policy(request)
         if isinstance(reply, Fail):
             self._send(reply.status, json.dumps(reply.body), reply.headers)
             return

@@ -80,20 +80,29 @@ class ClaudeTerminal(Terminal):
 
 
 class CodexTerminal(Terminal):
-    """Codex, with any new hooks trusted as a user would, unless `trust` is false."""
+    """Codex, with any new hooks trusted as a user would, unless `trust` is false.
+
+    Its shared background server, which users get by default, takes seconds to set up: ask for it with `daemon`.
+    """
 
     prefix = "$perpetuum:"
-    READY = r"scripted.* · "
+    READY = r"scripted \w+ · "
     REVIEW = r"(?i)hooks need review"
 
-    def __init__(self, desk, *flags, trust=True):
-        super().__init__(desk, "codex", *flags)
+    def __init__(self, desk, *flags, trust=True, daemon=False):
+        super().__init__(desk, "codex", *flags, *([] if daemon else ["--no-daemon"]))
         if re.search(self.REVIEW, self.wait_for(f"{self.READY}|{self.REVIEW}")) and trust:
             self.trust_hooks()
 
     def trust_hooks(self):
         self.wait_for("Trust all")
-        self.press("Down", "Enter")
+
+        def chosen():  # It drops keys for a moment after it opens.
+            self.press("2")
+            return "› 2. Trust all" in self.screen()
+
+        assert until(chosen), self.screen()
+        self.press("Enter")
         self.wait_for(self.READY)
 
 
