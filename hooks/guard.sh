@@ -1,0 +1,77 @@
+# shellcheck shell=sh disable=SC2154
+# Decides whether a hook concerns a loop. It runs in every session, so it uses builtins only.
+# The hook definitions source it with $1 = event, $2 = host and $root = the plugin's folder
+# or, once an update has removed that, the launcher's last copy of it.
+
+[ -z "$PERPETUUM_ROLE" ] || exit 0
+event=$1 host=$2 active='' session='' payload='' typed=''
+
+folder=${CLAUDE_PROJECT_DIR:-$PWD}
+while [ -d "$folder" ] && [ ! -e "$folder/.git" ] && ! [ "$folder" -ef / ]; do
+    folder=$folder/..
+done
+git_dir=$folder/.git
+if [ -f "$git_dir" ]; then
+    read -r _ git_dir <"$git_dir"
+    git_dir=${git_dir%[[:cntrl:]]}
+    case $git_dir in /*) ;; *) git_dir=$folder/$git_dir ;; esac
+fi
+if [ -f "$git_dir/perpetuum-active" ]; then
+    active=1
+    { read -r _; read -r session; } <"$git_dir/perpetuum-active"
+fi
+[ -n "$active" ] || [ "$event" = prompt ] || exit 0
+
+while IFS= read -r line || [ -n "$line" ]; do
+    payload=$payload$line
+done
+
+case $event:$payload in prompt:*'"prompt"'*[/\$]perpetuum:*)
+    text=${payload#*'"prompt"'}
+    text=${text#*'"'}
+    while :; do
+        case $text in
+            ' '*) text=${text#?} ;;
+            \\[nrt]*) text=${text#??} ;;
+            '<pasted_content'*'>'*) text=${text#*>} ;;
+            [/\$]perpetuum:*) typed=1; break ;;
+            *) break ;;
+        esac
+    done
+esac
+
+if [ -z "$typed" ]; then
+    [ -n "$active" ] || exit 0
+    case $event in session_start | wake) ;; *)
+        [ -n "$session" ] || exit 0
+        case $payload in *"$session"*) ;; *) exit 0 ;; esac
+    esac
+fi
+
+# A fault lets the session stop. A typed command is refused, so that it never reaches the model.
+give_up() {
+    if [ -n "$typed" ]; then
+        printf '{"continue":false,"stopReason":"perpetuum %s"}\n' "$1"
+    elif [ "$event" != wake ]; then
+        printf '{"systemMessage":"perpetuum %s"}\n' "$1"
+    fi
+    exit 0
+}
+
+for file in launcher/python.sh launcher/launch.py "$event.py"; do
+    [ -r "$root/hooks/$file" ] || give_up "is missing hooks/$file. Install the plugin again."
+done
+# shellcheck source=hooks/launcher/python.sh
+. "$root/hooks/launcher/python.sh"
+find_python "$host" || give_up "$problem"
+
+# The shell stays, because a broken interpreter can exit with 2, which both hosts take for a block.
+"$python" -I "$root/hooks/launcher/launch.py" hook "$event" "$host" ${typed:+typed} <<PAYLOAD
+$payload
+PAYLOAD
+status=$?
+case $status in
+    0) exit 0 ;;
+    101 | 102) exit $((status - 100)) ;;
+    *) give_up "stopped: its Python ended with status $status. Run the doctor command to find the cause." ;;
+esac
