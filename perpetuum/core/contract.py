@@ -1,0 +1,104 @@
+"""What the owner asked for. It is frozen at the start, and only the owner's commands change it."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from perpetuum.core.record import FORMAT, Record
+
+SETTINGS_FILE = "perpetuum.toml"
+PROJECT_FOLDER = "perpetuum.d"
+"""A project's own `recipes/` and `prompts/`."""
+
+
+class Settings(Record):
+    """Every option. Each field is a command-line option and a key of perpetuum.toml; 0 means no limit."""
+
+    task_file: str | None = None
+    completion_promise: str | None = None
+    mode: Literal["task", "explore", "verify", "deliver"] = "task"
+    recipe: str | None = None
+    input: tuple[str, ...] = ()
+    profile: str | None = None
+    fix: bool = False
+    name: str | None = None
+
+    max_iterations: int = 0
+    max_time: timedelta = timedelta(0)
+    max_tokens: int = 0
+    max_cost: float = 0
+    check_in: int = 0
+
+    stall_after: int = 5
+    max_per_hour: int = 100
+    session_expiry: timedelta = timedelta(hours=24)
+    auto_resume: bool = False
+
+    check: tuple[str, ...] = ()
+    check_timeout: timedelta = timedelta(minutes=10)
+    junit: str | None = None
+    allow_test_removal: bool = False
+    protect: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    max_files: int = 0
+    repairs: int = 2
+    permit: tuple[str, ...] = ()
+
+    metric: str | None = None
+    minimize: bool = False
+    maximize: bool = False
+    min_delta: float = 0
+    target: float | None = None
+    plateau: int = 0
+
+    judge: Literal["never", "done", "always"] | None = None
+    """None leaves it to the driver: never in a session, always in the runner."""
+    judge_host: Literal["claude", "codex"] | None = None
+    judge_model: str | None = None
+
+    branch: str | None = None
+    worktree: bool = False
+    setup: str | None = None
+
+    host: Literal["claude", "codex"] | None = None
+    model: str | None = None
+    allow: tuple[str, ...] = ()
+    host_arg: tuple[str, ...] = ()
+    agent_command: str | None = None
+    turn_timeout: timedelta = timedelta(hours=1)
+    idle_timeout: timedelta = timedelta(minutes=15)
+
+    every: timedelta = timedelta(0)
+    cron: str | None = None
+    when: str | None = None
+    poll: timedelta = timedelta(minutes=5)
+    webhook: int | None = None
+
+    notify: tuple[str, ...] = ()
+    notify_command: str | None = None
+
+    @property
+    def triggered(self) -> bool:
+        return bool(self.every or self.cron or self.when or self.webhook)
+
+    @property
+    def needs_runner(self) -> bool:
+        return self.triggered or self.worktree or self.mode == "deliver"
+
+    def judging(self, driver: str) -> str:
+        return self.judge or ("never" if driver == "session" else "always")
+
+
+class Contract(Record):
+    format: int = FORMAT
+    name: str
+    task: str
+    settings: Settings
+    sources: dict[str, str] = Field(default_factory=dict)
+    """Where each setting that is not a default came from."""
+    prompts: dict[str, str] = Field(default_factory=dict)
+    """Every prompt and profile by content, so that an update never changes a running loop."""
+    git_dir: str = "."
+    """The checkout's git directory, relative to the common one, so that a repository may move."""
+    created_at: datetime

@@ -1,0 +1,190 @@
+"""Everything that can happen to a loop. The journal stores each under its class's name, so none is ever renamed."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from perpetuum.core.position import Position
+from perpetuum.core.record import Record
+from perpetuum.core.state import Cycle, Driver, OpenTurn, PauseCause, Reason, Wait
+from perpetuum.core.turn import Spend
+from perpetuum.core.work import Iteration, Question, Standing, Unit
+
+
+class Event(Record):
+    pass
+
+
+class Entry(NamedTuple):
+    at: datetime
+    event: Event
+
+
+class Bound(Event):
+    """A session or runner takes the loop, and revives it if it had ended."""
+
+    driver: Driver
+    cursor: str = ""
+
+
+class Configured(Event):
+    changes: dict[str, str]
+
+
+class Paused(Event):
+    cause: PauseCause
+    why: str
+
+
+class Resumed(Event):
+    pass
+
+
+class StopRequested(Event):
+    pass
+
+
+class Ended(Event):
+    reason: Reason
+    why: str
+    verified: bool = False
+
+
+class Waited(Event):
+    wait: Wait
+
+
+class Woke(Event):
+    lasting_tasks: tuple[str, ...] = ()
+
+
+class Heartbeat(Event):
+    """Only time has passed, or the clock has jumped."""
+
+
+class Measured(Event):
+    standing: Standing
+
+
+class Held(Event):
+    """From here on, changes to the checkout are the agent's."""
+
+    position: Position
+    owner_changed: bool = False
+    unsure: bool = False
+
+
+class Released(Event):
+    """From here on, changes to the checkout are the owner's."""
+
+    position: Position
+    tree: str
+
+
+class Lost(Event):
+    """The loop stopped without letting go, so nobody can tell whose the changes are."""
+
+
+class Folded(Event):
+    """The agent's own commits became part of its attempt."""
+
+    messages: tuple[str, ...]
+
+
+class TurnStarted(Event):
+    turn: OpenTurn
+
+
+class TurnEnded(Event):
+    pass
+
+
+class TurnDropped(Event):
+    """The turn only waited, or an outage cut it off. It is no iteration."""
+
+    outage: bool = False
+
+
+class Spent(Event):
+    spend: Spend
+    cursor: str | None = None
+
+
+class Intended(Event):
+    iteration: Iteration
+    position: Position
+    standing: Standing
+
+
+class Abandoned(Event):
+    """The intent was not carried out."""
+
+
+class Concluded(Event):
+    iteration: Iteration
+    position: Position
+    toward_plateau: bool = False
+
+
+class SetAside(Event):
+    """An ending put an attempt aside that had not passed the gate."""
+
+    label: str
+
+
+class Planned(Event):
+    units: tuple[Unit, ...] = ()
+    """New or changed units, by id."""
+    order: tuple[str, ...] = ()
+    """Ids that move to the front, in this order."""
+    memo: dict[str, str] = Field(default_factory=dict)
+    progress: bool = False
+    """A unit was closed on evidence."""
+
+
+class Reviewed(Event):
+    """The mode has drawn its conclusions from the last turn."""
+
+
+class Asked(Event):
+    question: Question
+
+
+class Answered(Event):
+    id: str
+    text: str
+    granted: bool = False
+
+
+class ConsentUsed(Event):
+    id: str
+
+
+class Steered(Event):
+    mail: tuple[str, ...] = ()
+    directions: tuple[str, ...] | None = None
+    """All that stand from now on; None leaves them."""
+    owner_files: dict[str, str] = Field(default_factory=dict)
+
+
+class Warned(Event):
+    text: str
+
+
+class CycleStarted(Event):
+    cycle: Cycle
+    mark: str
+    """What its trigger needs to know next time."""
+
+
+class CycleEnded(Event):
+    verified: bool = False
+
+
+class Pruned(Event):
+    before: int
+    """The attempts and evidence of earlier iterations are gone."""
+
+
+EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}

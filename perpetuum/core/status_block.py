@@ -1,0 +1,102 @@
+"""Reads what the agent reports at the end of its final message. A report is a proposal, never a fact."""
+
+import html
+import re
+from dataclasses import dataclass
+
+from perpetuum.core.text import one_line
+
+TAIL_READ = 100_000
+_MARKER = re.compile(r"[-–—*_`#\s]*(END[_ ])?(PERPETUUM|RALPH)_STATUS[-–—*_`\s]*", re.IGNORECASE)
+_FIELD = re.compile(r"[-*_`\s]*([A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
+_KEYS = {"STATUS", "SUMMARY", "DECISIONS", "NEXT", "WAIT", "QUESTION", "OPTIONS", "EXIT_SIGNAL", "RECOMMENDATION"}
+_STATUSES = {"IN_PROGRESS", "COMPLETE", "BLOCKED", "WAITING"}
+_NOTHING = re.compile(r"\W*(none|n/?a|no|nothing|no questions?|optional)?\W*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Report:
+    status: str | None = None
+    claim: bool = False
+    summary: str = ""
+    decisions: str = ""
+    next: str = ""
+    wait: str = ""
+    question: str = ""
+    options: str = ""
+
+
+def read_report(message: str, promise: str | None = None) -> Report:
+    lines = message[-TAIL_READ:].replace("\\_", "_").splitlines()
+    dialect, fields = _last_block(lines)
+    status = _word(fields.get("STATUS", ""))
+    if promise is not None:
+        claim = _promised(message[-TAIL_READ:].splitlines(), promise)
+    elif dialect == "RALPH":
+        claim = _word(fields.get("EXIT_SIGNAL", "")) == "TRUE"
+    else:
+        claim = status == "COMPLETE" and _word(fields.get("EXIT_SIGNAL", "")) != "FALSE"
+    if "|" in status:  # The template, echoed: its other fields are placeholders too.
+        return Report(claim=claim and promise is not None)
+    question, *options = re.split(r"\bOPTIONS:", fields.get("QUESTION", ""), maxsplit=1, flags=re.IGNORECASE)
+    advice = fields.get("RECOMMENDATION", "")
+    choices = "".join(options) or fields.get("OPTIONS", "")
+    if dialect == "PERPETUUM" and question and advice:
+        choices, advice = f"{choices} Recommended: {advice}", ""
+    return Report(
+        status=status if status in _STATUSES else None,
+        claim=claim,
+        summary=one_line(fields.get("SUMMARY", "")),
+        decisions=_optional(fields.get("DECISIONS", ""), 400),
+        next=_optional(fields.get("NEXT") or advice, 300),
+        wait=one_line(fields.get("WAIT", "")),
+        question=_optional(question, 600),
+        options=_optional(choices, 600),
+    )
+
+
+def _last_block(lines: list[str]) -> tuple[str, dict[str, str]]:
+    """The last block that is closed, or that runs to the end of the message."""
+    dialect, fields, key, inside = "", dict[str, str](), "", False
+    for line in lines:
+        if marker := _MARKER.fullmatch(line[:200]):
+            inside = not marker[1]
+            if inside:
+                dialect, fields, key = marker[2].upper(), {}, ""
+        elif not inside or _FENCE.fullmatch(line):
+            continue
+        elif (field := _FIELD.fullmatch(line)) and (field[1].upper() in _KEYS or field[1].isupper()):
+            key = field[1].upper()
+            fields[key] = field[2].strip().removesuffix("**") if line.startswith("**") else field[2].strip()
+        elif key in ("DECISIONS", "NEXT", "QUESTION", "OPTIONS"):
+            fields[key] += " " + line
+    return dialect, fields
+
+
+def _word(value: str) -> str:
+    return value.strip(" *_`.\"'").upper().replace(" ", "_").replace("-", "_")
+
+
+def _optional(value: str, size: int) -> str:
+    text = one_line(value, size)
+    return "" if _NOTHING.fullmatch(text) else text
+
+
+def _promised(lines: list[str], promise: str) -> bool:
+    wanted = " ".join(promise.split())
+    fence = ""
+    for line in lines:
+        found = _FENCE.fullmatch(line)
+        if fence:
+            fence = "" if found and found[1].startswith(fence) and not found[2].strip() else fence
+        elif found and "`" not in found[2]:
+            fence = found[1]
+        elif any(_promise_in(text) == wanted for text in (line, html.unescape(line))):
+            return True
+    return False
+
+
+def _promise_in(line: str) -> str | None:
+    found = re.fullmatch(r"<promise>(.*)</promise>", line.strip().strip("*"))
+    return " ".join(found[1].split()) if found else None

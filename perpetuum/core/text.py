@@ -1,0 +1,48 @@
+"""Makes text from agents, checks and people safe to store and to show."""
+
+import re
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SECRETS = (
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)"
+    r"|\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|xox[a-z]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+    r"|(?P<bearer>\bBearer )[\w.~+/=-]{16,}"
+    r"|(?P<login>://[^\s:/@]{1,80}:)[^\s/@]{1,200}(?=@)"
+    r"|(?P<name>(?i:secret|token|password|passwd|api_?key|access_key|secret_key)[\"']? ?[=:] ?[\"']?)"
+    r"(?=[\w+/=-]{0,200}\d)[\w+/=-]{12,}"
+)
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes, control characters or halves of characters. Line breaks and tabs stay."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text.encode(errors="replace").decode()))
+
+
+def redact(text: str) -> str:
+    """Without what looks like a key."""
+    return re.sub(_SECRETS, lambda found: f"{found['bearer'] or found['login'] or found['name'] or ''}[redacted]", text)
+
+
+def clip(text: str, size: int) -> str:
+    """At most `size` bytes, ending in an ellipsis where it was cut."""
+    data = text.encode(errors="replace")
+    return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"
+
+
+def one_line(text: str, size: int = 200) -> str:
+    return clip(" ".join(redact(printable(text[: size * 20])).split()), size)
+
+
+def same_words(first: str, second: str) -> bool:
+    """Equal but for case, spacing and punctuation."""
+    return words(first) == words(second)
+
+
+def words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold())) or text.strip()
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,145 @@
+"""The pieces of work: what a turn is asked to do, what it measured and how it came out."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from perpetuum.core.record import Record
+from perpetuum.core.turn import Role
+
+
+class Unit(Record):
+    """One item of the plan: a step, an acceptance criterion or a ticket."""
+
+    id: str
+    title: str
+    status: Literal["pending", "active", "done", "skipped", "failed"] = "pending"
+    criteria: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    note: str = ""
+    """Why it stands as it does: its evidence, or what went wrong."""
+    facts: dict[str, str] = Field(default_factory=dict)
+    """The mode's own records of this unit."""
+
+    @property
+    def open(self) -> bool:
+        return self.status in ("pending", "active")
+
+
+class Assignment(Record):
+    """What the next turn is for. Only a worker's turn is an iteration; any other may not change files."""
+
+    role: Role = "worker"
+    prompt: str | None = None
+    """The name of a prompt that the brief includes."""
+    unit: str | None = None
+    goal: str | None = None
+    """What the judge holds a claim against, where that is less than the whole task."""
+    judge_claims: bool = True
+    """False where the mode has a claim reviewed in a turn of its own."""
+    proof: bool = False
+    """A claim needs a fresh evidence file."""
+    read_only: bool = False
+    """For a worker: it may run anything, but whatever it changes is set aside."""
+    facts: dict[str, str] = Field(default_factory=dict)
+    """Values for the prompt."""
+
+
+class CheckResult(Record):
+    command: str
+    green: bool
+    results: str | None = None
+    """The evidence file of each test's outcome, relative to the loop's folder."""
+    passed: int | None = None
+    total: int | None = None
+    excerpt: str = ""
+    """Of a red check: what the brief shows."""
+    fingerprint: str = ""
+    """Of a red check: equal whenever the failure is the same."""
+
+
+class Standing(Record):
+    """What the gate measured on one tree."""
+
+    checks: tuple[CheckResult, ...] = ()
+    metric: float | None = None
+    guarded: dict[str, str] = Field(default_factory=dict)
+    """What a guard must find unchanged."""
+
+    @property
+    def green(self) -> bool:
+        return all(check.green for check in self.checks)
+
+    @property
+    def tests(self) -> tuple[int, int] | None:
+        """Passed and total, over the checks that report each test."""
+        counted = [check for check in self.checks if check.total is not None]
+        if not counted:
+            return None
+        return sum(check.passed or 0 for check in counted), sum(check.total or 0 for check in counted)
+
+    @property
+    def failure(self) -> str:
+        return " ".join(check.fingerprint for check in self.checks if not check.green)
+
+
+class Refusal(Record):
+    """Why the gate did not keep an attempt."""
+
+    step: str
+    reason: str
+    """One line."""
+    detail: str = ""
+    """A bounded excerpt for the next brief."""
+    repairable: bool = True
+
+
+class Iteration(Record):
+    """One turn that reached the gate. A planner's or judge's turn has the number of the iteration before it."""
+
+    number: int
+    label: str
+    """Names its evidence folder and its ref: "7" for iteration 7, "7-planner-9" for another role's turn."""
+    assignment: Assignment = Field(default_factory=lambda: Assignment())
+    started_at: datetime
+    outcome: Literal["kept", "unchanged", "repair", "set_aside"]
+    tree: str
+    files: tuple[str, ...] = ()
+    """The first few of the paths that changed."""
+    summary: str = ""
+    decisions: str = ""
+    next: str = ""
+    claimed: bool = False
+    confirmed: bool = False
+    """The claim stood: nothing that code or the judge can see speaks against it."""
+    verified: bool = False
+    """A check, a metric or a judge was there to confirm it."""
+    doubt: str = ""
+    """Why a claim did not stand."""
+    blocked: bool = False
+    refusal: Refusal | None = None
+    tests_before: tuple[int, int] | None = None
+    tests: tuple[int, int] | None = None
+    metric: float | None = None
+    commit: str | None = None
+    owner_commit: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> bool:
+        return self.assignment.role == "worker"
+
+
+class Question(Record):
+    id: str
+    text: str
+    options: str = ""
+    context: str = ""
+    unit: str | None = None
+    """The unit that is parked until the answer comes."""
+    action: str | None = None
+    """For a request for consent: the one command that a yes allows."""
+    answer: str | None = None
+    granted: bool = False
+    """Consent is given and not yet used."""

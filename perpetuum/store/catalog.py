@@ -1,0 +1,81 @@
+"""Finds loops: in a repository, and on this machine."""
+
+import re
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.store.journal import JOURNAL
+from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock
+from perpetuum.system.files import write_atomically
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+
+
+def loops_in(place: Place, clock: Clock) -> list[Loop]:
+    """Of every checkout of the repository, the latest first."""
+    journals = sorted(place.loops_dir.glob(f"*/{JOURNAL}"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    return [Loop(place, journal.parent.name, clock) for journal in journals]
+
+
+def exists(place: Place, name: str) -> bool:
+    return bool(NAME.fullmatch(name)) and (place.loops_dir / name / JOURNAL).exists()
+
+
+def active_loop(place: Place, clock: Clock) -> Loop | None:
+    name = place.marked_loop()
+    return Loop(place, name, clock) if name and exists(place, name) else None
+
+
+def find_loop(place: Place, clock: Clock, name: str | None = None) -> Loop:
+    """The named loop, else the checkout's active one (which a session's own always is), else the latest."""
+    if name is not None:
+        if exists(place, name):
+            return Loop(place, name, clock)
+        known = ", ".join(loop.name for loop in loops_in(place, clock)) or "none"
+        raise Refused(f"There is no loop named {name!r}. This repository has: {known}.")
+    if loop := active_loop(place, clock) or next(iter(loops_in(place, clock)), None):
+        return loop
+    raise Refused('There is no loop in this repository yet. Start one: perpetuum run "TASK" --check "COMMAND"')
+
+
+def latest_unfinished(place: Place, clock: Clock) -> Loop | None:
+    active = active_loop(place, clock)
+    for loop in (active, *loops_in(place, clock)):
+        with suppress(*(() if loop is active else (PerpetuumError,))):
+            if loop and loop.state.reason != "completed":
+                return loop
+    return None
+
+
+def free_name(place: Place, task: str) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", task[:200].lower())[:4])[:32].strip("-") or "loop"
+    name, number = stem, 1
+    while (place.loops_dir / name).exists():
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def _register() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("perpetuum") / "repositories"
+
+
+def register(place: Place) -> None:
+    """Lets the board find this repository. A loop works without it."""
+    with suppress(OSError):
+        write_atomically(_register() / f"{zlib.crc32(bytes(place.common_dir)):08x}", str(place.root))
+
+
+def registered_places() -> list[Place]:
+    places = {}
+    for entry in sorted(_register().glob("[!.]*")):
+        with suppress(OSError, Refused):
+            place = Place.around(Path(entry.read_text()))
+            places[place.common_dir] = place
+    return list(places.values())

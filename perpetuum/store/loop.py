@@ -1,0 +1,127 @@
+"""One loop on disk: its contract, its journal, its evidence and its locks."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.events import Entry, Event
+from perpetuum.core.state import State
+from perpetuum.store.journal import Journal, require_known_format
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock
+from perpetuum.system.files import write_atomically
+
+OWNER_FOLDER = ".perpetuum"
+LOCK_SECONDS = 60
+
+
+class Loop:
+    def __init__(self, place: Place, name: str, clock: Clock) -> None:
+        """`place` may be any checkout of the repository."""
+        self.name = name
+        self.clock = clock
+        self.folder = place.loops_dir / name
+        self.journal = Journal(self.folder)
+        self.unpublished: list[Entry] = []
+        """What this process has recorded and not yet told anyone."""
+        self._found_from = place
+        self._lock = FileLock(self.folder / "journal.lock", timeout=LOCK_SECONDS)
+        self._contract: tuple[tuple[int, int], Contract] | None = None
+
+    @property
+    def contract(self) -> Contract:
+        path = self.folder / "contract.json"
+        try:
+            stat = path.stat()
+            if self._contract is None or self._contract[0] != (stat.st_ino, stat.st_mtime_ns):
+                record = json.loads(path.read_bytes())
+                require_known_format(record, path)
+                self._contract = (stat.st_ino, stat.st_mtime_ns), Contract.model_validate(record)
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            raise PerpetuumError(
+                f"The contract of loop {self.name} is missing or damaged: {path}. Its commits are safe. "
+                "Move that file's folder away, then start a new loop."
+            ) from error
+        return self._contract[1]
+
+    def write_contract(self, contract: Contract) -> None:
+        write_atomically(self.folder / "contract.json", contract.model_dump_json(indent=1), durable=True, private=True)
+
+    @property
+    def settings(self) -> Settings:
+        return self.contract.settings
+
+    @property
+    def state(self) -> State:
+        """As of now, whichever process wrote last."""
+        return self.journal.state()
+
+    @property
+    def place(self) -> Place:
+        """The checkout that the loop works in."""
+        return self._found_from.sibling(self.contract.git_dir)
+
+    @property
+    def owner_folder(self) -> Path:
+        return self.place.root / OWNER_FOLDER / self.name
+
+    def make_owner_folder(self) -> Path:
+        """Writes it again if it has vanished, and keeps it out of `git status`."""
+        folder = self.owner_folder
+        folder.parent.mkdir(exist_ok=True)
+        if not (ignore := folder.parent / ".gitignore").exists():
+            write_atomically(ignore, "*\n")
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    @property
+    def mark(self) -> str:
+        """What the processes that work for this loop carry in their environment."""
+        return f"{zlib.crc32(bytes(self.folder)):08X}"
+
+    def evidence(self, label: str) -> Path:
+        return self.folder / "evidence" / label
+
+    @contextmanager
+    def locked(self) -> Iterator[State]:
+        """Holds off other writers, so that a decision and its record are one step. Never for slow work."""
+        with self._lock:
+            yield self.state
+
+    def record(self, *events: Event) -> None:
+        if events:
+            with self._lock:
+                now = self.clock.now()
+                entries = [Entry(now, event) for event in events]
+                self.journal.append(entries)
+            self.unpublished += entries
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for entry, _ in self.journal.read() if entry)
+
+
+def _writer_lock(place: Place) -> FileLock:
+    return FileLock(place.git_dir / "perpetuum-writer.lock")
+
+
+@contextmanager
+def sole_writer(place: Place, patience: float = 5) -> Iterator[None]:
+    """One writer for each checkout. The system frees the lock when its holder dies."""
+    lock = _writer_lock(place)
+    try:
+        lock.acquire(timeout=patience)
+    except Timeout:
+        raise Refused(
+            f"Loop {place.marked_loop() or '(starting)'} is at work in this checkout. See `perpetuum status`, "
+            "or give another loop a checkout of its own: perpetuum run --worktree TASK"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
