@@ -87,7 +87,7 @@ class CodexTerminal(Terminal):
 
     prefix = "$perpetuum:"
     READY = r"scripted \w+ · "
-    REVIEW = r"(?i)hooks need review"
+    REVIEW = "Hooks need review"
 
     def __init__(self, desk, *flags, trust=True, daemon=False):
         super().__init__(desk, "codex", *flags, *([] if daemon else ["--no-daemon"]))
