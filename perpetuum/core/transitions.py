@@ -46,8 +46,8 @@ def _pass_time(state: State, entry: on.Entry) -> None:
     state.active_at = entry.at
 
 
-def _rule(kind: type[E]) -> Callable[[Callable[[State, E], None]], None]:
-    return lambda rule: _RULES.__setitem__(kind, rule)
+def _rule(kind: type[E]) -> Callable[[Callable[[State, E], None]], Callable[[State, E], None]]:
+    return lambda rule: _RULES.setdefault(kind, rule)
 
 
 def _remember(earlier: tuple[str, ...], text: str, most: int = REMEMBERED) -> tuple[str, ...]:

@@ -41,7 +41,8 @@ class Journal:
         if self._state is None or size < self._offset:
             self._state, self._offset = self._read_snapshot(size)
         if size > self._offset:
-            for entry, self._offset in self.read(self._offset):
+            for entry, offset in self.read(self._offset):
+                self._offset = offset
                 if entry:
                     self._state = apply(self._state, entry)
                 else:
