@@ -16,6 +16,8 @@ class Position(Record):
     """The owner's index."""
     exact: str | None = None
     """A tree of the bytes on disk, for those files that git converts when it stores them."""
+    gated: str | None = None
+    """What `head` held before it took in published commits of the agent's that have not passed the gate."""
 
 
 class Change(Record):

@@ -1,0 +1,108 @@
+"""Branches, worktrees and questions about a repository, for callers that hold no position."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from perpetuum.core.errors import Refused
+from perpetuum.ratchet.command import Git, GitFailed
+from perpetuum.ratchet.pins import Pinned, read_attempt
+
+
+def switch_to(root: Path, name: str) -> None:
+    """Switch to a branch, creating it if need be. Uncommitted work comes along."""
+    git = Git(root)
+    create = () if _branch_exists(git, name) else ("--no-track", "--create")
+    if git.ask("symbolic-ref", "--quiet", "HEAD") == f"refs/heads/{name}":
+        return
+    try:
+        git.run("switch", "--no-guess", "--no-overwrite-ignore", *create, name)
+    except GitFailed as error:
+        raise Refused(
+            f"Cannot switch to {name}: {error.output}\nCommit your changes first, or give --branch a new name."
+        ) from None
+
+
+def add_worktree(root: Path, path: Path, branch: str) -> None:
+    """Check `branch` out at `path`. A new branch starts at HEAD; a worktree that is already there is reused."""
+    git, path = Git(root), path.absolute()
+    common = root / git.line("rev-parse", "--git-common-dir")
+    # Git reads its other worktrees while it adds one, and fails on one that is half made.
+    with FileLock(common / "perpetuum-worktrees.lock"):
+        exists = _branch_exists(git, branch)
+        if (path / ".git").is_file() and Git(path).ask("symbolic-ref", "HEAD") == f"refs/heads/{branch}":
+            return
+        if not exists and not git.ask("rev-parse", "--verify", "HEAD"):
+            raise Refused("A worktree needs a commit to start from. Make one with `git commit`, or drop --worktree.")
+        if not path.exists():
+            git.ask("worktree", "remove", str(path))  # Git may still list one whose folder was deleted.
+        target = (str(path), branch) if exists else ("--no-track", "-b", branch, str(path), "HEAD")
+        try:
+            git.run("worktree", "add", "--quiet", *target)
+        except GitFailed as error:
+            raise Refused(
+                f"Cannot add a worktree at {path}: {error.output}\nSee `git worktree list`, or choose another --name."
+            ) from None
+
+
+def is_tracked(root: Path, path: str | Path) -> bool:
+    return bool(Git(root).ask("ls-files", "--", f":(literal){path}"))
+
+
+def show_commit(root: Path, rev: str, limit: int) -> str:
+    options = ("-r", "--root", "--no-commit-id", "--end-of-options")
+    try:
+        return Git(root).patch("diff-tree", *options, rev, limit=limit)
+    except GitFailed:
+        raise Refused(f"There is no commit {rev}. Type `git log` to see the history.") from None
+
+
+def show_attempt(root: Path, loop: str, label: str, limit: int) -> str:
+    git = Git(root)
+    pinned = find_attempt(git, loop, label)
+    return git.patch("diff-tree", "-r", pinned.start, pinned.tree, limit=limit)
+
+
+def find_attempt(git: Git, loop: str, label: str) -> Pinned:
+    pinned = read_attempt(git, loop, label)
+    if pinned is None or pinned.tree == pinned.start:
+        raise Refused(f"Loop {loop} has no set-aside attempt {label}. Type `perpetuum log` to see its iterations.")
+    return pinned
+
+
+def identity_problem(root: Path) -> str | None:
+    git = Git(root)
+    if git.ask("var", "GIT_AUTHOR_IDENT") and git.ask("var", "GIT_COMMITTER_IDENT"):
+        return None
+    return (
+        "git does not know who you are, so it cannot commit. "
+        'Type `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
+    )
+
+
+def git_version() -> str:
+    """Such as 2.43.0."""
+    return Git(Path(Path.cwd().anchor)).line("version").removeprefix("git version ")
+
+
+def init_repository(path: Path) -> None:
+    """A throw-away repository that needs nothing of the owner's: no identity, no key and no hooks."""
+    path.mkdir(parents=True, exist_ok=True)
+    git = Git(path)
+    git.run("init", "--quiet", "--template=", "--initial-branch=main")
+    git.run("config", "user.name", "perpetuum")
+    git.run("config", "user.email", "perpetuum@localhost")
+    git.run("config", "commit.gpgsign", "false")
+    git.run("config", "core.hooksPath", ".git/hooks")
+
+
+def commit_all(path: Path, message: str) -> None:
+    git = Git(path)
+    git.run("add", "--all")
+    git.run("commit", "--quiet", "--message", message)
+
+
+def _branch_exists(git: Git, name: str) -> bool:
+    if git.ask("check-ref-format", "--branch", name) != name:
+        raise Refused(f"{name!r} cannot be the name of a branch. Choose one such as `night-work`.")
+    return git.ask("rev-parse", "--quiet", "--verify", f"refs/heads/{name}") is not None

@@ -1,0 +1,99 @@
+"""The refs under refs/perpetuum/<loop>/, which keep every snapshot safe from `git gc`.
+
+position          the current position, and the one before it
+attempts/<label>  an attempt; its first parent is the working tree that it started from
+owner             a chain of every state in which we replaced something that may be the owner's
+"""
+
+import json
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from perpetuum.core.position import Position
+from perpetuum.ratchet.command import Git
+from perpetuum.ratchet.history import History
+from perpetuum.ratchet.objects import Objects, hasher
+
+IDENTITY = "perpetuum <perpetuum@localhost>"
+
+
+class Pinned(NamedTuple):
+    """What is recorded about an attempt."""
+
+    tree: str
+    exact: str | None
+    start: str
+    head: str | None
+
+
+def attempt_ref(loop: str, label: str) -> str:
+    return f"refs/perpetuum/{loop}/attempts/{label}"
+
+
+def read_attempt(git: Git, loop: str, label: str) -> Pinned | None:
+    commit = git.ask("cat-file", "commit", attempt_ref(loop, label))
+    return Pinned(**json.loads(commit.rpartition("\n")[2])) if commit else None
+
+
+class Pins:
+    """Gathers commits and ref updates, and writes them all with two processes."""
+
+    def __init__(self, objects: Objects, history: History, loop: str) -> None:
+        self._objects = objects
+        self._history = history
+        self._loop = loop
+        self._commits: dict[str, bytes] = {}
+        self._refs: dict[str, str | None] = {}
+
+    def state(self, tree: str, exact: str | None, title: str, *parents: str | None) -> str:
+        """A commit that holds a working tree, its unconverted bytes and `parents`."""
+        bytes_on_disk = exact and self.state(exact, None, "The bytes on disk of the files that git converts")
+        when = f"{IDENTITY} {int(time.time())} +0000"
+        links = "".join(f"parent {parent}\n" for parent in dict.fromkeys((*parents, bytes_on_disk)) if parent)
+        body = f"tree {tree}\n{links}author {when}\ncommitter {when}\n\n{title}\n".encode()
+        digest = hasher("commit", len(body), tree)
+        digest.update(body)
+        self._commits[digest.hexdigest()] = body
+        return digest.hexdigest()
+
+    def of_position(self, position: Position, *parents: str | None) -> str:
+        staged = self.state(position.staged, None, "The index") if position.staged != position.tree else None
+        gated = position.gated and self.state(position.gated, None, "The last gated commit")
+        return self.state(position.tree, position.exact, "The working tree", position.head, staged, gated, *parents)
+
+    def position(self, new: Position, old: Position | None = None, *also: str) -> None:
+        # The journal names the old position until the caller has recorded the new one.
+        commit = self.of_position(new, old and self.of_position(old), *also)
+        self._refs[f"refs/perpetuum/{self._loop}/position"] = commit
+
+    def attempt(self, label: str, position: Position, tree: str, exact: str | None, *also: str | None) -> None:
+        ref = attempt_ref(self._loop, label)
+        record = json.dumps(Pinned(tree, exact, position.tree, position.head)._asdict())
+        parents = (self.of_position(position), self._current(ref), *also)
+        self._refs[ref] = self.state(tree, exact, f"Attempt {label} of loop {self._loop}\n\n{record}", *parents)
+
+    def owner(self, tree: str, exact: str | None, why: str, *also: str | None) -> None:
+        ref = f"refs/perpetuum/{self._loop}/owner"
+        self._refs[ref] = self.state(tree, exact, why, self._current(ref), *also)
+
+    def drop(self, labels: Iterable[str]) -> None:
+        for label in labels:
+            if self._current(ref := attempt_ref(self._loop, label)):
+                self._refs[ref] = None
+
+    def write(self) -> None:
+        with self._objects.scratch() as path:
+            files = {path.with_name(commit): body for commit, body in self._commits.items()}
+            for file, body in files.items():
+                file.write_bytes(body)
+            self._objects.store("commit", files)
+        updates = "".join(f"update {ref} {new}\n" if new else f"delete {ref}\n" for ref, new in self._refs.items())
+        if updates:
+            # Twenty loops in one repository all need packed-refs to delete a ref.
+            patience = ("core.packedRefsTimeout=10000", "core.filesRefLockTimeout=2000")
+            self._objects.git.run("update-ref", "--stdin", stdin=updates.encode(), settings=patience)
+        self._commits, self._refs = {}, {}
+
+    def _current(self, ref: str) -> str | None:
+        return self._refs[ref] if ref in self._refs else self._history.resolve(ref)

@@ -1,0 +1,60 @@
+"""Pins a failed attempt and takes the working tree back to the position."""
+
+from perpetuum.core.errors import Obstacle
+from perpetuum.core.position import Position
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.command import listing
+from perpetuum.ratchet.objects import Deltas
+from perpetuum.ratchet.outside import DRAFT_NAME, changes_ignore_rules, is_within
+from perpetuum.ratchet.pins import read_attempt
+from perpetuum.ratchet.restore import differences
+from perpetuum.ratchet.snapshot import Snapshot
+
+
+def set_aside(checkout: Checkout, position: Position, attempt: Snapshot, label: str, *, recovering: bool) -> None:
+    objects = checkout.objects
+    checkout.history.require_branch_of(position)
+    deltas = differences(objects, Snapshot(position.tree, position.exact), attempt)
+    now = checkout.camera.take(attempt.tree, include=deltas)
+    changed_since = deltas.keys() & differences(objects, attempt, now).keys()
+    if (head := checkout.history.head()) != position.head:
+        changed_since |= deltas.keys() & objects.diff(position.head, head).keys()
+    pins = checkout.pins()
+    if deltas:
+        pins.attempt(label, position, attempt.tree, attempt.exact)
+        pins.write()
+    if changed_since and not recovering:
+        raise Obstacle(
+            f"{listing(changed_since)} changed after the attempt was checked, so nothing was restored. "
+            "Look at the change, then type `perpetuum resume`."
+        )
+    checkout.undo({path: delta for path, delta in deltas.items() if path not in changed_since}, position.exact)
+    _unstage_intents(checkout, deltas)
+
+    after = checkout.camera.take(position.tree)
+    # Files that only the attempt's own ignore rules hid are part of it too.
+    appeared = objects.diff(position.tree, after.tree) if changes_ignore_rules(deltas) else {}
+    if hidden := {
+        path: delta for path, delta in appeared.items() if not delta.old.exists and is_within(path, now.ignored)
+    }:
+        pins.attempt(label, position, attempt.tree, attempt.exact, pins.state(after.tree, after.exact, "Hidden files"))
+        pins.write()
+        checkout.undo(hidden, None)
+        checkout.camera.take(position.tree)
+
+
+def recover(checkout: Checkout, position: Position, tree: str, label: str) -> None:
+    for path in checkout.objects.diff(position.tree, tree):
+        if (draft := (checkout.root / path).with_name(DRAFT_NAME)).is_symlink() or draft.exists():
+            draft.unlink()
+    pinned = read_attempt(checkout.git, checkout.loop, label)
+    exact = pinned.exact if pinned and pinned.tree == tree else checkout.camera.take(tree).exact
+    set_aside(checkout, position, Snapshot(tree, exact), label, recovering=True)
+
+
+def _unstage_intents(checkout: Checkout, deltas: Deltas) -> None:
+    """No tree shows the agent's `git add -N`, so such an entry would outlive its file."""
+    added = {path: delta.old for path, delta in deltas.items() if not delta.old.exists}
+    if listed := added and added.keys() & checkout.staging.tags().keys():
+        staged = checkout.objects.entries(checkout.staging.tree())
+        checkout.staging.put({path: added[path] for path in listed if path not in staged})

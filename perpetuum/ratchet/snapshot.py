@@ -1,0 +1,190 @@
+"""Turns the working tree into a git tree, through an index of our own that the agent's flags cannot reach."""
+
+import hashlib
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from perpetuum.ratchet import memo
+from perpetuum.ratchet.command import GitFailed, join_paths
+from perpetuum.ratchet.objects import (
+    EXECUTABLE,
+    FILE,
+    Entry,
+    Objects,
+    absent,
+    copy_index,
+    hasher,
+    news,
+    signature,
+)
+from perpetuum.ratchet.outside import Outside, is_ours, is_within, reason_to_leave_out
+
+CONVERTING = {"text", "eol", "crlf", "filter", "ident", "working-tree-encoding"}
+STATUS = ("--porcelain=v2", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    exact: str | None
+    ignored: frozenset[str] = frozenset()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """New paths that are not in the tree, each with the reason."""
+    dirty_submodules: tuple[str, ...] = ()
+
+
+@dataclass
+class _Status:
+    modified: dict[str, Entry] = field(default_factory=dict)
+    deleted: list[str] = field(default_factory=list)
+    untracked: list[str] = field(default_factory=list)
+    ignored: set[str] = field(default_factory=set)
+    dirty_submodules: list[str] = field(default_factory=list)
+
+
+class Camera:
+    def __init__(self, objects: Objects, owners_index: Path, folder: Path) -> None:
+        self._objects = objects
+        self._git = objects.git
+        self._root = objects.git.root
+        self._owners_index = owners_index
+        self._folder = folder
+        self.index = folder / "index"
+        self._memo = folder / "snapshot.json"
+
+    def forget(self) -> None:
+        self._memo.unlink(missing_ok=True)
+
+    def holds(self, tree: str) -> bool:
+        return memo.load(self._memo).get("tree") == tree and self.index.exists()
+
+    def take(self, base: str, *, include: Collection[str] = (), admit_new: bool = True) -> Snapshot:
+        """Every path of `base` and `include` as it is on disk, ignored or not, and the new files that may enter."""
+        known = memo.load(self._memo) if self.index.exists() else {}
+        if known:
+            # What we remember may be damaged or pruned, and a file may vanish while we read it.
+            with suppress(GitFailed, FileNotFoundError):
+                return self._take(base, include, admit_new, known)
+        return self._take(base, include, admit_new, {})
+
+    def _take(self, base: str, include: Collection[str], admit_new: bool, known: dict[str, Any]) -> Snapshot:
+        outside = Outside.load(self._folder)
+        if known.get("tree") != base:
+            self.forget()
+        suspects = self._reseat(known["tree"], base) if known else self._rebuild(base)
+        status = self._status()
+        admitted, left_out = self._sort_new(status, outside, include, admit_new)
+        deleted = {path: absent(base) for path in status.deleted if path not in outside.sparse}
+        tree = base
+        if deleted or admitted or status.modified:
+            self.forget()
+            self._objects.put(self.index, deleted)
+            if paths := join_paths([*status.modified, *admitted]):
+                options = ("--add", "--remove", "--replace", "-z", "--stdin")
+                self._git.run("update-index", *options, index=self.index, stdin=paths)
+            tree = self._objects.write_tree(self.index)
+        suspects |= status.modified | news(self._objects.diff(base, tree))
+        converted = self._converted(known.get("converted", {}), suspects)
+        exact = known.get("exact") if converted == known.get("converted") else self._exact_tree(converted)
+        if not self._memo.exists() or converted != known.get("converted"):
+            memo.save(self._memo, tree=tree, exact=exact, converted=converted)
+        return Snapshot(tree, exact, frozenset(status.ignored), left_out, tuple(status.dirty_submodules))
+
+    def _reseat(self, last: str, base: str) -> dict[str, Entry]:
+        entries = news(self._objects.diff(last, base))
+        self._objects.put(self.index, entries)
+        return entries
+
+    def _rebuild(self, base: str) -> dict[str, Entry]:
+        """Start from the owner's index, whose timestamps spare us reading every file. Returns what git may convert."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self.index.unlink(missing_ok=True)
+        copy_index(self._owners_index, self.index)
+        self._git.run("read-tree", "--reset", "-i", "--no-recurse-submodules", base, index=self.index)
+        entries = self._objects.entries(base)
+        flagged = [line[2:] for line in self._git.fields("ls-files", "-z", "-v", index=self.index) if line[0] != "H"]
+        self._objects.put(self.index, {path: entries[path] for path in flagged})
+        if self._git.ask("config", "--type=bool-or-str", "core.autocrlf") not in (None, "false"):
+            return entries
+        attributes = self._objects.attributes(entries, self.index)
+        return {path: entries[path] for path, found in attributes.items() if not CONVERTING.isdisjoint(found)}
+
+    def _status(self) -> _Status:
+        status = _Status()
+        for line in self._git.fields("status", *STATUS, index=self.index):
+            if line[0] == "?":
+                status.untracked.append(line[2:])
+            elif line[0] == "!":
+                status.ignored.add(line[2:])
+            elif line[0] == "1":
+                _, state, submodule, _, mode, _, _, blob, path = line.split(" ", 8)
+                if submodule[2:] != "..":
+                    status.dirty_submodules.append(path)
+                if state[1] == "." or is_ours(path):
+                    continue
+                if state[1] == "D":
+                    status.deleted.append(path)
+                else:
+                    status.modified[path] = Entry(mode, blob)
+        return status
+
+    def _sort_new(
+        self, status: _Status, outside: Outside, include: Collection[str], admit_new: bool
+    ) -> tuple[list[str], dict[str, str]]:
+        admitted = [path for path in include if is_within(path, status.ignored) and not is_ours(path)]
+        left_out = {}
+        for path in status.untracked:
+            name = path.removesuffix("/")
+            if name in include and not is_ours(path):
+                admitted.append(name)
+            elif outside.excludes(path):
+                continue
+            elif not admit_new:
+                left_out[path] = "made by a check"
+            elif (reason := reason_to_leave_out(self._root / path)) and not self._is_submodule(path):
+                left_out[path] = reason
+            else:
+                admitted.append(name)
+        return admitted, left_out
+
+    def _is_submodule(self, path: str) -> bool:
+        if not path.endswith("/"):
+            return False
+        declared = self._git.ask("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$") or ""
+        return f"\n{path[:-1]}\0" in declared and bool(self._git.ask("-C", path, "rev-parse", "--verify", "HEAD"))
+
+    def _converted(self, known: dict[str, Any], suspects: dict[str, Entry]) -> dict[str, Any]:
+        """For each file whose bytes differ from its blob: its signature, its entry and a blob of its bytes."""
+        converted = {}
+        for path, record in known.items():
+            if path not in suspects and record[0] == signature(self._root / path):
+                converted[path] = record
+            else:
+                suspects.setdefault(path, Entry(*record[1]))
+        differing = {
+            path: signature(self._root / path)
+            for path, entry in suspects.items()
+            if entry.mode in (FILE, EXECUTABLE) and self._differs(path, entry.blob)
+        }
+        for path in self._objects.in_lfs(differing):
+            del differing[path]
+        blobs = self._objects.store("blob", [Path(path) for path in differing])
+        for (path, seen), blob in zip(differing.items(), blobs, strict=True):
+            converted[path] = [seen, list(suspects[path]), blob]
+        return converted
+
+    def _differs(self, path: str, blob: str) -> bool:
+        file = self._root / path
+        if file.is_symlink() or not file.is_file():
+            return False
+        with file.open("rb") as content:
+            size = os.fstat(content.fileno()).st_size
+            return hashlib.file_digest(content, lambda: hasher("blob", size, blob)).hexdigest() != blob
+
+    def _exact_tree(self, converted: dict[str, Any]) -> str | None:
+        entries = {path: Entry(FILE, record[2]) for path, record in converted.items()}
+        return self._objects.graft(None, entries) if entries else None
