@@ -40,20 +40,23 @@ def run(
     timeout: float | None,
     errors: Path | None = None,
     stdin: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     stop: Callable[[], bool] = lambda: False,
+    interrupt_first: bool = False,
 ) -> Finished:
     """Run a shell line or an argument list until it exits, times out or `stop()` is true.
 
-    Files stand in for pipes, so a server left behind holds nothing open and memory stays flat. `env` adds to ours.
+    Files stand in for pipes, so a server left behind holds nothing open and memory stays flat.
+    `env` adds to ours, and None there removes a name. `interrupt_first` tries Ctrl-C before harder means.
     Every descendant inherits `mark`, which is how `end_marked` finds it, even after we were killed.
     """
     output.parent.mkdir(parents=True, exist_ok=True)
+    variables = {**os.environ, **(env or {}), MARK_PREFIX + mark: "1"}
     with ExitStack() as files:
         child = subprocess.Popen(
             posix.shell(command) if isinstance(command, str) else command,
             cwd=cwd,
-            env={**os.environ, **(env or {}), MARK_PREFIX + mark: "1"},
+            env={name: value for name, value in variables.items() if value is not None},
             stdin=files.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
             stdout=files.enter_context(output.open("wb")),
             stderr=files.enter_context(errors.open("wb")) if errors else subprocess.STDOUT,
@@ -62,9 +65,18 @@ def run(
     try:
         cut = _watch(child, timeout, [output, errors or output], stop)
     finally:
+        if interrupt_first and child.returncode is None:
+            _interrupt(child)
         end_marked(mark, child.pid if child.returncode is None else None)
         posix.kill_group(child.pid)
     return Finished(child.wait(), cut)
+
+
+def _interrupt(child: subprocess.Popen[bytes]) -> None:
+    # To the group, because the child may be a launcher. Whatever it leaves behind still carries the mark.
+    posix.interrupt_group(child.pid)
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(GRACE_SECONDS)
 
 
 def _watch(
@@ -82,7 +94,7 @@ def _watch(
             return "stopped"
         if timeout and time.monotonic() - started > timeout:
             return "timeout"
-        if any(path.stat().st_size > MAX_OUTPUT_BYTES for path in outputs):
+        if any(path.exists() and path.stat().st_size > MAX_OUTPUT_BYTES for path in outputs):
             return "output"
 
 
