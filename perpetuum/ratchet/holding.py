@@ -60,6 +60,7 @@ def _after_release(
     unfinished = objects.diff(old.tree, released)
     with checkout.outside() as outside:
         checkout.staging.note_flags(outside)
+        outside.sparse -= unfinished.keys()  # The agent deleted these, whatever flag it gave them.
         if not changes_ignore_rules(unfinished):
             outside.ignored = set()  # The rules on disk are the owner's, who may have changed them.
     tracked = {**objects.diff(old.staged, staged), **committed}

@@ -64,7 +64,7 @@ class Pins:
 
     def position(self, new: Position, old: Position | None = None, *also: str) -> None:
         # The journal names the old position until the caller has recorded the new one.
-        commit = self.of_position(new, old and self.of_position(old), *also)
+        commit = self.of_position(new, self.of_position(old) if old else None, *also)
         self._refs[f"refs/perpetuum/{self._loop}/position"] = commit
 
     def attempt(self, label: str, position: Position, tree: str, exact: str | None, *also: str | None) -> None:

@@ -1,0 +1,137 @@
+"""Each step is cut short at each of its git processes and file swaps, and then recovered."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from perpetuum.core.errors import Obstacle
+from perpetuum.ratchet.command import Git
+from perpetuum.ratchet.ratchet import Rewritten
+
+OWNER = "echo '* text=auto' > .git/info/attributes; printf 'mine\\r\\n' > a; echo staged > b; git add b; echo mine > b"
+AGENT = "echo agent >> a; rm c; mkdir d; echo new > d/f"
+
+
+class Killed(BaseException):
+    pass
+
+
+def crashes(repo, step, fault=Killed):
+    """Yields once for each moment of `step`, with the repository as a fault at that moment leaves it."""
+    saved = shutil.copytree(repo.root, repo.root.with_name("saved"), symlinks=True)
+    for moment in count():
+        calls = count()
+        repo.ratchet = repo.open()
+
+        def failing(real, moment=moment, calls=calls):
+            def call(*args, **options):
+                if next(calls) >= moment:
+                    raise fault
+                return real(*args, **options)
+
+            return call
+
+        with pytest.MonkeyPatch.context() as patch, suppress(Killed, Obstacle, Rewritten):
+            patch.setattr(Git, "_process", failing(Git._process))
+            patch.setattr(Path, "replace", failing(Path.replace))
+            step()
+        yield
+        if next(calls) <= moment:
+            assert moment > 5
+            return
+        shutil.rmtree(repo.root)
+        shutil.copytree(saved, repo.root, symlinks=True)
+
+
+@pytest.mark.parametrize("fault", [Killed, OSError(errno.ENOSPC, "No space left on device")])
+def test_keep(repo, fault):
+    repo.start(OWNER)
+    attempt = repo.turn(AGENT)
+    for _ in crashes(repo, lambda: repo.keep(attempt), fault):
+        kept = repo.open().recover_keep(attempt.position, attempt.tree, 1)
+        if kept is None:
+            assert repo.subjects() == ["First"]
+            kept = repo.keep(attempt)
+        assert repo.subjects() == ["Work", "Save the owner's uncommitted work", "First"]
+        assert (kept.owner_paths, repo.status(), repo.read("a")) == (("a",), "MM b", b"mine\r\nagent\n")
+        assert kept.position.exact == attempt.snapshot.exact
+        assert repo.sh("find .git -name '*.lock'") == ""
+
+
+def test_keep_with_a_hook_that_rewrites(repo):
+    repo.hook("pre-commit", "echo neat > a; git add a")
+    repo.start()
+    attempt = repo.turn("echo ugly > a")
+    for _ in crashes(repo, lambda: repo.keep(attempt)):
+        assert repo.open().recover_keep(attempt.position, attempt.tree, 1) is None
+        assert repo.subjects() == ["First"]
+
+
+def test_set_aside(repo):
+    repo.start(OWNER)
+    before = repo.files(), repo.status()
+    attempt = repo.turn(AGENT)
+    for _ in crashes(repo, lambda: repo.set_aside(attempt)):
+        repo.open().recover_set_aside(attempt.position, attempt.tree, "1")
+        assert (repo.files(), repo.status()) == before
+        assert repo.pinned(b"mine\r\nagent\n")
+
+
+def test_collect(repo):
+    repo.start(f"{OWNER}; echo notes > notes")
+    repo.sh("echo agent > c; git commit -qm Own c; git clean -qf")
+    for _ in crashes(repo, lambda: repo.ratchet.collect(repo.position, "1")):
+        ratchet = repo.open()
+        ratchet.collect(ratchet.take_hold(repo.position, None).position, "1")
+        assert [repo.read(path) for path in ("a", "c", "notes")] == [b"mine\r\n", b"agent\n", b"notes\n"]
+        assert repo.sh("git show :b") == "staged"
+
+
+KEEP = """
+import sys
+from pathlib import Path
+from perpetuum.core.position import Position
+from perpetuum.ratchet.ratchet import Ratchet
+root = Path(sys.argv[1])
+ratchet = Ratchet(root, root / ".git", root / ".git/perpetuum/main/ratchet", "main")
+attempt = ratchet.collect(Position.model_validate_json(sys.argv[2]), "1")
+ratchet.keep(attempt, "Work\\n\\nPerpetuum-Loop: main\\nPerpetuum-Iteration: 1", timeout=60)
+"""
+
+
+def kill_inside_hook(repo):
+    attempt = repo.turn("echo 1 > a")
+    command = [sys.executable, "-c", KEEP, repo.root, repo.position.model_dump_json()]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2]) as process:
+        while not (repo.root / ".git/inside").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    return attempt
+
+
+def test_recovery_waits_for_a_commit_that_outlived_us(repo):
+    repo.hook("pre-commit", "touch .git/inside; sleep 0.5; echo still here")
+    repo.start()
+    attempt = kill_inside_hook(repo)
+    assert repo.open().recover_keep(repo.position, attempt.tree, 1).commit == repo.sh("git rev-parse HEAD")
+    assert (repo.subjects(), repo.status()) == (["Work", "First"], "")
+
+
+def test_the_locks_of_our_killed_git_are_removed(repo):
+    repo.hook("reference-transaction", "rm $0; echo $PPID > .git/pid; touch .git/inside; sleep 1")
+    repo.start()
+    attempt = kill_inside_hook(repo)
+    os.killpg(int(repo.read(".git/pid")), 9)
+    assert repo.sh("ls .git/HEAD.lock")
+    assert repo.open().recover_keep(repo.position, attempt.tree, 1) is None
+    repo.keep(attempt)
+    assert (repo.subjects(), repo.sh("find .git -name '*.lock'")) == (["Work", "First"], "")
