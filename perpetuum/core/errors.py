@@ -15,5 +15,9 @@ class Obstacle(PerpetuumError):
     """The loop cannot go on until the owner acts. It pauses, and the files stay as they are."""
 
 
+class Dispute(Obstacle):
+    """The checkout holds changes that the loop may neither keep nor undo. What the owner leaves there is theirs."""
+
+
 class Interrupted(Exception):
     """The owner paused or cancelled the loop while something slow was running."""

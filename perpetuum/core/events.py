@@ -67,12 +67,18 @@ class Measured(Event):
     standing: Standing
 
 
+class Outdated(Event):
+    """What was measured no longer describes the owner's tree."""
+
+
 class Held(Event):
     """From here on, changes to the checkout are the agent's."""
 
     position: Position
     owner_changed: bool = False
     unsure: bool = False
+    fresh_start: bool = False
+    """Everything in the checkout is the owner's, an unfinished attempt included."""
 
 
 class Released(Event):

@@ -23,7 +23,7 @@ Reason = Literal[
     "blocked",
     "cancelled",
 ]
-PauseCause = Literal["owner", "flag", "interrupt", "closed", "check_in", "obstacle", "outage", "fault"]
+PauseCause = Literal["owner", "flag", "interrupt", "closed", "check_in", "obstacle", "disputed", "outage", "fault"]
 
 EXIT_STATUS: dict[Reason, int] = {
     "completed": 0,
@@ -107,6 +107,8 @@ class State(BaseModel):
     custody: Literal["held", "released", "lost"] = "held"
     """Whose the changes to the checkout are: the agent's, the owner's, or nobody can tell."""
     released_tree: str | None = None
+    disputed: bool = False
+    """The owner was asked to sort the checkout out, so what they leave in it is theirs."""
     unsure: bool = False
     """The attempt holds changes from a crash, which may be the owner's."""
 

@@ -1,6 +1,6 @@
 """Every way in which an event changes the state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -24,6 +24,12 @@ def apply(before: State, entry: on.Entry) -> State:
     _pass_time(state, entry)
     if rule := _RULES.get(type(entry.event)):
         rule(state, entry.event)
+    return state
+
+
+def apply_all(state: State, events: Iterable[on.Event], now: datetime) -> State:
+    for event in events:
+        state = apply(state, on.Entry(now, event))
     return state
 
 
@@ -80,6 +86,7 @@ def _bound(state: State, event: on.Bound) -> None:
 def _paused(state: State, event: on.Paused) -> None:
     if state.phase != "ended":
         state.phase, state.pause_cause, state.why = "paused", event.cause, event.why
+        state.disputed = state.disputed or event.cause == "disputed"
 
 
 @_rule(on.Resumed)
@@ -104,6 +111,7 @@ def _ended(state: State, event: on.Ended) -> None:
 def _waited(state: State, event: on.Waited) -> None:
     if state.phase != "ended":
         state.wait = event.wait
+        state.outages_in_a_row += event.wait.kind == "outage"
     if state.active:
         state.phase = "waiting"
 
@@ -122,6 +130,11 @@ def _measured(state: State, event: on.Measured) -> None:
     state.first_standing = state.first_standing or event.standing
 
 
+@_rule(on.Outdated)
+def _outdated(state: State, event: on.Outdated) -> None:
+    state.standing_stale = True
+
+
 @_rule(on.Configured)
 def _configured(state: State, event: on.Configured) -> None:
     measured_by = {"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal"}
@@ -133,6 +146,9 @@ def _held(state: State, event: on.Held) -> None:
     state.position, state.custody, state.released_tree = event.position, "held", None
     state.standing_stale = state.standing_stale or event.owner_changed
     state.unsure = event.unsure
+    if event.fresh_start:
+        state.turn, state.disputed = None, False
+        _close_attempt(state)
     state.seen_trees = circuit_breaker.with_tree(state.seen_trees, event.position.tree)
 
 
@@ -168,10 +184,7 @@ def _turn_ended(state: State, event: on.TurnEnded) -> None:
 @_rule(on.TurnDropped)
 def _turn_dropped(state: State, event: on.TurnDropped) -> None:
     state.turn = None
-    if event.outage:
-        state.outages_in_a_row += 1
-    else:
-        state.waits_in_a_row += 1
+    state.waits_in_a_row += not event.outage
 
 
 @_rule(on.Spent)
@@ -197,7 +210,7 @@ def _concluded(state: State, event: on.Concluded) -> None:
         circuit_breaker.count(state, iteration, event.toward_plateau)
         _count(state, iteration)
     state.turns_without_worker = 0 if iteration.counts else state.turns_without_worker + 1
-    state.turns += 1
+    state.turns, state.outages_in_a_row = state.turns + 1, 0
     state.position, state.last, state.unreviewed = event.position, iteration, True
     state.turn = state.intent = state.intent_standing = None
     for note in iteration.notes:

@@ -117,6 +117,8 @@ class Iteration(Record):
     """A check, a metric or a judge was there to confirm it."""
     doubt: str = ""
     """Why a claim did not stand."""
+    proof: str = ""
+    """The start of the evidence file that the assignment asked for; empty if none was written."""
     blocked: bool = False
     refusal: Refusal | None = None
     tests_before: tuple[int, int] | None = None

@@ -31,6 +31,7 @@ class Trial:
     report: Report = field(default_factory=Report)
     notes: list[str] = field(default_factory=list)
     """For the owner."""
+    proof: str = ""
     ran_commands: bool = False
     needs_owner: bool = False
     """A step has put a question to the owner that the claim cannot stand without."""

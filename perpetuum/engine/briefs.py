@@ -1,0 +1,148 @@
+"""Writes what the agent is told at the start of a turn."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from perpetuum.core.circuit_breaker import needs_new_angle
+from perpetuum.core.contract import Contract
+from perpetuum.core.prompts import render
+from perpetuum.core.state import State
+from perpetuum.core.text import clip, printable, redact
+from perpetuum.core.work import Assignment, Iteration, Unit
+from perpetuum.store.loop import OWNER_FOLDER
+
+SHORT_BYTES = 1199
+HOOK_BYTES = 8500
+"""Both hosts cut a hook's text at 10,000 bytes."""
+TASK_BYTES = 4000
+EVENT_BYTES = 4000
+MAIL_BYTES = 4000
+PLAN_LINES = 10
+_HISTORY = ((5, 300), (3, 160), (2, 100), (1, 70))  # How many lines of each kind, and the bytes for each.
+
+
+def mail_that_fits(state: State) -> int:
+    """How many messages the next brief carries. The rest wait for the one after."""
+    size = 0
+    for count, message in enumerate(state.mail):
+        size += len(message.encode())
+        if count and size > MAIL_BYTES:
+            return count
+    return len(state.mail)
+
+
+def compose(
+    contract: Contract,
+    state: State,
+    assignment: Assignment,
+    *,
+    first: bool,
+    event: str = "",
+    save: Callable[[str, str], None] = lambda name, text: None,
+) -> str:
+    """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
+    folder = Path(OWNER_FOLDER, contract.name)
+    in_session = state.driver is not None and state.driver.kind == "session"
+    escapes = in_session and state.driver is not None and state.driver.host == "codex"
+    task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
+    values = {
+        **_rules(contract),
+        **_steering(contract, state, assignment),
+        "count": _count(contract, state, assignment),
+        "first": first,
+        "worker": assignment.role == "worker",
+        "task": task,
+        "task_file": "",
+        "event": clip(event, EVENT_BYTES),
+        "event_file": "",
+        "plan_file": str(folder / "plan.md"),
+        "proof_file": str(folder / "proof.md"),
+    }
+    if task != contract.task or (escapes and set(task) & set("<>&\"'")):
+        save("task.md", contract.task)
+        values["task_file"] = str(folder / "task.md")
+    if values["event"] != event:
+        save("event.txt", event)
+        values["event_file"] = str(folder / "event.txt")
+    values["assignment"] = (
+        render(contract.prompts, assignment.prompt, **values | assignment.facts) if assignment.prompt else ""
+    )
+    brief = _with_history(contract, state, values)
+    if in_session and len(brief.encode()) > HOOK_BYTES:
+        save("brief.md", brief)
+        return render(contract.prompts, "overflow", **values, brief_file=str(folder / "brief.md"))
+    return brief
+
+
+def _with_history(contract: Contract, state: State, values: dict[str, Any]) -> str:
+    """With as much history as keeps the brief short. One that cannot be short gets all of it."""
+    briefs = []
+    for lines, room in _HISTORY:
+        briefs.append(
+            render(contract.prompts, "brief", **values, **_history(contract, state, values, lines), room=room)
+        )
+        if len(briefs[-1].encode()) <= SHORT_BYTES or contract.settings.metric:
+            return briefs[-1]
+    return briefs[0]
+
+
+def _count(contract: Contract, state: State, assignment: Assignment) -> str:
+    most = contract.settings.max_iterations
+    if assignment.role != "worker":
+        return f"{assignment.role}'s turn"
+    return f"iteration {state.iterations + 1}" + (f" of {most}" if most else "")
+
+
+def _rules(contract: Contract) -> dict[str, Any]:
+    settings = contract.settings
+    return {
+        "checks": settings.check,
+        "protect": settings.protect,
+        "scope": settings.scope,
+        "max_files": settings.max_files,
+        "promise": settings.completion_promise,
+    }
+
+
+def _steering(contract: Contract, state: State, assignment: Assignment) -> dict[str, Any]:
+    pending = [unit for unit in state.units if unit.open and unit.id != assignment.unit]
+    plan = [_plan_line(unit) for unit in pending[:PLAN_LINES]]
+    if len(pending) > PLAN_LINES:
+        plan.append(f"and {len(pending) - PLAN_LINES} more")
+    return {
+        "plan": plan,
+        "directions": state.directions,
+        "mail": state.mail[: mail_that_fits(state)],
+        "open_questions": [clip(f"{each.id} {each.text}", 120) for each in state.open_questions[-5:]],
+    }
+
+
+def _plan_line(unit: Unit) -> str:
+    return clip(f"{unit.id} {unit.title}" + (f" ({'; '.join(unit.criteria)})" if unit.criteria else ""), 240)
+
+
+def _history(contract: Contract, state: State, values: dict[str, Any], lines: int) -> dict[str, Any]:
+    settings, last = contract.settings, state.last if state.last and state.last.counts else None
+    refusal = last.refusal if last else None
+    new_angle = needs_new_angle(state)
+    direction = "lower" if settings.minimize else "higher"
+    target = "" if settings.target is None else f", target {settings.target:g}"
+    return {
+        "last": _result(last) if last else "",
+        "refusal": refusal.model_dump() if refusal else None,
+        "repairing": state.failed_tree is not None,
+        "doubt": last.doubt if last else "",
+        "red_checks": [] if refusal else [check.model_dump() for check in state.standing.checks if not check.green][:3],
+        "metric": "" if state.standing.metric is None else f"{state.standing.metric} ({direction} is better{target})",
+        "decisions": state.decisions[-lines:] if values["first"] else (),
+        "failed": state.failed_angles[-lines:] if values["first"] or new_angle or settings.metric else (),
+        "new_angle": new_angle,
+        "next": last.next if last and not refusal else "",
+    }
+
+
+def _result(last: Iteration) -> str:
+    outcome = {"kept": "kept", "unchanged": "no change", "repair": "not kept", "set_aside": "not kept"}[last.outcome]
+    tests = f", {last.tests[0]} of {last.tests[1]} tests pass" if last.tests and not last.refusal else ""
+    return f"{outcome}{tests}. {last.summary}".strip()

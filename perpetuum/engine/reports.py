@@ -1,0 +1,54 @@
+"""What follows from the agent's words: its questions, its wish to wait, and whatever the mode reads in them."""
+
+import shlex
+
+from perpetuum.core.events import Event, Steered, Warned
+from perpetuum.core.questions import ask
+from perpetuum.core.status_block import Report, read_report
+from perpetuum.core.text import one_line
+from perpetuum.core.transitions import apply_all
+from perpetuum.core.turn import Turn
+from perpetuum.core.waits import asked_wait
+from perpetuum.core.work import Iteration
+from perpetuum.modes.base import Mode
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import read_tail
+
+MESSAGE_BYTES = 1024**2
+
+
+def message_of(loop: Loop, label: str) -> str:
+    return read_tail(loop.evidence(label) / "message.md", MESSAGE_BYTES)
+
+
+def report_of(loop: Loop, label: str) -> Report:
+    return read_report(message_of(loop, label), loop.settings.completion_promise)
+
+
+def troubles(turn: Turn) -> list[Event]:
+    events: list[Event] = []
+    if turn.denied:
+        cure = " ".join(f"--allow {shlex.quote(tool)}" for tool in turn.denied[:5])
+        events.append(Warned(text=one_line(f"The host denied the worker a tool. To let it through, add: {cure}", 400)))
+    if turn.cut_off:
+        text = one_line(f"A turn was cut off: {turn.cut_off}")
+        events += [Warned(text=text), Steered(mail=(text,))]
+    return events
+
+
+def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
+    state, events = loop.state, list[Event]()
+    if report.question:
+        context = f"Iteration {state.iterations}: {report.summary}" if report.summary else ""
+        events += ask(state, report.question, options=report.options, context=context, unit=unit)
+    if report.status == "WAITING":
+        from tzlocal import get_localzone
+
+        events.append(asked_wait(report.wait, state.waits_in_a_row, loop.clock.now(), get_localzone()))
+    return events
+
+
+def review(loop: Loop, mode: Mode, last: Iteration) -> list[Event]:
+    events = requests(loop, report_of(loop, last.label), None if last.confirmed else last.assignment.unit)
+    state = apply_all(loop.state, events, loop.clock.now())
+    return events + mode.review(loop.contract, state, last, message_of(loop, last.label))
