@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from perpetuum.core.turn import Outage, Spend
@@ -12,7 +12,7 @@ from perpetuum.hosts.rows import Follower, Row, Tail, parse, part, total, unix_t
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 INTERRUPTED = "[Request interrupted by user"
-REMEMBERED_MESSAGES = 4
+REMEMBERED_MESSAGES = 2
 
 
 class Tally:
@@ -80,19 +80,26 @@ def _files(path: Path | None) -> list[Path]:
 
 
 def _queued(tail: Tail) -> tuple[str, ...]:
-    queue: list[str] = []
-    for row in reversed(list(tail.newest_first(b'"queue-operation"'))):
-        operation, content = row.get("operation") if row.get("type") == "queue-operation" else None, row.get("content")
+    # A prompt is "typed" only when the host is idle. What looks queued before one died with an earlier process.
+    rows = takewhile(
+        lambda row: row.get("promptSource") != "typed", tail.newest_first(b'"queue-operation"', b'"typed"')
+    )
+    queue: list[object] = []
+    for row in reversed([row for row in rows if row.get("type") == "queue-operation"]):
+        operation, content = row.get("operation"), row.get("content")
         if operation == "enqueue":
-            queue.append(content if isinstance(content, str) else "")
+            queue.append(content)
         elif operation == "popAll":
             queue.clear()
-        elif operation in ("dequeue", "remove") and queue:
-            if content in queue:
-                queue.remove(content)
-            elif content is None:
-                del queue[0]
-    return tuple(text for text in queue if text and not text.startswith("<task-notification>"))
+        elif content in queue:
+            queue.remove(content)
+        elif content is None and queue:
+            queue.remove(next(filter(_from_owner, queue), queue[0]))  # The owner goes first.
+    return tuple(str(content) for content in queue if _from_owner(content))
+
+
+def _from_owner(content: object) -> bool:
+    return isinstance(content, str) and not content.startswith("<task-notification>")
 
 
 def blocks(row: Row) -> list[Row]:

@@ -48,8 +48,10 @@ class Tail:
                 *self._lines, torn = file.read(TAIL_BYTES).split(b"\n")
                 self.end = max(start, file.tell() - len(torn))
 
-    def newest_first(self, containing: bytes = b"") -> Iterator[Row]:
-        return filter(None, (parse(line) for line in reversed(self._lines) if containing in line))
+    def newest_first(self, *markers: bytes) -> Iterator[Row]:
+        """With markers, only the rows that hold one of them, which spares parsing the rest."""
+        lines = (line for line in reversed(self._lines) if not markers or any(each in line for each in markers))
+        return filter(None, map(parse, lines))
 
 
 def parse(text: bytes | str) -> Row | None:

@@ -27,3 +27,9 @@ def test_codex_runs_a_hook_that_was_trusted_in_its_terminal(desk, model, termina
     ui.wait_for("pong")
     assert until((desk.repo / "stopped").exists)
     assert [request.fresh[-5:] for request in model.requests] == ["ping;"]
+
+
+def test_the_plugin_installs_from_a_copy_of_the_project(host, desk):
+    desk.install(host)
+    assert "perpetuum" in desk.must(host, "plugin", "list")
+    assert list(desk.home.glob(f".{host}/plugins/cache/**/perpetuum/hosts/base.py"))

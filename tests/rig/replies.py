@@ -30,6 +30,8 @@ class Tool:
     arguments: dict
     input_tokens: int = 1000
     cached_tokens: int = 0
+    namespace: str | None = None
+    """Codex groups some tools, such as those for subagents."""
 
 
 @dataclass
@@ -99,6 +101,7 @@ def codex_events(reply):
         tool = Tool("exec_command", {"cmd": reply.command, "login": False}) if isinstance(reply, Shell) else reply
         arguments = json.dumps(tool.arguments)
         item = {"type": "function_call", "call_id": f"call_{name}", "name": tool.name, "arguments": arguments}
+        item["namespace"] = tool.namespace
     read = reply.input_tokens + reply.cached_tokens
     usage = {
         "input_tokens": read,

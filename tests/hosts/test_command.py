@@ -1,0 +1,91 @@
+"""`--agent-command`, and through it the watchdog that all agents share."""
+
+import tracemalloc
+
+import pytest
+
+from perpetuum.core.errors import Refused
+from perpetuum.core.turn import Turn
+from perpetuum.hosts import command
+from perpetuum.hosts.registry import agent_for
+from perpetuum.system.process import started_at
+
+BLOCK = "---PERPETUUM_STATUS---\nSTATUS: {}\nSUMMARY: x\n---END_PERPETUUM_STATUS---"
+
+
+@pytest.fixture
+def run(make_call, monkeypatch):
+    monkeypatch.setattr(command._PlainStream, "linger_seconds", 0.1)
+    return lambda line, **options: agent_for("claude", line).run(make_call(**options))
+
+
+def test_the_brief_goes_in_and_the_message_comes_out(run, monkeypatch):
+    monkeypatch.setenv("CLAUDECODE", "1")
+    turn = run('cat; echo " $PERPETUUM_ROLE ${CLAUDECODE-unset}"; echo noise >&2', brief="hit your usage limit $(x)")
+    assert turn == Turn(message="hit your usage limit $(x) worker unset")
+
+
+def test_a_failure_is_a_crash_whatever_it_says(run):
+    outage = run("echo COMPLETE; echo 'hit your usage limit' >&2; exit 3").outage
+    assert (outage.kind, outage.message) == ("crash", "The agent exited with status 3: hit your usage limit")
+
+
+@pytest.mark.parametrize(
+    ("printed", "structured"),
+    [
+        ('Like {"a": 0}, so:\n```json\n{\n "a": {"b": "}"}\n}\n```\n{"torn', {"a": {"b": "}"}}),
+        ("[1] {nonsense}", None),
+        ('{"a":' * 1200, None),
+    ],
+    ids=["last", "none", "deep"],
+)
+def test_the_last_object_answers_a_schema(run, printed, structured):
+    assert run("cat", brief=printed, schema={"type": "object"}).structured == structured
+
+
+def test_a_silent_agent_is_ended_with_its_children(run, tmp_path):
+    turn = run("sleep 60 & echo $! > pid; wait", idle_timeout=0.5)
+    assert "--idle-timeout" in turn.cut_off
+    assert started_at(int((tmp_path / "pid").read_text())) is None
+
+
+def test_a_talkative_agent_meets_the_turn_timeout(run):
+    turn = run("while :; do echo . >&2; sleep 0.05; done", idle_timeout=1, turn_timeout=1.5)
+    assert "--turn-timeout" in turn.cut_off
+
+
+def test_an_agent_that_outstays_its_result_keeps_it(run):
+    assert run("cat; sleep 600", brief=BLOCK.format("COMPLETE")) == Turn(message=BLOCK.format("COMPLETE"))
+
+
+def test_an_echoed_template_is_no_result(run):
+    assert run("cat; sleep 0.6; echo later", brief=BLOCK.format("IN_PROGRESS | COMPLETE")).message.endswith("later")
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "command"])
+def test_memory_stays_flat_on_a_giant_line_and_the_result_counts(host, make_call, tmp_path, monkeypatch):
+    rows = {
+        "claude": '{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","overageStatus":"rejected"}}\n'
+        '{"type":"result","result":"the end"}',
+        "codex": '{"type":"item.completed","item":{"type":"agent_message","text":"the end"}}\n'
+        '{"type":"turn.completed"}',
+        "command": "the end",
+    }
+    monkeypatch.setattr("perpetuum.hosts.watchdog.Stream.linger_seconds", 0.1)
+    stay = "" if host == "command" else "exec sleep 600"
+    (tmp_path / host).write_text(f"#!/bin/sh\nhead -c 100000000 /dev/zero; echo; cat; echo; {stay}\n")
+    (tmp_path / host).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    call = make_call(brief=rows[host])
+    tracemalloc.start()
+    turn = agent_for(host, "./command" if host == "command" else None).run(call)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    (call.evidence / "stdout").unlink()
+    assert turn.message.endswith("the end") and (turn.outage, turn.cut_off) == (None, None)
+    assert peak < 40_000_000
+
+
+def test_an_empty_command_is_refused():
+    with pytest.raises(Refused, match="empty"):
+        agent_for("claude", " ").require()
