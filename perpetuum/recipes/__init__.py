@@ -1,0 +1,1 @@
+"""Recipes: ready-made tasks and settings, as data."""

@@ -1,0 +1,117 @@
+"""Finds recipes, profiles and prompts: the shipped ones, and the project's own, which beat them."""
+
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TypeVar
+
+from minijinja import Environment, TemplateError
+from pydantic import ValidationError
+
+from perpetuum.core.contract import PROJECT_FOLDER, Settings
+from perpetuum.core.errors import Refused
+from perpetuum.core.record import Record
+from perpetuum.modes import profile
+from perpetuum.recipes.recipe import Recipe
+from perpetuum.system.installation import templates_dir
+
+__all__ = ["Recipe", "all_recipes", "load_recipe", "locked_prompts"]
+
+FILE_BYTES = 100_000
+RECIPE_LOCKED_AS = "recipe.toml"
+_PLANNING_MODES = ("explore", "verify", "deliver")  # The name of each one's prompts starts with its own.
+
+R = TypeVar("R", bound=Record)
+
+
+def load_recipe(root: Path, name: str) -> Recipe:
+    return _recipe(_named(root, "recipe", name))
+
+
+def all_recipes(root: Path) -> list[Recipe]:
+    return [_recipe(path) for _, path in sorted(_available(root, "recipe").items())]
+
+
+def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dict[str, str]:
+    """All the text that a loop will ever take from templates, so that no update changes it."""
+    prompts = {name: _read(path) for name, path in _files(templates_dir() / "prompts", ".md").items()}
+    overrides = [(name, text, f"The recipe {recipe.name}") for name, text in recipe.prompts.items()] if recipe else []
+    own = _files(root / PROJECT_FOLDER / "prompts", ".md")
+    for name, text, origin in (*overrides, *((name, _read(path), str(path)) for name, path in own.items())):
+        if name not in prompts:
+            raise Refused(f"{origin} overrides no prompt: none is named {name!r}. {_suggestion(name, prompts)}")
+        try:
+            Environment().add_template(name, text)
+        except TemplateError as error:
+            raise Refused(f"{origin}: the prompt {name!r} is not a valid template: {error.message}") from error
+        prompts[name] = text
+    unused = tuple(f"{mode}_" for mode in _PLANNING_MODES if mode != settings.mode)
+    locked = {name: text for name, text in prompts.items() if not name.startswith(unused)}
+    if settings.mode == "deliver":
+        path = _named(root, "profile", settings.profile or profile.DEFAULT)
+        locked[profile.LOCKED_AS] = text = _read(path)
+        _parse(profile.Profile, path, text)
+    elif settings.profile:
+        raise Refused("A profile shapes a delivery. Add --mode deliver, or leave --profile out.")
+    return locked | ({RECIPE_LOCKED_AS: recipe.source} if recipe else {})
+
+
+def _recipe(path: Path) -> Recipe:
+    text = _read(path)
+    recipe = _parse(Recipe, path, text, name=path.stem, source=text)
+    if stray := recipe.defaults.keys() - recipe.inputs.keys():
+        raise Refused(f"{path}: [defaults] has {min(stray)!r}, which is not under [inputs].")
+    try:
+        recipe.fill("task", dict.fromkeys(recipe.inputs, "value"))
+    except Refused as error:
+        cause = str(error).splitlines()[0]
+        raise Refused(f"{path}: {cause}. It may use `task`, and `input.KEY` for each key of [inputs].") from error
+    return recipe
+
+
+def _parse(kind: type[R], path: Path, text: str, **known: str) -> R:
+    try:
+        return kind.model_validate(tomllib.loads(text) | known)
+    except tomllib.TOMLDecodeError as error:
+        raise Refused(f"{path} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        causes = (f"{'.'.join(map(str, each['loc']))}: {_cause(each['type'], each['msg'])}" for each in error.errors())
+        raise Refused(f"{path}: {'; '.join(causes)}.") from error
+
+
+def _cause(kind: str, message: str) -> str:
+    return {"missing": "is missing", "extra_forbidden": "no such key"}.get(kind, message.removeprefix("Value error, "))
+
+
+def _named(root: Path, kind: str, name: str) -> Path:
+    available = _available(root, kind)
+    if name not in available:
+        raise Refused(f"No {kind} is named {name!r}. {_suggestion(name, available)}")
+    return available[name]
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1) or [each for each in names if name.lower() in each][:1]
+    return f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(names)}."
+
+
+def _available(root: Path, kind: str) -> dict[str, Path]:
+    return _files(templates_dir() / f"{kind}s", ".toml") | _files(root / PROJECT_FOLDER / f"{kind}s", ".toml")
+
+
+def _files(folder: Path, suffix: str) -> dict[str, Path]:
+    paths = sorted(folder.glob("[!.]*"))  # Editors and file managers leave hidden files beside the real ones.
+    return {path.stem: path for path in paths if path.suffix.lower() == suffix}
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > FILE_BYTES:
+            raise Refused(f"{path} is larger than {FILE_BYTES:,} bytes. Shorten it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refused(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from error
