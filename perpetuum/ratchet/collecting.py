@@ -1,6 +1,7 @@
 """Turns whatever the agent and the checks did into one attempt on top of the position."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from perpetuum.core.position import Position
 from perpetuum.ratchet.checkout import Checkout
@@ -39,7 +40,9 @@ def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
     wiped = {
         path: delta
         for path, delta in deltas.items()
-        if path in owners and (delta.new == owners[path].old or not delta.new.exists)
+        if path in owners
+        and (delta.new == owners[path].old or not delta.new.exists)
+        and not _gave_way(checkout.root, path)
     }
     if wiped:
         checkout.undo(wiped, position.exact)
@@ -61,7 +64,7 @@ def after_checks(checkout: Checkout, attempt: Attempt, label: str) -> Attempt:
     checkout.history.require_branch_of(position)
     own = objects.diff(position.tree, attempt.tree)
     now = checkout.camera.take(attempt.tree, include=own, admit_new=False)
-    notes = list(attempt.notes)
+    notes = []
     with checkout.outside() as outside:
         made = now.left_out.keys() - before.left_out.keys()
         outside.leftovers |= made
@@ -87,6 +90,12 @@ def after_checks(checkout: Checkout, attempt: Attempt, label: str) -> Attempt:
     changes = as_changes(objects.diff(position.tree, now.tree))
     taken = replace(now, left_out=before.left_out)
     return replace(attempt, tree=now.tree, changes=changes, notes=tuple(notes), taken=taken)
+
+
+def _gave_way(root: Path, path: str) -> bool:
+    """A folder took the file's place, or a file its folder's. That is an edit, to keep or set aside like any other."""
+    file, folders = root / path, [root / folder for folder in Path(path).parents[:-1]]
+    return (file.is_dir() and not file.is_symlink()) or any(each.is_file() or each.is_symlink() for each in folders)
 
 
 def _to_adopt(checkout: Checkout, position: Position, commits: list[Commit]) -> Published | None:

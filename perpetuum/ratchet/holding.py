@@ -12,7 +12,7 @@ from perpetuum.ratchet.snapshot import Snapshot
 
 
 def baseline(checkout: Checkout) -> Position:
-    outside = Outside()
+    outside = Outside(leftovers=Outside.load(checkout.folder).leftovers)
     checkout.staging.note_flags(outside)
     outside.save(checkout.folder)
     checkout.staging.forget()
@@ -25,6 +25,8 @@ def baseline(checkout: Checkout) -> Position:
     branch, head = readable(checkout.history.branch()), checkout.history.head()
     position = Position(branch=branch, head=head, tree=snapshot.tree, staged=staged, exact=snapshot.exact)
     pins = checkout.pins()
+    if earlier := checkout.history.resolve(f"refs/perpetuum/{checkout.loop}/position"):
+        pins.owner(position.tree, position.exact, "At a new baseline", earlier)
     pins.position(position)
     pins.write()
     return position

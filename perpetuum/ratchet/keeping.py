@@ -181,7 +181,7 @@ def _blame_hook(
 def _finish(checkout: Checkout, old: Position, snapshot: Snapshot, plan: _Plan, commit: Commit, label: str) -> Kept:
     objects = checkout.objects
     staged_before = objects.diff(old.head, old.staged).keys() & plan.kept.keys()
-    raw_before = objects.diff(old.exact, snapshot.exact).keys() & plan.kept.keys()
+    raw_before = {path for path, (raw, _) in objects.diff(old.exact, snapshot.exact).items() if raw.exists}
     objects.note_commit(commit.id, commit.tree)
     with checkout.outside() as outside:
         outside.skip_worktree -= outside.sparse & plan.kept.keys()

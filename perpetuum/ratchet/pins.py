@@ -25,6 +25,7 @@ class Pinned(NamedTuple):
     exact: str | None
     start: str
     head: str | None
+    set_aside: bool
 
 
 def attempt_ref(loop: str, label: str) -> str:
@@ -67,10 +68,16 @@ class Pins:
         commit = self.of_position(new, self.of_position(old) if old else None, *also)
         self._refs[f"refs/perpetuum/{self._loop}/position"] = commit
 
-    def attempt(self, label: str, position: Position, tree: str, exact: str | None, *also: str | None) -> None:
+    def attempt(
+        self, label: str, position: Position, tree: str, exact: str | None, *also: str | None, set_aside: bool = False
+    ) -> None:
         ref = attempt_ref(self._loop, label)
-        record = json.dumps(Pinned(tree, exact, position.tree, position.head)._asdict())
-        parents = (self.of_position(position), self._current(ref), *also)
+        if (used := self._current(ref)) and not set_aside:
+            earlier = read_attempt(self._objects.git, self._loop, label)
+            if earlier and earlier.set_aside:  # Keeping the new attempt would drop the ref, and this one with it.
+                self.owner(earlier.tree, None, f"Attempt {label}, before its label was used again", used)
+        record = json.dumps(Pinned(tree, exact, position.tree, position.head, set_aside)._asdict())
+        parents = (self.of_position(position), used, *also)
         self._refs[ref] = self.state(tree, exact, f"Attempt {label} of loop {self._loop}\n\n{record}", *parents)
 
     def owner(self, tree: str, exact: str | None, why: str, *also: str | None) -> None:

@@ -45,7 +45,7 @@ class Ratchet:
             return collecting.collect(self._checkout, position, label)
 
     def after_checks(self, attempt: Attempt, label: str) -> Attempt:
-        """Sort out what the checks did to the files. A new tree has to pass the gate again. Notes are added to."""
+        """Sort out what the checks did to the files. A new tree has to pass the gate again. Only new notes return."""
         with self._checkout.step():
             return collecting.after_checks(self._checkout, attempt, label)
 

@@ -21,7 +21,7 @@ def set_aside(checkout: Checkout, position: Position, attempt: Snapshot, label: 
         changed_since |= deltas.keys() & objects.diff(position.head, head).keys()
     pins = checkout.pins()
     if deltas:
-        pins.attempt(label, position, attempt.tree, attempt.exact)
+        pins.attempt(label, position, attempt.tree, attempt.exact, set_aside=True)
         pins.write()
     if changed_since and not recovering:
         raise Obstacle(
@@ -37,7 +37,8 @@ def set_aside(checkout: Checkout, position: Position, attempt: Snapshot, label: 
     if hidden := {
         path: delta for path, delta in appeared.items() if not delta.old.exists and is_within(path, now.ignored)
     }:
-        pins.attempt(label, position, attempt.tree, attempt.exact, pins.state(after.tree, after.exact, "Hidden files"))
+        unveiled = pins.state(after.tree, after.exact, "Files that the attempt ignored")
+        pins.attempt(label, position, attempt.tree, attempt.exact, unveiled, set_aside=True)
         pins.write()
         checkout.undo(hidden, None)
         checkout.camera.take(position.tree)

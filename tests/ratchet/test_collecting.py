@@ -103,7 +103,8 @@ def test_ignored_files_stay_out_when_the_rules_are_emptied(repo):
 def test_secrets_huge_files_and_nested_repositories_are_left_alone(repo):
     repo.start()
     attempt = repo.turn(
-        "echo K=1 > .env; echo K= > .env.example; mkdir -p .perpetuum p/__pycache__; touch .perpetuum/x p/__pycache__/x;"
+        "echo K=1 > .env; echo K= > .env.example; mkdir -p .perpetuum p/__pycache__;"
+        "touch .perpetuum/x p/__pycache__/x;"
         "printf -- '-----BEGIN RSA PRIVATE KEY-----\\nAAAAAAAAAAAAAAAAAAAAAAAA\\n' > deploy;"
         "echo 'HEADER = \"-----BEGIN RSA PRIVATE KEY-----\"' > keys.py; git add -A; git commit -qm All;"
         "dd if=/dev/null of=big bs=1048576 seek=51; git init -q nested"

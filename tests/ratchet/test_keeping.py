@@ -121,3 +121,16 @@ def test_a_commit_made_during_the_checks_is_not_reverted(repo):
     with pytest.raises(Obstacle, match="while the checks ran"):
         repo.keep(attempt)
     assert repo.subjects() == ["Mine", "First"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "agent"),
+    [("echo mine > x", "rm x; mkdir x; echo 1 > x/f"), ("mkdir x; echo mine > x/f", "rm -r x; echo 1 > x")],
+)
+def test_the_owners_file_and_the_agents_folder_can_swap_places(repo, owner, agent):
+    repo.start(owner)
+    before = repo.files()
+    repo.set_aside(repo.turn(agent))
+    assert repo.files() == before
+    kept = repo.keep(repo.turn(agent))
+    assert (repo.sh(f"git show HEAD~:{kept.owner_paths[0]}"), repo.status()) == ("mine", "")

@@ -91,3 +91,13 @@ def test_an_attempt_goes_on_a_branch_without_the_owners_files(repo):
     for label in ("1", "2"):
         with pytest.raises(Refused, match="no set-aside attempt"):
             repo.ratchet.branch_from(label)
+
+
+def test_a_later_loop_of_the_same_name_drops_nothing(repo):
+    repo.start("echo mine > b")
+    repo.set_aside(repo.turn("echo tried > a"))
+    repo.start("git checkout -q b")
+    repo.iteration = 0
+    repo.keep(repo.turn("echo 1 > a"))
+    assert repo.pinned(b"tried\n")
+    assert repo.pinned(b"mine\n")
