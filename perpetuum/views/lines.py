@@ -1,0 +1,76 @@
+"""The one line that the owner sees for an event."""
+
+from perpetuum.core import events as on
+from perpetuum.core.contract import Contract
+from perpetuum.core.text import one_line
+from perpetuum.core.work import Iteration
+from perpetuum.views import words
+from perpetuum.views.censor import Censor
+from perpetuum.views.words import Commands
+
+
+def line_for(entry: on.Entry, contract: Contract, commands: Commands | None = None) -> str | None:
+    """None for bookkeeping."""
+    commands = commands or Commands(name=contract.name if contract.settings.worktree else None)
+    event = entry.event
+    if isinstance(event, on.Concluded):
+        iteration = event.iteration
+        count = words.out_of(iteration.number, contract.settings.max_iterations)
+        text: str | None = f"{count}  {verdict(iteration, commands)}"
+    else:
+        text = _about_the_owner(event, commands) or _about_the_loop(entry, commands)
+    return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
+
+
+def verdict(iteration: Iteration, commands: Commands) -> str:
+    parts = [] if iteration.counts else [f"{iteration.assignment.role}'s turn"]
+    metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
+    if iteration.outcome == "kept":
+        tests = words.test_counts(iteration.tests_before, iteration.tests)
+        parts += [f"kept {(iteration.commit or '')[:7]}".strip(), iteration.summary, tests and f"tests {tests}", metric]
+    elif iteration.refusal:
+        parts.append(f"{words.OUTCOMES[iteration.outcome]}: {iteration.refusal.reason}")
+    else:
+        parts += [words.OUTCOMES[iteration.outcome] if iteration.counts else "", iteration.summary]
+    if iteration.outcome == "set_aside":
+        parts.append(f"({commands(f'restore {iteration.label}')})")
+    parts.append(one_line(words.claim_of(iteration)))
+    parts += [f"note: {note}" for note in iteration.notes[:3]]
+    return "  ".join(filter(None, parts))
+
+
+def _about_the_owner(event: on.Event, commands: Commands) -> str | None:
+    match event:
+        case on.Asked(question=question):
+            verb = "needs your consent," if question.action else "asks"
+            return f"{verb} {question.id}: {one_line(words.asked(question), 1500)}  ({commands.answer(question)})"
+        case on.Answered():
+            return f"{event.id} answered: {one_line(event.text)}"
+        case on.Configured():
+            shown = (key if key.startswith("notify") else f"{key} = {value}" for key, value in event.changes.items())
+            return f"settings changed: {one_line(', '.join(shown))}"
+        case on.Warned():
+            return f"note: {event.text}"
+        case on.StopRequested():
+            return "will end after the current iteration"
+    return None
+
+
+def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
+    match event := entry.event:
+        case on.Waited():
+            return words.waiting_for(event.wait, entry.at)
+        case on.Paused():
+            return f"paused: {event.why}"
+        case on.Resumed():
+            return "resumed"
+        case on.SetAside():
+            return f"set aside: the unfinished attempt  ({commands(f'restore {event.label}')})"
+        case on.CycleStarted():
+            return f"cycle started by --{event.cycle.trigger}"
+        case on.CycleEnded():
+            return f"cycle done, {'verified' if event.verified else 'unverified'}"
+        case on.Ended():
+            checked = (", verified" if event.verified else ", unverified") if event.reason == "completed" else ""
+            return f"ended: {event.reason}{checked}. {event.why}"
+    return None

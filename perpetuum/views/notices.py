@@ -1,0 +1,87 @@
+"""Which events are worth a notice, and handing them to a process that nothing waits for."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from perpetuum.core import events as on
+from perpetuum.system import posix
+from perpetuum.system.installation import own_command
+from perpetuum.system.process import MARK_PREFIX
+from perpetuum.views import outbox, words
+from perpetuum.views.overview import Overview
+from perpetuum.views.status import fields_of
+
+LONG_WAIT = timedelta(minutes=10)
+SEND_COMMAND = "send-notices"
+_OWNERS_OWN_PAUSES = ("owner", "flag", "interrupt", "closed")
+_STATUS_FIELDS = ("name", "state", "reason", "verified", "iterations", "kept", "rejected", "waiting_until")
+
+
+class Notice(NamedTuple):
+    event: str
+    key: str
+    """Equal for two events that tell the owner the same thing."""
+    headline: str
+    text: str
+    command: str | None = None
+    question: str | None = None
+
+
+def notify(view: Overview, entries: Sequence[on.Entry]) -> None:
+    if not (view.settings.notify or view.settings.notify_command):
+        return
+    queued = [_queue(view, entry, notice) for entry in entries if (notice := _notice(view, entry))]
+    if any(queued):
+        _start_sender(view)
+
+
+def _notice(view: Overview, entry: on.Entry) -> Notice | None:
+    event, state, stamp = entry.event, view.state, f"{entry.at.timestamp():.6f}".replace(".", "")
+    if isinstance(event, on.Ended) and event.reason == state.reason:
+        return Notice("ended", stamp, view.label, f"{event.why} {view.progress}.", view.go_on)
+    if isinstance(event, on.Asked):
+        asked, commands = event.question, words.Commands(view.commands.prefix, view.name)
+        kind, headline = ("consent", "needs your consent") if asked.action else ("question", "has a question")
+        return Notice(kind, asked.id, headline, f"{asked.id} {words.asked(asked)}", commands.answer(asked), asked.id)
+    if isinstance(event, on.Paused) and event.cause not in _OWNERS_OWN_PAUSES and state.phase != "ended":
+        kind = "check_in" if event.cause == "check_in" else "paused"
+        return Notice(kind, stamp, "paused", f"{event.why} {view.progress}.", view.go_on)
+    if isinstance(event, on.Waited):
+        wait = event.wait
+        if wait.kind != "trigger" and wait.until and wait.until - entry.at >= LONG_WAIT:
+            # Probing one outage again and again is still one wait.
+            return Notice("waiting", f"{wait.kind}-{state.turns}", "is waiting", words.waiting_for(wait, entry.at))
+    return None
+
+
+def _queue(view: Overview, entry: on.Entry, notice: Notice) -> bool:
+    status = fields_of(view)
+    fields = {
+        "event": notice.event,
+        "at": entry.at.astimezone().isoformat(timespec="seconds"),
+        "title": f"perpetuum: {view.name} {notice.headline}",
+        "text": notice.text,
+        "command": notice.command,
+        "question_id": notice.question,
+        "task": view.task,
+        **{key: status[key] for key in (*_STATUS_FIELDS, "tokens", "cost_usd")},
+    }
+    return outbox.put(view.loop, f"{notice.event}-{notice.key}", view.censor.data(fields))
+
+
+def _start_sender(view: Overview) -> None:
+    sender = subprocess.Popen(
+        [*own_command(), SEND_COMMAND, "--name", view.name],
+        cwd=view.loop.place.root,
+        # With a mark it would be ended along with the worker or check that raised the notice.
+        env={name: value for name, value in os.environ.items() if not name.startswith(MARK_PREFIX)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **posix.OWN_GROUP,
+    )
+    threading.Thread(target=sender.wait, daemon=True).start()  # A runner that lives for days gathers no zombies.

@@ -1,0 +1,183 @@
+"""The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Literal
+
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.errors import PerpetuumError
+from perpetuum.core.state import Phase, State
+from perpetuum.core.text import count_of
+from perpetuum.core.transitions import elapsed
+from perpetuum.store.loop import Loop
+from perpetuum.views import outbox, words
+from perpetuum.views.censor import Censor
+from perpetuum.views.words import Commands
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that only the owner can do."""
+
+    kind: Literal["question", "consent", "stopped", "damage", "file", "notice"]
+    text: str
+    command: str = ""
+
+
+class Overview:
+    """One reading of a loop. It never fails on a damaged one: `damage` says what is wrong."""
+
+    def __init__(self, loop: Loop, *, from_driver: bool = False) -> None:
+        """`from_driver`: the caller is driving the loop, so nothing need be probed."""
+        self.loop, self.name, self.now = loop, loop.name, loop.clock.now()
+        self._from_driver = from_driver
+        self.damage = ""
+        self.state = State()
+        self.contract = Contract(name=loop.name, task="", settings=Settings(), created_at=self.now)
+        try:
+            self.state = loop.state
+            self.contract = loop.contract
+        except (PerpetuumError, OSError) as error:
+            self.damage = str(error)
+        self.settings = self.contract.settings
+        self.censor = Censor(self.settings)
+
+    @cached_property
+    def commands(self) -> Commands:
+        several = any(folder.name != self.name and folder.is_dir() for folder in self.loop.folder.parent.glob("*"))
+        return Commands.of(self.state.driver, self.name if several or self.settings.worktree else None)
+
+    @cached_property
+    def dead(self) -> str | None:
+        """Why nothing drives a loop that the journal shows at work."""
+        if self.damage or self._from_driver or not self.state.active:
+            return None
+        from perpetuum.liveness import why_dead
+
+        return why_dead(self.loop, self.state)
+
+    @property
+    def phase(self) -> Phase:
+        return "paused" if self.dead or (self.damage and self.state.active) else self.state.phase
+
+    @property
+    def active(self) -> bool:
+        return self.phase in ("running", "waiting")
+
+    @property
+    def why(self) -> str:
+        return self.damage or self.dead or self.state.why
+
+    @cached_property
+    def go_on(self) -> str | None:
+        if self.active or self.damage:
+            return None
+        from perpetuum.liveness import how_to_go_on
+
+        return how_to_go_on(self.loop, self.state)
+
+    @property
+    def label(self) -> str:
+        """The state in a word or two."""
+        if self.damage:
+            return "damaged"
+        if self.state.reason == "completed":
+            return "completed, verified" if self.state.verified else "completed, unverified"
+        return f"ended: {self.state.reason}" if self.state.reason else self.phase
+
+    @property
+    def mood(self) -> Literal["good", "busy", "idle", "bad"]:
+        if self.damage or self.dead or self.state.reason in ("error", "stalled", "blocked"):
+            return "bad"
+        if self.state.reason in ("completed", "plateau"):
+            return "good"
+        return "busy" if self.phase == "running" else "idle"
+
+    @property
+    def activity(self) -> str:
+        """What is going on now, or why nothing is."""
+        turn, wait = self.state.turn, self.state.wait
+        if not self.active:
+            return self.why or "It has not started."
+        if self.phase == "waiting" and wait:
+            return words.waiting_for(wait, self.now)
+        if turn is None:
+            return "preparing the next brief"
+        role = turn.assignment.role
+        what = f"iteration {turn.label}" if role == "worker" else f"the {role}'s turn"
+        where = "is at the gate" if turn.ended else "is under way"
+        return f"{what} {where}, {words.span(self.now - turn.started_at)} in"
+
+    @property
+    def elapsed(self) -> timedelta:
+        return self.state.elapsed if self.dead or self.damage else elapsed(self.state, self.now)
+
+    @property
+    def waiting_until(self) -> datetime | None:
+        return self.state.wait.until if self.state.wait and self.phase == "waiting" else None
+
+    @property
+    def branch(self) -> str:
+        return self.state.position.branch.removeprefix("refs/heads/") if self.state.position else ""
+
+    @property
+    def task(self) -> str:
+        return self.censor.line(self.contract.task, 300)
+
+    @property
+    def next(self) -> str:
+        return self.state.last.next if self.state.last and self.state.reason != "completed" else ""
+
+    @property
+    def progress(self) -> str:
+        state, limit = self.state, self.settings.max_iterations
+        count = f"{state.iterations:,} of {limit:,} iterations" if limit else count_of(state.iterations, "iteration")
+        cycles = f", {count_of(state.cycles, 'cycle')}" if self.settings.triggered else ""
+        return f"{count}, {state.kept:,} kept, {state.rejected:,} set aside{cycles}"
+
+    @property
+    def tests(self) -> str:
+        first = self.state.first_standing
+        return words.test_counts(first.tests if first else None, self.state.standing.tests)
+
+    @property
+    def metric(self) -> str:
+        first, best = self.state.first_standing, self.state.standing.metric
+        if best is None:
+            return ""
+        start = f"{words.figure(first.metric)} → " if first and first.metric not in (None, best) else ""
+        target = "" if self.settings.target is None else f", target {words.figure(self.settings.target)}"
+        return f"{start}{words.figure(best)} ({'lower' if self.settings.minimize else 'higher'} is better{target})"
+
+    @property
+    def plan(self) -> str:
+        units = self.state.units
+        return f"{sum(unit.status == 'done' for unit in units)} of {len(units)} done" if units else ""
+
+    @property
+    def spend(self) -> str:
+        spend, settings = self.state.spend, self.settings
+        parts = [words.span(self.elapsed) + (f" of {words.span(settings.max_time)}" if settings.max_time else "")]
+        if spend.tokens is not None:
+            parts.append(f"{spend.tokens:,}{f' of {settings.max_tokens:,}' if settings.max_tokens else ''} tokens")
+        if spend.cost_usd is not None:
+            parts.append(f"${spend.cost_usd:,.2f}" + (f" of ${settings.max_cost:,.2f}" if settings.max_cost else ""))
+        return ", ".join(parts)
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        if self.damage:
+            return [Need("damage", self.damage)]
+        needs = [
+            Need("consent" if each.action else "question", f"{each.id} {words.asked(each)}", self.commands.answer(each))
+            for each in self.state.open_questions
+        ]
+        if self.go_on and self.state.reason not in ("cancelled", "plateau"):
+            needs.append(Need("stopped", f"{self.label.capitalize()}. {self.activity}", self.go_on))
+        if damaged := self.state.damaged_lines:
+            text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
+            needs.append(Need("damage", text, self.commands("log")))
+        if failure := outbox.failure(self.loop):
+            needs.append(Need("notice", failure, self.commands("config")))
+        return [Need(each.kind, self.censor.line(each.text, 1500), each.command) for each in needs]

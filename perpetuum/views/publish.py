@@ -1,0 +1,68 @@
+"""Tells the owner what this process has recorded. A fault here never reaches the loop."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from perpetuum.core import events as on
+from perpetuum.core.text import one_line
+from perpetuum.store.loop import OWNER_FOLDER, Loop
+from perpetuum.system.files import write_atomically
+from perpetuum.views import outbox
+from perpetuum.views.checkpoint import checkpoint
+from perpetuum.views.lines import line_for
+from perpetuum.views.overview import Overview
+from perpetuum.views.status import fields_of
+
+_FROM_A_DRIVER = (on.Bound, on.TurnStarted, on.Concluded, on.Waited)
+_CHANGE_THE_REPORT = (on.Ended, on.Concluded, on.SetAside, on.Answered)
+
+
+def publish(loop: Loop) -> list[str]:
+    """Drains `loop.unpublished` into lines, status.json, report.md and notices. It never raises and never waits."""
+    entries, lines = loop.unpublished.copy(), list[str]()
+    loop.unpublished.clear()
+    with _telling_faults("The loop's news could not be read", lines):
+        view = Overview(loop, from_driver=any(isinstance(event, _FROM_A_DRIVER) for _, event in entries))
+        lines += filter(None, (_line(view, entry) for entry in entries))
+        if view.state.phase == "ended" and any(isinstance(event, _CHANGE_THE_REPORT) for _, event in entries):
+            with _telling_faults("report.md could not be written", lines):
+                from perpetuum.views.report import report_markdown
+
+                write_atomically(loop.make_owner_folder() / "report.md", report_markdown(view))
+        with suppress(Exception):  # It would be said after every turn, and `status --json` does not need the file.
+            text = json.dumps(fields_of(view), indent=1, ensure_ascii=False)
+            write_atomically(loop.make_owner_folder() / "status.json", text + "\n")
+        try:
+            from perpetuum.views.notices import notify
+
+            notify(view, entries)
+        except Exception as error:
+            outbox.note_failure(loop, view.censor.line(f"A notice could not be sent: {error}"))
+    return lines
+
+
+def write_checkpoint(loop: Loop) -> str:
+    """Returns the text, even where the file cannot be written."""
+    text = checkpoint(Overview(loop, from_driver=True))
+    with suppress(Exception):
+        write_atomically(loop.make_owner_folder() / "checkpoint.md", text)
+    return text
+
+
+def _line(view: Overview, entry: on.Entry) -> str | None:
+    line = line_for(entry, view.contract, view.commands)
+    if isinstance(entry.event, on.Ended) and view.state.phase == "ended":
+        folder = view.loop.owner_folder if view.settings.worktree else f"{OWNER_FOLDER}/{view.name}"
+        line = f"{line} {view.progress}. Report: {folder}/report.md"
+    if isinstance(entry.event, on.Ended | on.Paused) and view.go_on and view.state.reason != "plateau":
+        line = f"{line}  (to go on: {view.go_on})"
+    return line
+
+
+@contextmanager
+def _telling_faults(what: str, lines: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        lines.append(one_line(f"perpetuum note: {what}: {error}", 400))

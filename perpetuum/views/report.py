@@ -1,0 +1,103 @@
+"""report.md: what a loop did, fit to paste into a pull request."""
+
+import re
+from typing import Any
+
+from minijinja import Environment
+
+from perpetuum.system.installation import templates_dir
+from perpetuum.views import words
+from perpetuum.views.history import History
+from perpetuum.views.overview import Overview
+
+JOURNAL_BYTES = 2 * 1024**2
+MOST_LISTED = 100
+MOST_TASK_BYTES = 4000
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+
+
+def template(name: str) -> str:
+    return (templates_dir() / "views" / name).read_text(encoding="utf-8")
+
+
+def report_markdown(view: Overview) -> str:
+    def text(value: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", view.censor.line(value, 1500))
+
+    def code(value: str) -> str:
+        value = view.censor.line(value, 500)
+        ticks = _longer_than_any_in(value, 1)
+        return f"{ticks} {value} {ticks}" if "`" in value else f"`{value}`"
+
+    def fenced(value: str) -> str:
+        fence = _longer_than_any_in(value := view.censor(value).strip("\n"), 3)
+        return f"{fence}text\n{value}\n{fence}"
+
+    environment = Environment(
+        loader=template,
+        filters={"text": text, "code": code, "fenced": fenced},
+        undefined_behavior="strict",
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    history = History.of(view.loop, JOURNAL_BYTES)
+    return environment.render_template("report.md", **report_facts(view, history)).strip() + "\n"
+
+
+def report_facts(view: Overview, history: History) -> dict[str, Any]:
+    """What both reports tell."""
+    state = view.state
+    turns = [ruling.iteration for ruling in history.rulings]
+    kept = [each for each in turns if each.outcome == "kept"][-MOST_LISTED:]
+    aside = [each for each in turns if each.outcome == "set_aside" and each.counts][-MOST_LISTED:]
+    decided = {each.decisions: each.number for each in turns if each.decisions and each.outcome != "set_aside"}
+    task = view.censor(view.contract.task)
+    return {
+        "view": view,
+        "state": state,
+        "commands": words.Commands(name=view.name),
+        "started": "" if view.damage else words.moment(view.contract.created_at),
+        "updated": words.moment(state.active_at) if state.active_at else "",
+        "task": task if len(task) <= MOST_TASK_BYTES else task[:MOST_TASK_BYTES] + "\n[… the task goes on]",
+        "verification": _verification(view),
+        "kept": kept,
+        "kept_left_out": max(0, state.kept - len(kept)),
+        "aside": aside,
+        "aside_left_out": max(0, state.rejected - len(aside) - len(history.unfinished)),
+        "unfinished": history.unfinished,
+        "pruned_before": history.pruned_before,
+        "decisions": [{"number": number, "text": text} for text, number in decided.items()][-MOST_LISTED:],
+        "questions": [
+            {"id": each.id, "text": words.asked(each), "command": words.Commands(name=view.name).answer(each)}
+            for each in state.open_questions
+        ],
+        "answered": [each for each in state.questions if each.answer is not None],
+        "closed": [unit for unit in state.units if unit.status == "done"][-MOST_LISTED:],
+        "remaining": [unit for unit in state.units if unit.status != "done"][:MOST_LISTED],
+        "remaining_left_out": max(0, sum(unit.status != "done" for unit in state.units) - MOST_LISTED),
+        "red": [check.command for check in state.standing.checks if not check.green],
+        "doubt": state.last.doubt if state.last else "",
+        "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice")],
+        "test_counts": words.test_counts,
+        "figure": words.figure,
+    }
+
+
+def _verification(view: Overview) -> str:
+    settings, state = view.settings, view.state
+    judging = settings.judging(state.driver.kind if state.driver else "session")
+    gate = [
+        *(["the checks"] if settings.check else []),
+        *(["the metric"] if settings.metric else []),
+        *(["a separate judge"] if judging == "always" else []),
+    ]
+    commits = f"Each commit was held against {' and '.join(gate)}." if gate else "Nothing tested the commits."
+    if state.reason != "completed":
+        return f"{commits} The task was not confirmed as done."
+    if not state.verified:
+        return f"{commits} That the task is done is the agent's word alone: add --check or --judge to verify it."
+    return f"{commits} The gate confirmed that the task is done{'' if judging == 'never' else ', the judge included'}."
+
+
+def _longer_than_any_in(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

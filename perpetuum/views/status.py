@@ -1,0 +1,82 @@
+"""A loop's status for programs: as JSON, and as one line for a prompt."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from perpetuum.core.text import count_of
+from perpetuum.store.loop import Loop
+from perpetuum.views import words
+from perpetuum.views.overview import Overview
+
+
+def status_json(loop: Loop) -> dict[str, Any]:
+    return fields_of(Overview(loop))
+
+
+def fields_of(view: Overview) -> dict[str, Any]:
+    state, settings = view.state, view.settings
+    passed, total = state.standing.tests or (None, None)
+    fields = {
+        "name": view.name,
+        "task": view.contract.task,
+        "mode": settings.mode,
+        "state": view.phase,
+        "reason": state.reason,
+        "why": view.why or None,
+        "activity": view.activity,
+        "dead": view.dead is not None,
+        "damaged": bool(view.damage or state.damaged_lines),
+        "iterations": state.iterations,
+        "kept": state.kept,
+        "rejected": state.rejected,
+        "cycles": state.cycles,
+        "verified": state.verified and state.phase == "ended",
+        "waiting_for": state.wait.why if state.wait and view.phase == "waiting" else None,
+        "waiting_until": _time(view.waiting_until),
+        "open_questions": [
+            {"id": each.id, "question": each.text, "options": each.options or None, "action": each.action}
+            for each in state.open_questions
+        ],
+        "needs_owner": [asdict(need) for need in view.needs],
+        "continue_with": view.go_on,
+        "tokens": state.spend.tokens,
+        "cost_usd": None if state.spend.cost_usd is None else round(state.spend.cost_usd, 6),
+        "elapsed_seconds": round(view.elapsed.total_seconds()),
+        "limits": {
+            "max_iterations": settings.max_iterations or None,
+            "max_time_seconds": settings.max_time.total_seconds() or None,
+            "max_tokens": settings.max_tokens or None,
+            "max_cost": settings.max_cost or None,
+        },
+        "checks": [{"command": check.command, "green": check.green} for check in state.standing.checks],
+        "tests_passed": passed,
+        "tests_total": total,
+        "metric": state.standing.metric,
+        "plan": [{"id": unit.id, "title": unit.title, "status": unit.status} for unit in state.units],
+        "next": view.next or None,
+        "warnings": state.warnings,
+        "driver": state.driver.model_dump(include={"kind", "host", "pid"}) if state.driver else None,
+        "branch": view.branch or None,
+        "checkout": None if view.damage else str(view.loop.place.root),
+        "started_at": None if view.damage else _time(view.contract.created_at),
+        "updated_at": _time(state.active_at),
+    }
+    return dict(view.censor.data(fields))
+
+
+def status_line(view: Overview) -> str:
+    state, until = view.state, view.waiting_until
+    parts = [
+        f"{view.name} {words.out_of(state.iterations, view.settings.max_iterations)}",
+        f"waiting until {words.moment(until, view.now)}" if until else view.label,
+        count_of(len(state.open_questions), "question") if state.open_questions else "",
+        "tests {}/{}".format(*state.standing.tests) if state.standing.tests else "",
+        "" if state.standing.metric is None else f"metric {words.figure(state.standing.metric)}",
+        "" if state.spend.cost_usd is None else f"${state.spend.cost_usd:,.2f}",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _time(at: datetime | None) -> str | None:
+    return at.astimezone().isoformat(timespec="seconds") if at else None

@@ -1,0 +1,80 @@
+"""Figures, times and commands, worded the same way in every view."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from perpetuum.core.durations import show_duration
+from perpetuum.core.state import Driver, Wait
+from perpetuum.core.work import Iteration, Question
+
+OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
+_HOST_PREFIXES = {"claude": "/perpetuum:", "codex": "$perpetuum:"}
+
+
+@dataclass(frozen=True)
+class Commands:
+    """What the owner types, in the place where the loop runs."""
+
+    prefix: str = "perpetuum "
+    name: str | None = None
+
+    @classmethod
+    def of(cls, driver: Driver | None, name: str | None) -> "Commands":
+        host = driver.host if driver and driver.kind == "session" else ""
+        return cls(_HOST_PREFIXES.get(host, cls.prefix), name)
+
+    def __call__(self, words: str) -> str:
+        return f"{self.prefix}{words}" + (f" --name {self.name}" if self.name else "")
+
+    def answer(self, question: Question) -> str:
+        return self(f"answer {question.id} {'yes|no' if question.action else 'TEXT'}")
+
+
+def moment(at: datetime, now: datetime | None = None) -> str:
+    """In local time, without the date if that is `now`'s."""
+    local = at.astimezone()
+    today = now is not None and now.astimezone().date() == local.date()
+    return f"{local:%H:%M}" if today else f"{local:%b} {local.day} {local:%H:%M}"
+
+
+def span(duration: timedelta) -> str:
+    """To the two largest units."""
+    seconds = max(0, int(duration.total_seconds()))
+    unit = 3600 if seconds >= 86400 else 60 if seconds >= 3600 else 1
+    return show_duration(timedelta(seconds=seconds - seconds % unit))
+
+
+def figure(value: float) -> str:
+    return f"{value:.10g}"
+
+
+def out_of(count: int, limit: int) -> str:
+    return f"{count}/{limit}" if limit else str(count)
+
+
+def test_counts(before: tuple[int, int] | None, after: tuple[int, int] | None) -> str:
+    if after is None:
+        return ""
+    change = f"{before[0]} → " if before and before[0] != after[0] else ""
+    return f"{change}{after[0]} of {after[1]}"
+
+
+def waiting_for(wait: Wait, now: datetime) -> str:
+    until = f" until {moment(wait.until, now)} ({span(wait.until - now)})" if wait.until and wait.until > now else ""
+    return f"waiting{until}: {wait.why}"
+
+
+def asked(question: Question) -> str:
+    """The question, with its options or with the command that needs consent."""
+    text = question.text
+    if question.action and question.action not in text:
+        text += f" Command: {question.action}"
+    return f"{text} Options: {question.options}" if question.options else text
+
+
+def claim_of(iteration: Iteration) -> str:
+    if iteration.confirmed:
+        return "done, verified" if iteration.verified else "done, unverified"
+    if iteration.doubt:
+        return "not done yet: " + iteration.doubt.strip().partition("\n")[0]
+    return "blocked" if iteration.blocked else ""
