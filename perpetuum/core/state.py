@@ -88,6 +88,8 @@ class State(BaseModel):
     driver: Driver | None = None
     active_at: datetime | None = None
     damaged_lines: int = 0
+    revivals: int = 0
+    """How often the owner has continued the loop after an ending. A mode then tries again what it gave up."""
 
     iterations: int = 0
     kept: int = 0

@@ -1,6 +1,9 @@
 """Makes text from agents, checks and people safe to store and to show."""
 
+import json
 import re
+from contextlib import suppress
+from typing import Any
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -46,3 +49,13 @@ def words(text: str) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def last_object(text: str) -> dict[str, Any] | None:
+    """The last JSON object in `text` that is not inside another."""
+    decoder, found, end = json.JSONDecoder(), None, 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = decoder.raw_decode(text, opening.start())
+    return found

@@ -74,6 +74,7 @@ def _bound(state: State, event: on.Bound) -> None:
     if state.phase == "ended":
         state.idle = state.same_failure = state.trials_without_gain = state.turns_without_worker = 0
         state.claim, state.stop_after_current, state.outages_in_a_row = None, False, 0
+        state.revivals += 1
     other_host = state.driver is not None and state.driver.host != event.driver.host
     if state.wait and (state.wait.kind == "background" or (state.wait.kind == "outage" and other_host)):
         state.wait = None

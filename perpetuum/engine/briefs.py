@@ -52,6 +52,7 @@ def compose(
         "count": _count(contract, state, assignment),
         "first": first,
         "worker": assignment.role == "worker",
+        "read_only": assignment.read_only,
         "task": task,
         "task_file": "",
         "event": clip(event, EVENT_BYTES),

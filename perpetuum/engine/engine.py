@@ -144,6 +144,9 @@ class Engine:
         loop = self.loop
         choice = self._choose()
         decision = decide(loop.settings, loop.state, choice, loop.clock.now())
+        if (decision is choice or isinstance(decision, on.CycleEnded)) and self._plan_may_be_outdated():
+            self._take_up()
+            decision = decide(loop.settings, loop.state, self._choose(), loop.clock.now())
         if isinstance(decision, on.Ended):
             self._end(decision)
         elif isinstance(decision, on.Event):
@@ -155,6 +158,12 @@ class Engine:
         else:
             return self._begin(decision)
         return None
+
+    def _plan_may_be_outdated(self) -> bool:
+        """A mode that keeps a plan must see the owner's changes to the tree before its choice stands."""
+        state = self.loop.state
+        unseen = state.custody == "released" or state.standing_stale
+        return unseen and self.loop.settings.mode != "task" and not self.wanted_back()
 
     def _choose(self) -> Assignment | on.Ended:
         loop, mode = self.loop, mode_named(self.loop.settings.mode)

@@ -105,7 +105,10 @@ def _verdict(trial: Trial, turn: OpenTurn, refusal: Refusal | None) -> Iteration
     worker = turn.assignment.role == "worker"
     on_target = bool(changes) and metric.target_reached(settings, trial.standing.metric)
     claimed = worker and (report.claim or on_target)
-    doubt = next(filter(None, (step.doubt(trial) for step in STEPS)), "") if claimed and not refusal else ""
+    # One piece of a task may be done while a check that was red all along waits for a later piece.
+    doubters = (*GUARDING, *READING) if turn.assignment.goal else STEPS
+    measures_agree = bool(settings.check or settings.target is not None) and trial.standing.green
+    doubt = next(filter(None, (step.doubt(trial) for step in doubters)), "") if claimed and not refusal else ""
     confirmed = claimed and not refusal and not doubt
     blocked = worker and (report.status == "BLOCKED" or trial.needs_owner)
     repairable = refusal and refusal.repairable and state.repairs_used < settings.repairs and not blocked
@@ -124,7 +127,7 @@ def _verdict(trial: Trial, turn: OpenTurn, refusal: Refusal | None) -> Iteration
         next=report.next,
         claimed=claimed,
         confirmed=confirmed,
-        verified=confirmed and bool(settings.check or settings.target is not None or judge.rules_on_claim(trial)),
+        verified=confirmed and (measures_agree or judge.rules_on_claim(trial)),
         doubt=clip(doubt, 2500),
         proof=trial.proof,
         blocked=blocked,

@@ -1,13 +1,12 @@
 """Any other agent, through `--agent-command`: the brief on stdin, the final message on stdout."""
 
-import json
 import re
 from contextlib import suppress
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.text import last_object
 from perpetuum.core.turn import Turn
 from perpetuum.hosts.base import Call
-from perpetuum.hosts.rows import Row
 from perpetuum.hosts.watchdog import Stream, supervise
 from perpetuum.system.files import read_tail
 
@@ -57,13 +56,3 @@ class _PlainStream(Stream):
     def _answer(self) -> Turn:
         message = read_tail(self.output, MAX_MESSAGE_BYTES).strip()
         return Turn(message=message, structured=last_object(message) if self.call.schema else None)
-
-
-def last_object(text: str) -> Row | None:
-    """The last JSON object in `text` that is not inside another."""
-    decoder, found, end = json.JSONDecoder(), None, 0
-    for opening in re.finditer(r'\{\s*"', text):
-        if opening.start() >= end:
-            with suppress(ValueError, RecursionError):
-                found, end = decoder.raw_decode(text, opening.start())
-    return found
