@@ -1,0 +1,113 @@
+"""Reads what a planner, prover or supervisor answers in its final message."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from perpetuum.core.events import Ended, Event, Planned
+from perpetuum.core.record import Record
+from perpetuum.core.state import State
+from perpetuum.core.text import last_object, one_line
+
+MOST_MISREAD = 3
+
+
+class Unusable(Exception):
+    """Why an answer cannot be used, in words for the agent that gave it."""
+
+
+def _said(text: str) -> str:
+    if not (line := one_line(text, 500)):
+        raise ValueError("may not be empty")
+    return line
+
+
+def _listed(value: object) -> object:
+    return [] if value in (None, "") else [value] if isinstance(value, str | int) else value
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _joined(value: object) -> object:
+    return " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
+
+
+Line = Annotated[str, AfterValidator(_said)]
+Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(max_length=30)]
+Remark = Annotated[str, BeforeValidator(_joined), AfterValidator(lambda text: one_line(text, 1500))]
+
+
+class Answer(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Item(Answer):
+    """A unit as proposed. A bare string is its title."""
+
+    title: Line
+    id: Remark = ""
+    criteria: Lines = ()
+    depends_on: Lines = ()
+    replaces: Remark = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_title(cls, value: Any) -> Any:
+        return {"title": value} if isinstance(value, str) else value
+
+
+class Asking(Answer):
+    question: Remark = ""
+    options: Remark = ""
+
+
+class Finding(Answer):
+    verdict: Annotated[Literal["pass", "fail"], BeforeValidator(_lowered)]
+    reason: Remark = ""
+
+
+class Ruling(Answer):
+    verdict: Annotated[Literal["accept", "reject", "escalate"], BeforeValidator(_lowered)]
+    reason: Remark = ""
+    gaps: Remark = ""
+
+    @property
+    def grounds(self) -> str:
+        return one_line(f"{self.reason} {self.gaps}", 1500)
+
+    @model_validator(mode="after")
+    def _has_grounds(self) -> "Ruling":
+        if self.verdict != "accept" and not self.grounds:
+            raise ValueError(f"{self.verdict} needs a reason")
+        return self
+
+
+A = TypeVar("A", bound=Answer)
+
+
+def read(kind: type[A], message: str) -> A:
+    found = last_object(message)
+    if found is None:
+        raise Unusable("it holds no valid JSON object")
+    try:
+        return kind.model_validate(found)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc'])) or 'answer'}: {each['msg']}" for each in error.errors()[:3])
+        raise Unusable(f"its last JSON object does not fit ({'; '.join(faults)})") from None
+
+
+def misread(state: State, why: Unusable) -> list[Event]:
+    return [Planned(memo={"misread": str(int(state.memo.get("misread") or 0) + 1), "problem": one_line(str(why), 400)})]
+
+
+def understood(state: State) -> list[Event]:
+    return [Planned(memo={"misread": "", "problem": ""})] if state.memo.get("misread") else []
+
+
+def given_up(state: State) -> Ended | None:
+    if int(state.memo.get("misread") or 0) < MOST_MISREAD:
+        return None
+    why = f"{MOST_MISREAD} answers in a row could not be used. Of the last: {state.memo['problem']}."
+    return Ended(reason="stalled", why=why)

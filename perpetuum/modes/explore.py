@@ -1,0 +1,191 @@
+"""Planning and working turns alternate: planning refills the plan, and each working turn takes one item of it."""
+
+from pydantic import Field
+
+from perpetuum.core.contract import Contract
+from perpetuum.core.events import Ended, Event, Planned, Warned
+from perpetuum.core.plan import new_units, title_key
+from perpetuum.core.questions import ask
+from perpetuum.core.state import State
+from perpetuum.core.text import count_of, one_line
+from perpetuum.core.work import Assignment, Iteration, Unit
+from perpetuum.modes import answers, queue
+from perpetuum.modes.answers import Item, Unusable
+from perpetuum.modes.queue import changed, closed, number
+
+EMPTY_ROUNDS = 2
+"""So many planning turns in a row that add nothing end the work."""
+BARREN_ROUNDS = 5
+"""So many that lead to no kept change do too."""
+MOST_ITEMS = 50
+
+
+class Gaps(answers.Asking):
+    items: tuple[Item, ...] = Field(max_length=MOST_ITEMS)
+
+
+def prepare(contract: Contract, state: State) -> list[Event]:
+    return queue.in_turn(contract, state, _start, _notice_change, _add_shortfall, _claim)
+
+
+def choose(contract: Contract, state: State) -> Assignment | Ended:
+    if unit := queue.active(state):
+        proof = bool(unit.facts.get("prove"))
+        facts = queue.unit_facts(state, unit) | {"prove": "yes" if proof else ""}
+        return Assignment(prompt="explore_work", unit=unit.id, goal=queue.goal_of(unit), proof=proof, facts=facts)
+    if ending := answers.given_up(state):
+        return ending
+    if _planned_out(state):
+        return _ending(contract, state)
+    facts = {
+        "done": queue.listing(queue.with_status(state, "done")),
+        "skipped": queue.listing(queue.with_status(state, "skipped"), 600),
+        "given_up": queue.listing(queue.with_status(state, "failed"), notes=True),
+        "again": state.memo.get("empty", ""),
+        "answers": queue.answers_for(state),
+        "problem": state.memo.get("problem", ""),
+    }
+    return Assignment(role="planner", prompt="explore_plan", facts=facts)
+
+
+def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
+    if iteration.counts:
+        unit = queue.assigned(state, iteration)
+        return _review_work(contract, state, unit, iteration, message) if unit else []
+    try:
+        gaps = _read_gaps(message)
+    except Unusable as why:
+        if not queue.asked_in(state, message):
+            return answers.misread(state, why)
+        gaps = Gaps(items=())
+    return queue.in_turn(
+        contract,
+        state,
+        lambda _, now: ask(now, gaps.question, options=gaps.options, context="Planning") if gaps.question else [],
+        lambda _, now: [*answers.understood(now), _refill(now, gaps, message)],
+    )
+
+
+def _start(contract: Contract, state: State) -> list[Event]:
+    start = queue.starting(state)
+    if start is None:
+        return []
+    failed = queue.with_status(state, "failed") if "revivals" in state.memo else []
+    retried = tuple(changed(unit, "pending", "", obstacle=unit.note) for unit in failed)
+    return [start, Planned(units=retried, memo={"empty": "", "rounds": ""})]
+
+
+def _notice_change(contract: Contract, state: State) -> list[Event]:
+    """What planning failed to find on one tree says nothing of the next, nor of what an answer opens up."""
+    answered = state.memo.get("awaits") and not queue.is_open(state, state.memo["awaits"])
+    if answered:
+        return [Planned(memo={"awaits": "", "empty": "", "rounds": ""})]
+    if state.memo.get("rounds") and state.memo.get("tree") != queue.tree_of(state):
+        return [Planned(memo={"empty": "", "rounds": ""})]
+    return []
+
+
+def _add_shortfall(contract: Contract, state: State) -> list[Event]:
+    title = queue.shortfall(contract.settings, state)
+    if not title or not _planned_out(state) or any(unit.open for unit in state.units):
+        return []
+    earlier = next((unit for unit in state.units if unit.title == title), None)
+    if earlier and earlier.status != "done":
+        return []
+    unit = earlier or Unit(id=next(queue.fresh_ids(state)), title=title)
+    return [Planned(units=(changed(unit, "pending", "", green=True),))]
+
+
+def _claim(contract: Contract, state: State) -> list[Event]:
+    ready = [unit for unit in state.units if unit.open and not queue.parked(state, unit)]
+    # An item is small, so unlike a ticket it gives way at once to what the owner has put first.
+    return queue.claim(contract.settings, state, ready[:1])
+
+
+def _planned_out(state: State) -> bool:
+    nothing_new = number(state.memo, "empty") >= EMPTY_ROUNDS and not state.mail
+    return nothing_new or number(state.memo, "rounds") >= BARREN_ROUNDS
+
+
+def _ending(contract: Contract, state: State) -> Ended:
+    settings, failed = contract.settings, queue.with_status(state, "failed")
+    if waiting := queue.waiting_on(state, (unit for unit in state.units if unit.open)) or state.memo.get("awaits"):
+        return Ended(reason="blocked", why=f"All that is left needs an answer to {waiting}.")
+    missing = queue.shortfall(settings, state)
+    if settings.triggered and (failed or missing):
+        return Ended(reason="completed", why="Nothing more can be done in this cycle.")
+    if failed:
+        ids = queue.names(unit.id for unit in failed)
+        why = f"No headway was made on {ids}. Continuing tries again; `perpetuum nudge SKIP {failed[0].id}` drops one."
+        return Ended(reason="blocked", why=why)
+    if missing:
+        return Ended(reason="blocked", why=f"The plan is empty, but completion needs a skipped item: {missing}")
+    if number(state.memo, "empty") < EMPTY_ROUNDS and not settings.triggered:
+        return Ended(reason="stalled", why=f"{BARREN_ROUNDS} rounds of planning led to no change.")
+    done = count_of(len(queue.with_status(state, "done")), "item")
+    return Ended(reason="completed", why=f"{done} done, and planning finds no more.", verified=queue.measured(settings))
+
+
+def _read_gaps(message: str) -> Gaps:
+    try:
+        return answers.read(Gaps, message)
+    except Unusable:
+        titles = [] if '"items"' in message else _list_items(message)
+        if not titles:
+            raise
+    if len(titles) > MOST_ITEMS:
+        raise Unusable(f"it lists more than {MOST_ITEMS} items")
+    return Gaps(items=tuple(Item(title=title) for title in titles if not title.lower().startswith("[x]")))
+
+
+def _list_items(message: str) -> list[str]:
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().parse(message)
+    firsts = (
+        text.content
+        for item, text in zip(tokens, tokens[2:], strict=False)
+        if item.type == "list_item_open" and item.level == 1 and text.type == "inline"
+    )
+    return [title for text in firsts if (title := one_line(text.removeprefix("[ ]"), 500))]
+
+
+def _refill(state: State, gaps: Gaps, message: str) -> Planned:
+    known = {title_key(unit.title): unit for unit in state.units}
+    replaces = {title_key(item.title): item.replaces for item in gaps.items}
+    failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
+    units = list(new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
+    for unit in tuple(units):
+        if replaced := failed.pop(replaces.get(title_key(unit.title), ""), None):
+            units.append(closed(replaced, "skipped", f"Replaced by {unit.id}. {replaced.note}"))
+    for unit in filter(None, map(known.get, replaces)):
+        if unit.status == "done" and number(unit.facts, "cycle") < state.cycles:  # A chore that has come due again.
+            units.append(closed(unit, "pending", ""))
+    question = queue.asked_as(state, gaps.question)
+    memo = {
+        "empty": "" if units else str(number(state.memo, "empty") + 1),
+        "rounds": str(number(state.memo, "rounds") + 1),
+        "tree": queue.tree_of(state),
+        "awaits": question.id if question else queue.asked_in(state, message) or state.memo.get("awaits", ""),
+    }
+    return Planned(units=tuple(units), memo=memo)
+
+
+def _review_work(contract: Contract, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
+    settings, unit = contract.settings, queue.after_try(unit, iteration)
+    if iteration.confirmed:
+        commit = unit.facts.get("commit")
+        if missing := queue.unmet(settings, state, unit):
+            unit = changed(unit, obstacle=missing)
+        elif commit or iteration.proof:
+            note = f"Commit {commit}" if commit else f"Needed no change: {iteration.proof}"
+            return [Planned(units=(closed(unit, "done", note, cycle=state.cycles),), progress=True)]
+        elif not iteration.assignment.proof:
+            return [Planned(units=(changed(unit, prove=True, tries=0, obstacle=""),))]
+    elif (awaits := queue.asked_in(state, message)) or queue.parked(state, unit):
+        # Handing an item to the owner moves the queue on, so it does not count toward a stall.
+        return [Planned(units=(changed(unit, tries=0, obstacle="", awaits=awaits),), progress=True)]
+    if queue.out_of_tries(settings, unit, iteration):
+        unit = closed(unit, "failed", f"No headway: {unit.facts['obstacle']}")
+        return [Planned(units=(unit,)), Warned(text=one_line(f"Gave up on {unit.id} {unit.title}. {unit.note}", 400))]
+    return [Planned(units=(unit,))]

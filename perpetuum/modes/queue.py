@@ -1,0 +1,195 @@
+"""What the modes share in keeping a queue of units, which the owner may change at any time."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.events import Event, Planned
+from perpetuum.core.questions import ask
+from perpetuum.core.state import State
+from perpetuum.core.status_block import read_report
+from perpetuum.core.text import clip, one_line, same_words
+from perpetuum.core.transitions import apply_all
+from perpetuum.core.work import Iteration, Question, Unit
+from perpetuum.modes.answers import Unusable
+
+MOST_TRIES = 3
+NOTE_BYTES = 300
+ID_PREFIX = "P"
+
+Chore = Callable[[Contract, State], list[Event]]
+
+
+def in_turn(contract: Contract, state: State, *chores: Chore) -> list[Event]:
+    """The events of each chore, which sees the state that those before it leave."""
+    events: list[Event] = []
+    for chore in chores:
+        new = chore(contract, state)
+        events, state = events + new, apply_all(state, new, state.active_at or contract.created_at)
+    return events
+
+
+def starting(state: State) -> Planned | None:
+    """What marks a new cycle or a revival as seen; None if there has been neither."""
+    if state.memo.get("revivals") == str(state.revivals):
+        return None
+    return Planned(memo={"revivals": str(state.revivals), "misread": "", "problem": ""})
+
+
+def number(records: dict[str, str], key: str) -> int:
+    return int(records.get(key) or 0)
+
+
+def tree_of(state: State) -> str:
+    return state.position.tree[:12] if state.position else ""
+
+
+def head_of(state: State) -> str:
+    return (state.position.head or "")[:12] if state.position else ""
+
+
+def changed(unit: Unit, status: str | None = None, note: str | None = None, **facts: object) -> Unit:
+    """An empty fact is forgotten."""
+    merged = unit.facts | {key: str(value or "") for key, value in facts.items()}
+    update = {"status": status or unit.status, "note": unit.note if note is None else note}
+    return unit.model_copy(update=update | {"facts": {key: value for key, value in merged.items() if value}})
+
+
+def closed(unit: Unit, status: str, note: str, **facts: object) -> Unit:
+    """Without its working records, which the journal keeps, so that a long plan stays small."""
+    return changed(unit.model_copy(update={"facts": {}}), status, one_line(note, NOTE_BYTES), **facts)
+
+
+def fresh_ids(state: State) -> Iterator[str]:
+    taken = (re.fullmatch(rf"{ID_PREFIX}(\d+)", unit.id) for unit in state.units)
+    return (f"{ID_PREFIX}{each}" for each in count(max((int(found[1]) for found in taken if found), default=0) + 1))
+
+
+def with_status(state: State, status: str) -> list[Unit]:
+    return [unit for unit in state.units if unit.status == status]
+
+
+def assigned(state: State, iteration: Iteration) -> Unit | None:
+    """The turn's unit, unless the owner has closed it meanwhile."""
+    return next((unit for unit in state.units if unit.id == iteration.assignment.unit and unit.open), None)
+
+
+def parked(state: State, unit: Unit) -> bool:
+    """A question is asked only once, so a second unit that needs its answer keeps its id."""
+    return state.parked(unit) or is_open(state, unit.facts.get("awaits", ""))
+
+
+def is_open(state: State, question_id: str) -> bool:
+    return any(question.id == question_id for question in state.open_questions)
+
+
+def asked_as(state: State, text: str) -> Question | None:
+    return next((each for each in state.open_questions if text and same_words(each.text, one_line(text, 600))), None)
+
+
+def asked_in(state: State, message: str) -> str:
+    """The id of the open question in the message's status block, if there is one."""
+    question = asked_as(state, read_report(message).question)
+    return question.id if question else ""
+
+
+def answers_for(state: State, unit: Unit | None = None) -> str:
+    """A fresh process has seen no earlier brief, so the answers that bear on its work are given again."""
+    mine = [
+        f"- {each.id} {clip(each.text, 200)} Answer: {clip(each.answer, 600)}"
+        for each in state.questions
+        if each.answer is not None and each.action is None
+        if unit is None or unit.id == each.unit or unit.facts.get("awaits") == each.id
+    ]
+    return "\n".join(mine[-5:])
+
+
+def waiting_on(state: State, units: Iterable[Unit]) -> str:
+    ids = {key for unit in units for key in (unit.id, unit.facts.get("awaits"))} - {None}
+    return names(each.id for each in state.open_questions if each.unit in ids or each.id in ids)
+
+
+def names(ids: Iterable[str]) -> str:
+    return clip(", ".join(ids), 200)
+
+
+def listing(units: Iterable[Unit], size: int = 1200, *, notes: bool = False) -> str:
+    """The latest that fit in `size` bytes."""
+    rest, lines = list(units), list[str]()
+    while rest and size > 0:
+        unit = rest.pop()
+        after = f" (after {', '.join(unit.depends_on)})" if unit.depends_on and unit.open else ""
+        lines.append(clip(f"- {unit.id} {unit.title}{after}" + (f": {unit.note}" if notes and unit.note else ""), 400))
+        size -= len(lines[-1].encode())
+    return "\n".join([f"- and {len(rest)} more in the plan"] * bool(rest) + lines[::-1])
+
+
+def goal_of(unit: Unit) -> str:
+    return clip("\n".join([unit.title, *(f"- {each}" for each in unit.criteria)]), 3000)
+
+
+def after_try(unit: Unit, iteration: Iteration) -> Unit:
+    """Counts the turns since the unit's last kept change, and remembers what stood in the way."""
+    obstacle = iteration.doubt or (iteration.refusal.reason if iteration.refusal else "")
+    if iteration.outcome == "kept":
+        return changed(unit, tries=0, obstacle=one_line(obstacle, 600), commit=(iteration.commit or "")[:12])
+    obstacle = obstacle or f"nothing changed ({iteration.summary or 'no summary'})"
+    return changed(unit, tries=number(unit.facts, "tries") + 1, obstacle=one_line(obstacle, 600))
+
+
+def out_of_tries(settings: Settings, unit: Unit, iteration: Iteration) -> bool:
+    """A unit is given up before the breaker would end the whole loop over it."""
+    most = min(MOST_TRIES, max(settings.stall_after - 1, 1)) if settings.stall_after else MOST_TRIES
+    return iteration.outcome != "repair" and number(unit.facts, "tries") >= most
+
+
+def shortfall(settings: Settings, state: State) -> str:
+    """What code can see is missing from completion, as the title of a unit. Empty if nothing is."""
+    if red := [check.command for check in state.standing.checks if not check.green]:
+        return one_line(f"Make this check pass: {red[0]}")
+    metric, target = state.standing.metric, settings.target
+    if target is not None and (metric is None or (metric > target if settings.minimize else metric < target)):
+        return f"Bring the metric to {target:g}"
+    return ""
+
+
+def measured(settings: Settings) -> bool:
+    return bool(settings.check) or settings.target is not None
+
+
+def claim(settings: Settings, state: State, ready: list[Unit]) -> list[Event]:
+    """Makes one of `ready` the only active unit. One that is active already goes before any other."""
+    chosen = next((unit for unit in ready if unit.status == "active"), ready[0] if ready else None)
+    units = [changed(unit, "pending") for unit in with_status(state, "active") if unit is not chosen]
+    if chosen and chosen.status != "active":
+        green = chosen.facts.get("green") or not shortfall(settings, state)
+        units.append(changed(chosen, "active", green=green))
+    return [Planned(units=tuple(units))] if units else []
+
+
+def unmet(settings: Settings, state: State, unit: Unit) -> str:
+    """A check may stay red for a later unit's sake, unless all were green when this one began."""
+    return shortfall(settings, state) if unit.facts.get("green") else ""
+
+
+def active(state: State) -> Unit | None:
+    return next(iter(with_status(state, "active")), None)
+
+
+def unit_facts(state: State, unit: Unit) -> dict[str, str]:
+    return {
+        "unit": unit.id,
+        "goal": goal_of(unit),
+        "obstacle": unit.facts.get("obstacle", ""),
+        "answers": answers_for(state, unit),
+    }
+
+
+def await_answer(contract: Contract, state: State, text: str, options: str, context: str) -> list[Event]:
+    """Asks a question that no unit stands for, and notes in the memo that planning waits for it."""
+    events = ask(state, text, options=options, context=context)
+    question = asked_as(apply_all(state, events, state.active_at or contract.created_at), text)
+    if question is None:
+        raise Unusable("that question is answered already, or too many are open. Decide with what you have")
+    return [*events, Planned(memo={"awaits": question.id})]

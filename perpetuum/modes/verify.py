@@ -1,0 +1,191 @@
+"""Acceptance criteria are frozen from the request, then proved one at a time, each on fresh evidence."""
+
+from pydantic import Field
+
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.events import Ended, Event, Planned, Warned
+from perpetuum.core.plan import new_units
+from perpetuum.core.questions import ask
+from perpetuum.core.state import State
+from perpetuum.core.text import clip, count_of, one_line
+from perpetuum.core.work import Assignment, Iteration, Unit
+from perpetuum.modes import answers, queue
+from perpetuum.modes.answers import Finding, Item, Unusable
+from perpetuum.modes.queue import changed, closed, number
+
+MOST_FIXES = 2
+MOST_CRITERIA = 200
+_CHECKS = "The owner's checks pass, and any target is met"
+
+
+class Criteria(answers.Asking):
+    criteria: tuple[Item, ...] = Field(max_length=MOST_CRITERIA)
+
+
+def prepare(contract: Contract, state: State) -> list[Event]:
+    return queue.in_turn(contract, state, _start, _reopen, _add_shortfall, _claim)
+
+
+def choose(contract: Contract, state: State) -> Assignment | Ended:
+    if not _frozen(state):
+        if queue.is_open(state, awaits := state.memo.get("awaits", "")):
+            return Ended(reason="blocked", why=f"The criteria cannot be drawn up without an answer to {awaits}.")
+        facts = {"answers": queue.answers_for(state), "problem": state.memo.get("problem", "")}
+        return answers.given_up(state) or Assignment(role="planner", prompt="verify_criteria", facts=facts)
+    unit = queue.active(state)
+    if unit is None:
+        return _ending(contract.settings, state)
+    facts, goal = queue.unit_facts(state, unit), queue.goal_of(unit)
+    if _to_fix(contract.settings, unit):
+        facts["evidence"] = unit.facts["evidence"]
+        return Assignment(prompt="verify_fix", unit=unit.id, goal=goal, judge_claims=False, facts=facts)
+    return Assignment(prompt="verify_prove", unit=unit.id, goal=goal, proof=True, read_only=True, facts=facts)
+
+
+def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
+    if not iteration.counts:
+        return _freeze(contract, state, message)
+    unit = queue.assigned(state, iteration)
+    if unit is None:
+        return []
+    unit = queue.after_try(unit, iteration)
+    if not iteration.confirmed and ((awaits := queue.asked_in(state, message)) or queue.parked(state, unit)):
+        return [Planned(units=(changed(unit, tries=0, obstacle="", awaits=awaits),), progress=True)]
+    if iteration.assignment.read_only:
+        return _review_proof(contract.settings, state, unit, iteration, message)
+    if iteration.confirmed or queue.out_of_tries(contract.settings, unit, iteration):
+        unit = changed(unit, evidence="", tries=0, obstacle="", fixes=number(unit.facts, "fixes") + 1)
+        return [Planned(units=(unit,), progress=True)]  # Its proof is due before the breaker may speak.
+    return [Planned(units=(unit,))]
+
+
+def _frozen(state: State) -> bool:
+    """The criteria outlast a cycle, though the memo does not."""
+    return bool(state.memo.get("frozen") or state.cycles)
+
+
+def _to_fix(settings: Settings, unit: Unit) -> bool:
+    return settings.fix and "evidence" in unit.facts
+
+
+def _start(contract: Contract, state: State) -> list[Event]:
+    start = queue.starting(state)
+    if start is None:
+        return []
+    if "revivals" in state.memo:
+        again = [changed(unit, "pending", evidence="") for unit in queue.with_status(state, "failed")]
+    else:
+        again = [closed(unit, "pending", "") for unit in state.units if unit.status in ("done", "failed")]
+    return [start, Planned(units=tuple(again))]
+
+
+def _reopen(contract: Contract, state: State) -> list[Event]:
+    """A verdict holds for one tree. Those to be proved again go last, so that several fixes share one new proof."""
+    tree = queue.tree_of(state)
+    stale = [unit for unit in state.units if unit.status in ("done", "failed") and unit.facts.get("tree") != tree]
+    if not stale:
+        return []
+    units = tuple(changed(unit, "pending", "Reopened by a later change.", evidence="") for unit in stale)
+    return [Planned(units=units, order=tuple(unit.id for unit in state.units if unit.open))]
+
+
+def _add_shortfall(contract: Contract, state: State) -> list[Event]:
+    missing = queue.shortfall(contract.settings, state)
+    settled = _frozen(state) and all(unit.status in ("done", "skipped") for unit in state.units)
+    if not (missing and settled and contract.settings.fix) or any(unit.title == _CHECKS for unit in state.units):
+        return []
+    unit = Unit(id=next(queue.fresh_ids(state)), title=_CHECKS)
+    return [Planned(units=(changed(unit, evidence=missing),))]
+
+
+def _claim(contract: Contract, state: State) -> list[Event]:
+    ready = [unit for unit in state.units if unit.open and not queue.parked(state, unit)]
+    return queue.claim(contract.settings, state, ready[:1]) if _frozen(state) else []
+
+
+def _ending(settings: Settings, state: State) -> Ended:
+    proven, failed = queue.with_status(state, "done"), queue.with_status(state, "failed")
+    if waiting := queue.waiting_on(state, (unit for unit in state.units if unit.open)):
+        return Ended(reason="blocked", why=f"{len(proven)} proven. All that is left needs an answer to {waiting}.")
+    if failed:
+        ids = queue.names(unit.id for unit in failed)
+        why = f"{len(proven)} proven, {len(failed)} failed: {ids}. The plan has the evidence. Fix them and continue."
+    elif missing := queue.shortfall(settings, state):
+        why = f"No criterion failed, but completion needs more. {missing}"
+    elif not proven:
+        why = "Every criterion is skipped, so nothing is proven. Add one: perpetuum nudge ADD TEXT"
+    else:
+        skipped = len(state.units) - len(proven)
+        why = f"Every criterion is proven: {len(proven)} in all" + (f", and {skipped} skipped." if skipped else ".")
+        verified = queue.measured(settings) or all(unit.facts.get("judged") for unit in proven)
+        return Ended(reason="completed", why=why, verified=verified)
+    # Under a trigger the findings are reported, the cycle ends unverified, and the watch goes on.
+    return Ended(reason="completed" if settings.triggered else "blocked", why=why)
+
+
+def _freeze(contract: Contract, state: State, message: str) -> list[Event]:
+    if awaits := queue.asked_in(state, message):
+        return [Planned(memo={"awaits": awaits})]
+    try:
+        answer = answers.read(Criteria, message)
+        if answer.question and not answer.criteria:
+            return queue.await_answer(contract, state, answer.question, answer.options, "Drawing up the criteria")
+        if not answer.criteria and not state.units:
+            raise Unusable("it has no criterion")
+    except Unusable as why:
+        return answers.misread(state, why)
+    units = new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in answer.criteria))
+    asked = ask(state, answer.question, options=answer.options) if answer.question else []
+    return [*asked, *answers.understood(state), Planned(units=units, memo={"frozen": "yes"})]
+
+
+def _review_proof(settings: Settings, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
+    try:
+        finding = _finding(iteration, message)
+    except Unusable as why:
+        unit = changed(unit, obstacle=one_line(str(why), 600))
+        if not queue.out_of_tries(settings, unit, iteration):
+            return [Planned(units=(unit,))]
+        return _fail(settings, state, unit, iteration, f"It could not be proven: {why}", on_evidence=False)
+    if finding.verdict == "fail":
+        return _fail(settings, state, unit, iteration, finding.reason)
+    if unit.title == _CHECKS and (missing := queue.shortfall(settings, state)):
+        return _fail(settings, state, unit, iteration, missing)
+    note = f"Proven in iteration {iteration.number}: {iteration.proof}"
+    facts = {"tree": queue.tree_of(state), "fixes": unit.facts.get("fixes"), "judged": iteration.verified}
+    return [Planned(units=(closed(unit, "done", note, **facts),), progress=True)]
+
+
+def _finding(iteration: Iteration, message: str) -> Finding:
+    if iteration.refusal:
+        raise Unusable(f"the turn changed files, so its evidence is void ({queue.names(iteration.files)})")
+    try:
+        finding = answers.read(Finding, message)
+    except Unusable as why:
+        raise Unusable(f"the message gave no verdict: {why}") from None
+    if not iteration.proof:
+        raise Unusable("no evidence was written")
+    if finding.verdict == "pass" and not iteration.confirmed:
+        raise Unusable(iteration.doubt or "a pass also needs the claim of completion")
+    return finding
+
+
+def _fail(
+    settings: Settings, state: State, unit: Unit, iteration: Iteration, reason: str, *, on_evidence: bool = True
+) -> list[Event]:
+    evidence = clip(f"{reason}\n{iteration.proof}".strip(), 2500)
+    note = one_line(f"Fix needed (iteration {iteration.number}): {evidence}", 1000)
+    unit = changed(unit, note=note, tries=0, obstacle="", tree=queue.tree_of(state))
+    if not settings.fix:
+        warning = Warned(text=one_line(f"{unit.id} failed: {unit.title}. {reason}", 400))
+        return [Planned(units=(changed(unit, "failed"),), progress=on_evidence), warning]
+    events: list[Event] = [Planned(units=(changed(unit, evidence=evidence),), progress=on_evidence)]
+    fixes = number(unit.facts, "fixes")
+    if fixes and fixes % MOST_FIXES == 0:
+        text = (
+            f"{unit.id} still fails in iteration {iteration.number}, after {count_of(fixes, 'attempt')} to fix it: "
+            f"{clip(unit.title, 300)}. How should it be fixed?"
+        )
+        options = f"Give a direction, or drop it: perpetuum nudge SKIP {unit.id}"
+        events += ask(state, text, options=options, context=f"Evidence: {evidence}", unit=unit.id)
+    return events
