@@ -1,8 +1,12 @@
 """Every call that only POSIX systems have. A port to Windows replaces this module."""
 
 import os
+import shutil
 import signal
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -23,3 +27,33 @@ def kill_group(leader: int) -> None:
 def interrupt_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGINT)
+
+
+def exchange(first: "os.PathLike[str]", second: "os.PathLike[str]") -> bool:
+    """Swap two files in one step. False where the system or the file system cannot."""
+    import ctypes
+
+    system, swap, here = ctypes.CDLL(None), 2, -100  # RENAME_EXCHANGE or RENAME_SWAP, and AT_FDCWD.
+    if hasattr(system, "renameat2"):
+        return bool(system.renameat2(here, os.fsencode(first), here, os.fsencode(second), swap) == 0)
+    return hasattr(system, "renamex_np") and system.renamex_np(os.fsencode(first), os.fsencode(second), swap) == 0
+
+
+@contextmanager
+def appending(path: Path, sink: Path) -> Iterator[None]:
+    """While this lasts, whatever is written to `path` is added to `sink`, however often `path` is opened anew."""
+    os.mkfifo(path)
+    reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(reader, True)
+
+    def drain() -> None:
+        with os.fdopen(reader, "rb", buffering=0) as pipe, sink.open("wb", buffering=0) as file:
+            shutil.copyfileobj(pipe, file)
+
+    thread = threading.Thread(target=drain, daemon=True)
+    try:
+        with path.open("wb"):  # Our own open end keeps the reader waiting between two writers.
+            thread.start()
+            yield
+    finally:
+        thread.join(5)

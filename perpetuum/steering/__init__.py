@@ -1,0 +1,1 @@
+"""The Markdown files and the commands through which the owner steers a loop."""
