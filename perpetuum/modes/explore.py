@@ -152,15 +152,16 @@ def _list_items(message: str) -> list[str]:
 
 def _refill(state: State, gaps: Gaps, message: str) -> Planned:
     known = {title_key(unit.title): unit for unit in state.units}
-    replaces = {title_key(item.title): item.replaces for item in gaps.items}
+    items = {title_key(item.title): item for item in gaps.items}
     failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
     units = list(new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
     for unit in tuple(units):
-        if replaced := failed.pop(replaces.get(title_key(unit.title), ""), None):
+        if replaced := failed.pop(items[title_key(unit.title)].replaces, None):
             units.append(closed(replaced, "skipped", f"Replaced by {unit.id}. {replaced.note}"))
-    for unit in filter(None, map(known.get, replaces)):
-        if unit.status == "done" and number(unit.facts, "cycle") < state.cycles:  # A chore that has come due again.
-            units.append(closed(unit, "pending", ""))
+    for key, item in items.items():
+        chore = known.get(key)
+        if chore and chore.status == "done" and number(chore.facts, "cycle") < state.cycles:  # It has come due again.
+            units.append(Unit(id=chore.id, title=chore.title, criteria=item.criteria))
     question = queue.asked_as(state, gaps.question)
     memo = {
         "empty": "" if units else str(number(state.memo, "empty") + 1),
@@ -179,7 +180,7 @@ def _review_work(contract: Contract, state: State, unit: Unit, iteration: Iterat
             unit = changed(unit, obstacle=missing)
         elif commit or iteration.proof:
             note = f"Commit {commit}" if commit else f"Needed no change: {iteration.proof}"
-            return [Planned(units=(closed(unit, "done", note, cycle=state.cycles),), progress=True)]
+            return [Planned(units=(queue.done(unit, note, cycle=state.cycles),), progress=True)]
         elif not iteration.assignment.proof:
             return [Planned(units=(changed(unit, prove=True, tries=0, obstacle=""),))]
     elif (awaits := queue.asked_in(state, message)) or queue.parked(state, unit):

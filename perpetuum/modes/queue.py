@@ -61,6 +61,11 @@ def closed(unit: Unit, status: str, note: str, **facts: object) -> Unit:
     return changed(unit.model_copy(update={"facts": {}}), status, one_line(note, NOTE_BYTES), **facts)
 
 
+def done(unit: Unit, note: str, **facts: object) -> Unit:
+    """For good, so its criteria go too."""
+    return closed(unit.model_copy(update={"criteria": (), "depends_on": ()}), "done", note, **facts)
+
+
 def fresh_ids(state: State) -> Iterator[str]:
     taken = (re.fullmatch(rf"{ID_PREFIX}(\d+)", unit.id) for unit in state.units)
     return (f"{ID_PREFIX}{each}" for each in count(max((int(found[1]) for found in taken if found), default=0) + 1))

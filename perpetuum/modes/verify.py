@@ -109,7 +109,10 @@ def _ending(settings: Settings, state: State) -> Ended:
         return Ended(reason="blocked", why=f"{len(proven)} proven. All that is left needs an answer to {waiting}.")
     if failed:
         ids = queue.names(unit.id for unit in failed)
-        why = f"{len(proven)} proven, {len(failed)} failed: {ids}. The plan has the evidence. Fix them and continue."
+        why = (
+            f"{len(proven)} proven, {len(failed)} failed: {ids}. `perpetuum report` has the evidence. "
+            "Once they are fixed, continuing proves them again."
+        )
     elif missing := queue.shortfall(settings, state):
         why = f"No criterion failed, but completion needs more. {missing}"
     elif not proven:

@@ -77,7 +77,7 @@ def review_acceptance(contract: Contract, state: State, iteration: Iteration, me
         if missing := queue.unmet(contract.settings, revised, ticket):
             return [Planned(units=(changed(ticket, evidence="", obstacle=missing),))]
         note = f"Accepted at commit {queue.head_of(revised) or 'none'}. {ruling.grounds}"
-        return [Planned(units=(closed(ticket, "done", note),), progress=True)]
+        return [Planned(units=(queue.done(ticket, note),), progress=True)]
 
     return queue.in_turn(contract, state, lambda _, now: planning.revise(now, revision, ticket.id), rule)
 

@@ -1,0 +1,100 @@
+"""--when: a command whose output, when there is any and it is new, starts a cycle."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from perpetuum.core.contract import Settings
+from perpetuum.core.durations import show_duration
+from perpetuum.core.errors import Obstacle, Refused
+from perpetuum.core.events import Warned
+from perpetuum.core.text import one_line
+from perpetuum.store.loop import Loop
+from perpetuum.system import process
+from perpetuum.system.files import read_tail, write_atomically
+from perpetuum.triggers.base import Firing, Trigger
+
+OUTPUT_BYTES = 1024**2
+MOST_FAILURES = 5
+DEFAULT_TIMEOUT = timedelta(minutes=10)
+
+
+class When:
+    name = "when"
+
+    def __init__(self, loop: Loop, stop: Callable[[], bool]) -> None:
+        self._loop, self._stop = loop, stop
+        self._command, self._interval = loop.settings.when or "", loop.settings.poll
+        self._output = loop.folder / "when" / "output"
+        self._errors = self._output.with_name("errors")
+        self._failures = self._output.with_name("failures")  # On disk, because each `tick` polls only once.
+        self._polled_at: datetime | None = None
+        self._found: Firing | None = None
+
+    def due(self, mark: str | None, now: datetime) -> Firing | None:
+        if not self.has_news(mark) and self.next_look(mark, now) <= now:
+            self._poll()
+        return self._found if self.has_news(mark) else None
+
+    def next_look(self, mark: str | None, now: datetime) -> datetime:
+        if self._polled_at is None:
+            return now
+        self._polled_at = min(self._polled_at, now)  # The clock may have been set back.
+        return self._polled_at + self._interval
+
+    def has_news(self, mark: str | None) -> bool:
+        return self._found is not None and self._found.mark != mark
+
+    def _poll(self) -> None:
+        timeout = self._loop.settings.check_timeout or DEFAULT_TIMEOUT
+        try:
+            finished = process.run(
+                self._command,
+                cwd=self._loop.place.root,
+                output=self._output,
+                errors=self._errors,
+                mark=f"{self._loop.mark}_WHEN",
+                timeout=timeout.total_seconds(),
+                stop=lambda: self._stop() or self._too_long(),
+            )
+            self._polled_at = self._loop.clock.now()
+            if self._too_long():
+                self._fail(f"it printed more than {OUTPUT_BYTES:,} bytes")
+            elif finished.cut == "timeout":
+                self._fail(f"it ran for more than {show_duration(timeout)}")
+            elif finished.ok:
+                self._failures.unlink(missing_ok=True)
+                text = read_tail(self._output, OUTPUT_BYTES).strip()
+                self._found = Firing(hashlib.sha256(text.encode()).hexdigest()[:32], text) if text else None
+            elif finished.cut != "stopped":
+                said = one_line(read_tail(self._errors, 2000) or read_tail(self._output, 2000), 300)
+                silent = "it printed nothing; if that means no news, end the command with `|| true`"
+                self._fail(f"exit status {finished.status}: {said or silent}")
+        finally:
+            self._output.unlink(missing_ok=True)
+            self._errors.unlink(missing_ok=True)
+
+    def _too_long(self) -> bool:
+        return self._output.stat().st_size > OUTPUT_BYTES
+
+    def _fail(self, why: str) -> None:
+        earlier = read_tail(self._failures, 8)
+        failures = int(earlier) + 1 if earlier.isdecimal() else 1
+        if failures >= MOST_FAILURES:
+            self._failures.unlink()
+            self._polled_at = None
+            raise Obstacle(f"--when failed {failures} times in a row ({why}). Fix it, then run: perpetuum resume")
+        write_atomically(self._failures, str(failures))
+        if failures == 1:
+            self._loop.record(Warned(text=f"--when failed ({why}). It is tried again at each poll."))
+
+
+def validate(settings: Settings) -> None:
+    if settings.poll <= timedelta(0):
+        raise Refused("--poll needs a duration above zero, such as 5m.")
+
+
+@contextmanager
+def opened(loop: Loop, stop: Callable[[], bool]) -> Iterator[Trigger]:
+    yield When(loop, stop)

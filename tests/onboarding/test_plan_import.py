@@ -1,0 +1,153 @@
+import json
+
+import pytest
+
+from perpetuum.core.errors import Refused
+from perpetuum.onboarding.plan_import import FILE_BYTES, read_plan
+
+FIX_PLAN = """# Shop
+
+## Low Priority
+- [ ] Tidy the footer
+
+## High Priority
+- [ ] Take payments
+  - Cards work
+  - Refunds work
+- [x] List goods
+
+## Completed
+- Create the project
+
+## Notes
+- Keep it small
+"""
+PRD = """# PRD: Shop
+
+## Overview
+Sell tea
+online.
+
+## Goals
+- Be quick
+
+## User Stories
+
+### US-001: List goods
+**Description:** As a buyer, I see what is sold.
+
+**Acceptance Criteria:**
+- [x] Prices show
+
+### US-002: Take payments
+**Priority:** 1
+**Depends on:** US-001
+
+#### Acceptance Criteria
+- [x] Cards work
+- [ ] Refunds work
+
+## Functional Requirements
+- FR-1: Show goods
+
+## Non-Goals
+- [ ] Coffee
+"""
+STORIES = {
+    "project": "Shop",
+    "description": "Sell tea",
+    "userStories": [
+        {"id": "US-1", "title": "List goods", "priority": 10, "passes": True, "acceptanceCriteria": ["Prices show"]},
+        {"id": "US-2", "title": "Take payments", "priority": "2", "passes": "false", "depends_on": ["US-1"]},
+    ],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, name="plan.md"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_plan(tmp_path / name)
+
+    return read_text
+
+
+def outline(plan):
+    return [(unit.title, unit.status, *unit.criteria, *unit.depends_on) for unit in plan.units]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FIX_PLAN,
+        "\ufeff" + FIX_PLAN.replace("\n", "\r\n"),
+        FIX_PLAN.replace("- ", "* ").replace("[x]", "[X]"),
+        FIX_PLAN.replace("\n- ", "\n1. ").replace("  - ", "\t- "),
+        FIX_PLAN.replace("## High Priority", "## 🔴 HIGH PRIORITY (now)").replace("## ", "### "),
+        "---\ntitle: x\n---\n" + FIX_PLAN + "<!--\n- [ ] Example\n-->\n```\n- [ ] Example\n```\n",
+    ],
+)
+def test_a_fix_plan(read, text):
+    plan = read(text)
+    assert outline(plan) == [
+        ("Take payments", "pending", "Cards work", "Refunds work"),
+        ("List goods", "done"),
+        ("Tidy the footer", "pending"),
+        ("Create the project", "done"),
+    ]
+    assert (plan.goal, plan.prose) == ("Shop", None)
+
+
+def test_a_prd(read):
+    plan = read(PRD)
+    assert outline(plan) == [
+        ("Take payments", "pending", "Cards work", "Refunds work", "P2"),
+        ("List goods", "done", "Prices show"),
+    ]
+    assert (plan.goal, plan.units[1].note) == ("PRD: Shop: Sell tea online.", "As a buyer, I see what is sold.")
+
+
+def test_ralphs_json(read):
+    plan = read("\ufeff" + json.dumps(STORIES), "prd.json")
+    assert outline(plan) == [("Take payments", "pending", "P2"), ("List goods", "done", "Prices show")]
+    assert plan.goal == "Shop: Sell tea"
+    assert outline(read('[{"description": "Log in", "steps": ["Type"], "passes": false}]')) == [
+        ("Log in", "pending", "Type")
+    ]
+
+
+def test_the_same_words_under_two_headings_are_two_items(read):
+    plan = read("## API\n- [x] Write tests\n## Site\n- Forms\n  - [ ] Write tests\n")
+    assert outline(plan) == [("API: Write tests", "done"), ("Forms: Write tests", "pending")]
+
+
+def test_a_bare_list_is_a_plan_and_prose_is_left_to_the_planner(read):
+    assert outline(read("1. One\n2. Two\n")) == [("One", "pending"), ("Two", "pending")]
+    prose = "# Shop\n\nWe want to sell tea, because:\n- people like it\n"
+    assert (read(prose).units, read(prose).prose) == ((), prose)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("- [ ] A\n- [~] B\n", "line 2: .* could mean"),
+        ("- [ ] A\n- [x] a\n", "line 2: this repeats the item of line 1"),
+        ("## Done\n- [ ] A\n", "line 2: .* no tick"),
+        ("- [x] A\n  - [ ] B\n", "line 2: this is open"),
+        ("- [ ] A\n<!--\n- [ ] B\n", "line 2: this comment"),
+        ('{"userStories": [\n{"title": "A"},\n]}', "line 3: this is not valid JSON"),
+        ('{"userStories": [\n{"title": "A", "passes": "maybe"}]}', "line 2: 'maybe'"),
+        ('{"userStories": [\n\n{"passes": true}]}', "line 3: .*title"),
+        ('[{"title": "A", "passes": true, "passes": false}]', "twice"),
+        ('[{"title": "A", "dependsOn": ["Z"]}]', "depends on Z"),
+        ('[{"id": 1, "title": "A", "dependsOn": [1]}]', "circle"),
+        ('{"name": "x"}', "no stories"),
+        (b"- caf\xe9", "not UTF-8"),
+        (" \n", "empty"),
+        pytest.param("x" * (FILE_BYTES + 1), "limit", id="size"),
+        pytest.param("".join(f"- [ ] Step {number}\n" for number in range(501)), "501 open items", id="count"),
+    ],
+)
+def test_what_is_ambiguous_or_bad_is_refused(read, text, message):
+    with pytest.raises(Refused, match=message):
+        read(text)
