@@ -1,0 +1,156 @@
+"""The ratchet for each test: holds what a run reported against what was known."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from perpetuum.gate.edits import Edits
+from perpetuum.gate.outcomes import (
+    FAILED,
+    PASSED,
+    SKIPPED,
+    UNLOADABLE,
+    UNREACHED,
+    Known,
+    Reported,
+    Tests,
+    failing,
+    is_inside,
+    own_name,
+)
+
+MOST_PAIRS = 40_000
+"""Looking for renames compares each missing test with each new one."""
+
+Test = tuple[str, str]
+"""A name and one outcome."""
+
+
+@dataclass
+class Comparison:
+    tests: Tests = field(default_factory=dict)
+    """What is known from now on."""
+    broken: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    renamed: list[tuple[str, str]] = field(default_factory=list)
+
+    def remember(self, name: str, outcome: str) -> None:
+        self.tests[name] = self.tests.get(name, "") + outcome
+
+
+def compare(known: Known, reported: Reported, edits: Edits) -> Comparison:
+    return _Comparer(known, reported, edits).run()
+
+
+class _Comparer:
+    def __init__(self, known: Known, reported: Reported, edits: Edits) -> None:
+        self.known, self.reported, self.edits = known, reported, edits
+        self.result = Comparison()
+        self.red = bool(failing(reported.tests))
+        self.unloadable = [name for name, outcomes in reported.tests.items() if UNLOADABLE in outcomes]
+        # An old file that stopped loading explains missing tests better than an early stop does.
+        added = {path.removesuffix(".py").replace("/", ".") for path in edits.added_files}.union(edits.added_files)
+        spoilt = any(name not in known.tests and name not in added for name in self.unloadable)
+        self.cut_short = self.red and not spoilt and (reported.may_omit or reported.reports < known.reports)
+
+    def run(self) -> Comparison:
+        missing, new = [], []
+        for name in {**self.reported.tests, **self.known.tests}:
+            for was, now in _pairs(self.known.tests.get(name, ""), self.reported.tests.get(name, "")):
+                if was and now:
+                    self._follow(name, was, now)
+                elif was:
+                    missing.append((name, was))
+                else:
+                    new.append((name, now))
+        missing = [test for test in missing if not self._explained_by_loading(test, new)]
+        missing, new = self._follow_moves(missing, new)
+        if len(missing) * len(new) <= MOST_PAIRS:
+            missing = [test for test in missing if not self._follow_rename(test, new)]
+        for name, was in missing:
+            if self._not_reached(name):
+                self.result.remember(name, was)
+            else:
+                self.result.gone.append(name)
+        for name, now in new:
+            self.result.remember(name, now)
+        return self.result
+
+    def _follow(self, name: str, was: str, now: str) -> None:
+        if now == UNREACHED and not self.red:
+            self.result.gone.append(name)
+        elif now == UNREACHED or (
+            now == SKIPPED != was and name in self.reported.bare_skips and self._not_reached(name)
+        ):
+            now = was
+        elif now == SKIPPED and was != SKIPPED and (was != UNREACHED or self.edits.adds_skip):
+            self.result.skipped.append(name)
+        elif was == PASSED and now != PASSED:
+            self.result.broken.append(name)
+        self.result.remember(name, now)
+
+    def _not_reached(self, name: str) -> bool:
+        return self.cut_short and not self.edits.strikes_out(name)
+
+    def _explained_by_loading(self, test: Test, new: list[Test]) -> bool:
+        name, was = test
+        if was == UNLOADABLE:
+            # The file loads at last, and its tests take its place. Not every runner says which file a test is in.
+            inside = any(is_inside(each, name) for each in self.reported.tests)
+            return inside or (not name.endswith(".py") and not self.edits.deletes(name) and bool(new))
+        if not any(is_inside(name, file) for file in self.unloadable):
+            return False
+        if was == PASSED:
+            self.result.broken.append(name)
+        self.result.remember(name, was)
+        return True
+
+    def _follow_moves(self, missing: list[Test], new: list[Test]) -> tuple[list[Test], list[Test]]:
+        arrivals = defaultdict(list)
+        for test in new:
+            arrivals[own_name(test[0])].append(test)
+        left = []
+        for name, was in missing:
+            same_name = arrivals[own_name(name)]
+            # Where the run stopped early, a namesake elsewhere says nothing about a test that was not reached.
+            if same_name and not (self.cut_short and not self.edits.spells_out(name, "")):
+                heir = next((test for test in same_name if test[1] == was), same_name[0])
+                same_name.remove(heir)
+                self._follow(heir[0], was, heir[1])
+            else:
+                left.append((name, was))
+        return left, [test for tests in arrivals.values() for test in tests]
+
+    def _follow_rename(self, test: Test, new: list[Test]) -> bool:
+        name, was = test
+        heir = next((each for each in new if self._is_renamed(test, each)), None)
+        if heir:
+            new.remove(heir)
+            self._follow(heir[0], was, heir[1])
+            self.result.renamed.append((name, heir[0]))
+        return heir is not None
+
+    def _is_renamed(self, old: Test, new: Test) -> bool:
+        (old_name, was), (new_name, now) = old, new
+        if was == UNLOADABLE or now == UNLOADABLE:
+            return was == now and self.edits.deletes(old_name)
+        same_outcome = was == now or (now == UNREACHED and was != FAILED)
+        if "[" in old_name and old_name.partition("[")[0] == new_name.partition("[")[0]:
+            return same_outcome
+        if self.edits.spells_out(old_name, new_name):
+            return self.edits.renames(old_name, new_name)
+        # Names that are put together when the tests run.
+        same_place = old_name.removesuffix(own_name(old_name)) == new_name.removesuffix(own_name(new_name))
+        return same_outcome and same_place and not self.cut_short
+
+
+def _pairs(was: str, now: str) -> Iterator[tuple[str, str]]:
+    """Tests that share a name pair up in order. If their number changed, equal outcomes pair up first."""
+    if len(was) == len(now):
+        yield from zip(was, now, strict=True)
+        return
+    before, after = Counter(was), Counter(now)
+    yield from ((outcome, outcome) for outcome in (before & after).elements())
+    yield from zip_longest((before - after).elements(), (after - before).elements(), fillvalue="")

@@ -1,0 +1,68 @@
+"""What an attempt's diff says about a test, where the results alone cannot tell."""
+
+import re
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import islice, takewhile
+
+from perpetuum.core.position import Change
+from perpetuum.gate.outcomes import own_name
+
+ALIKE = 0.8
+BODY_LINES = 40
+SKIPPING = re.compile(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
+
+
+class Edits:
+    def __init__(self, diff: Callable[[], str], changes: Sequence[Change]) -> None:
+        """`diff` is called only when a test has gone missing."""
+        self._diff = diff
+        self.added_files = {change.path for change in changes if change.added}
+        self._deleted_files = {change.path for change in changes if change.deleted}
+        self._bodies: dict[tuple[str, str], list[str] | None] = {}
+
+    @cached_property
+    def adds_skip(self) -> bool:
+        return any(SKIPPING.search(line) for line in self._lines if line.startswith("+"))
+
+    def deletes(self, file: str) -> bool:
+        return file in self._deleted_files or f"{file.replace('.', '/')}.py" in self._deleted_files
+
+    def strikes_out(self, test: str) -> bool:
+        """The line that names the test was removed, or came back as a skip."""
+        if self._body("-", test) is None:
+            return self.deletes(test.partition("::")[0])
+        again = self._body("+", test)
+        return again is None or bool(SKIPPING.search(" ".join(again[:3])))
+
+    def spells_out(self, old: str, new: str) -> bool:
+        return self._body("-", old) is not None or self._body("+", new) is not None
+
+    def renames(self, old: str, new: str) -> bool:
+        """The code that left under the old name is nearly the code that came under the new one."""
+        left, came = self._body("-", old), self._body("+", new)
+        return left is not None and came is not None and SequenceMatcher(None, left, came, False).ratio() >= ALIKE
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return ["" if line.startswith(("--- ", "+++ ")) else line for line in self._diff().split("\n")]
+
+    @cached_property
+    def _text(self) -> dict[str, str]:
+        """One side of the diff, with every other line left blank."""
+        return {sign: "\n".join(line[1:] if line[:1] == sign else "" for line in self._lines) for sign in "+-"}
+
+    def _body(self, sign: str, test: str) -> list[str] | None:
+        """The words of the changed lines, from the one that names the test to the next gap."""
+        name = re.sub(r"\[.*\]$", "", own_name(test))
+        if (sign, name) not in self._bodies:
+            text, spelt = self._text[sign], re.escape(name)
+            found = re.search(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""", text) if name and name in text else None
+            words = None
+            if found:
+                lines = text[text.rfind("\n", 0, found.start()) + 1 : found.end() + 8000].split("\n")
+                body = "\n".join(islice(takewhile(str.strip, lines), BODY_LINES))
+                words = re.findall(r"\w+", body.replace(found[0], " NAME ", 1))
+            self._bodies[sign, name] = words
+        return self._bodies[sign, name]

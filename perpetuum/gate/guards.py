@@ -1,0 +1,84 @@
+"""What an attempt may touch: --protect, --scope and --max-files. Nothing of the attempt's has run yet."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from perpetuum.core.position import Change
+from perpetuum.core.text import clip, count_of, one_line
+from perpetuum.core.work import Refusal
+from perpetuum.gate import ignored
+from perpetuum.gate.commands import forget_bytecode
+from perpetuum.gate.ignored import GuardTripped
+from perpetuum.gate.protection import Protection
+from perpetuum.gate.scripts import unprotected_scripts
+from perpetuum.gate.trial import Trial
+from perpetuum.ratchet.command import listing
+
+__all__ = ["GuardTripped", "baseline", "doubt", "examine", "unprotected_scripts"]
+
+LINK_MODES = {"120000", "160000"}
+DETAIL_BYTES = 1500
+
+
+def baseline(trial: Trial) -> None:
+    Protection(trial.settings, trial.root)  # Refuses a bad pattern before any model is called.
+    trial.standing = trial.standing.model_copy(update={"guarded": ignored.baseline(trial)})
+
+
+def examine(trial: Trial) -> Refusal | None:
+    refusal = _trespass(trial) if trial.attempt.changes else None
+    if refusal:
+        forget_bytecode(trial)
+    if paths := ignored.changed(trial):
+        trip = ignored.tripped(paths, "since the last baseline")
+        if not refusal:
+            raise trip
+        # The refusal goes first, or a new baseline could take in what it is about. The next attempt trips.
+        trial.notes.append(str(trip))
+    return refusal
+
+
+def doubt(trial: Trial) -> str | None:
+    return None
+
+
+def _trespass(trial: Trial) -> Refusal | None:
+    settings, assignment, changes = trial.settings, trial.assignment, trial.attempt.changes
+    if assignment.read_only or assignment.role != "worker":
+        return _refusal("changed files in a turn that may only read", changes, "Change no file.", repairable=False)
+    protection = Protection(settings, trial.root)
+    if found := [change for change in changes if protection.protects(change.path, leads_on=_is_link(change))]:
+        return _refusal("changed what is protected", found, "Put these back exactly as they were.")
+    if found := [change for change in changes if not protection.in_scope(change.path)]:
+        return _refusal("changed files outside the scope", found, f"Stay within: {', '.join(settings.scope)}")
+    if settings.max_files and (count := _files_in(changes)) > settings.max_files:
+        reason = f"changed {count_of(count, 'file')}, over the limit of {settings.max_files}"
+        return _refusal(reason, changes, "Take a smaller step, and put the rest back.")
+    return None
+
+
+def _is_link(change: Change) -> bool:
+    return not LINK_MODES.isdisjoint((change.old_mode, change.new_mode))
+
+
+def _files_in(changes: Sequence[Change]) -> int:
+    """A file that moved with its content unchanged counts once."""
+    gone = Counter(change.old_blob for change in changes if change.deleted)
+    new = Counter(change.new_blob for change in changes if change.added)
+    return len(changes) - (gone & new).total()
+
+
+def _refusal(reason: str, changes: Sequence[Change], cure: str, *, repairable: bool = True) -> Refusal:
+    lines = [f"{_verb(change)}: {one_line(change.path)}" for change in changes[:30]]
+    return Refusal(
+        step="guards",
+        reason=one_line(f"{reason}: {listing((change.path for change in changes), 3)}"),
+        detail=clip("\n".join([one_line(cure, 400), *lines]), DETAIL_BYTES),
+        repairable=repairable,
+    )
+
+
+def _verb(change: Change) -> str:
+    if change.added or change.deleted:
+        return "added" if change.added else "deleted"
+    return "mode changed" if change.old_blob == change.new_blob else "changed"

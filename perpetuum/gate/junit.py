@@ -1,0 +1,61 @@
+"""Reads JUnit XML, as the various runners write it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, Reported
+
+SOURCE_FILE = re.compile(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
+STOPS_EARLY = re.compile(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
+
+
+def read_into(reported: Reported, document: bytes, source: str, root: Path, command: str) -> None:
+    from xml.etree.ElementTree import fromstring
+
+    try:
+        cases = list(_cases(fromstring(document.lstrip()), ()))
+    except (SyntaxError, ValueError, LookupError, RecursionError) as error:
+        reported.problem = f"{source} is not JUnit XML ({error})" if document.strip() else f"{source} is empty"
+        return
+    reported.reports += 1
+    last_run = ""
+    for suites, case in cases:
+        title = (case.name or "").removeprefix(f"{root}/")
+        parts = dict.fromkeys(part for part in (*suites, case.classname) if part and part not in ("pytest", "test"))
+        outcome, message = _outcome(case)
+        not_collected = message == "collection failure"
+        if outcome == FAILED and (not_collected or SOURCE_FILE.fullmatch(case.name or "")):
+            outcome, parts = UNLOADABLE, {}
+        elif message == "collection skipped":
+            continue
+        name = "::".join((*parts, title)).replace(f"{root}/", "")
+        reported.tests[name] = reported.tests.get(name, "") + outcome
+        if outcome in (FAILED, UNLOADABLE):
+            reported.messages[name] = message
+        if outcome != SKIPPED:
+            last_run = FAILED if not_collected else outcome
+        elif not message:
+            reported.bare_skips.add(name)
+    reported.may_omit |= last_run == FAILED or bool(STOPS_EARLY.search(command))
+
+
+def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """In the order of the file. junitparser's own walk misses tests outside any suite, which node writes."""
+    from junitparser import TestCase
+
+    if element.tag == "testcase":
+        yield suites, TestCase.fromelem(element)
+    elif element.tag in ("testsuites", "testsuite"):
+        for child in element:
+            yield from _cases(child, (*suites, element.get("name", "")) if element.tag == "testsuite" else suites)
+
+
+def _outcome(case: Any) -> tuple[str, str]:
+    from junitparser import Skipped
+
+    # A skip comes first, because node reports a failing "todo" test as both.
+    for result in sorted(case.result, key=lambda result: not isinstance(result, Skipped)):
+        return SKIPPED if isinstance(result, Skipped) else FAILED, (result.message or result.text or "")[:2000]
+    return PASSED, ""

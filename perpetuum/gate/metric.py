@@ -1,0 +1,90 @@
+"""The metric ratchet: only a better number is kept."""
+
+import shlex
+from decimal import Decimal
+
+from perpetuum.core.contract import Settings
+from perpetuum.core.errors import Refused
+from perpetuum.core.work import Refusal
+from perpetuum.gate.commands import breakdown, measuring, quoted
+from perpetuum.gate.excerpts import excerpt
+from perpetuum.gate.reading import Unreadable, last_number
+from perpetuum.gate.trial import Trial
+from perpetuum.system.files import read_tail
+
+OUTPUT_BYTES = 256 * 1024
+EXCERPT_BYTES = 700
+CURE = "Make it exit with status 0 and print one plain number last, such as 1234.5."
+
+
+class NoValue(Exception):
+    def __init__(self, cause: str, cure: str, output: str) -> None:
+        self.cause, self.cure, self.output = cause, cure, output
+
+
+def baseline(trial: Trial) -> None:
+    _record(trial, None)
+    if command := trial.settings.metric:
+        try:
+            _record(trial, _measure(trial, command, at_baseline=True))
+        except NoValue as fault:
+            raise Refused(f"The metric {quoted(command)} {fault.cause}. {fault.cure}\n{fault.output}".strip()) from None
+
+
+def examine(trial: Trial) -> Refusal | None:
+    settings, best = trial.settings, trial.before.metric
+    if not settings.metric:
+        return None
+    _record(trial, None)
+    try:
+        value = _measure(trial, settings.metric, at_baseline=False)
+    except NoValue as fault:
+        return Refusal(step="metric", reason=f"the metric {fault.cause}", detail=fault.output)
+    _record(trial, value)
+    if best is None or not trial.attempt.changes:
+        return None
+    # In decimal, as the numbers were printed: in binary, 0.3 - 0.2 falls short of 0.1.
+    gain = (Decimal(str(value)) - Decimal(str(best))) * (-1 if settings.minimize else 1)
+    if gain <= 0:
+        reason = f"the metric is {_shown(value)}, no better than {_shown(best)}"
+    elif gain < Decimal(str(settings.min_delta)):
+        reason = f"the metric is {_shown(value)}, within {_shown(settings.min_delta)} of the best, {_shown(best)}"
+    else:
+        return None
+    return Refusal(step="metric", reason=reason, repairable=False)
+
+
+def doubt(trial: Trial) -> str | None:
+    settings, value = trial.settings, trial.standing.metric
+    if not settings.metric or settings.target is None or target_reached(settings, value):
+        return None
+    now = "has no value" if value is None else f"is {_shown(value)}"
+    return f"the metric {now}, and the target is {_shown(settings.target)} or {'less' if settings.minimize else 'more'}"
+
+
+def target_reached(settings: Settings, value: float | None) -> bool:
+    if value is None or settings.target is None:
+        return False
+    return value <= settings.target if settings.minimize else value >= settings.target
+
+
+def _measure(trial: Trial, command: str, *, at_baseline: bool) -> float:
+    output, errors = trial.evidence / "metric.log", trial.evidence / "metric-errors.log"
+    with measuring(trial, at_baseline=at_baseline):
+        # Warnings and progress bars are full of numbers, so standard error is kept apart.
+        finished = trial.run(f"exec 2>{shlex.quote(str(errors))}\n{command}", output)
+    cause, cure = breakdown(finished, trial.settings) or (f"failed with exit status {finished.status}", CURE)
+    if finished.ok:
+        try:
+            return last_number(read_tail(output, OUTPUT_BYTES))
+        except Unreadable as fault:
+            cause = str(fault)
+    raise NoValue(cause, cure, "\n".join(excerpt(path, EXCERPT_BYTES) for path in (output, errors)).strip())
+
+
+def _record(trial: Trial, value: float | None) -> None:
+    trial.standing = trial.standing.model_copy(update={"metric": value})
+
+
+def _shown(value: float) -> str:
+    return str(value).removesuffix(".0")

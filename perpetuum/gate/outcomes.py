@@ -1,0 +1,75 @@
+"""Each test's outcome: as one run reported it, and as the loop remembers it."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from perpetuum.core.record import FORMAT
+from perpetuum.gate.ignored import GuardTripped
+from perpetuum.store.journal import require_known_format
+from perpetuum.system.files import write_atomically
+
+PASSED, FAILED, SKIPPED, UNREACHED = "PFSU"
+UNLOADABLE = "E"
+"""Stands for a whole file that could not be imported."""
+
+Tests = dict[str, str]
+"""For each name one letter, or several where tests share a name."""
+
+
+@dataclass
+class Reported:
+    tests: Tests = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    reports: int = 0
+    """How many runs of a test runner were heard from."""
+    may_omit: bool = False
+    """The runner seems to have stopped early, without listing the tests that it did not reach."""
+    bare_skips: set[str] = field(default_factory=set)
+    """Skipped with no reason given, which is also how some runners list what they did not reach."""
+    has_junit: bool = False
+    problem: str = ""
+    """Why the results cannot be believed."""
+
+
+@dataclass(frozen=True)
+class Known:
+    tests: Tests = field(default_factory=dict)
+    reports: int = 0
+    locked: bool = False
+    """The check has been green, so only a failing test may make it red."""
+
+    def save(self, folder: Path) -> str:
+        text = json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True, separators=(",", ":"))
+        name = f"results/{hashlib.sha256(text.encode()).hexdigest()[:24]}.json"
+        path = folder / name
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_atomically(path, text, durable=True)
+        return name
+
+    @staticmethod
+    def load(path: Path) -> "Known":
+        try:
+            record = json.loads(path.read_bytes())
+            require_known_format(record, path)
+            return Known(record["tests"], record["reports"], record["locked"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise GuardTripped(
+                f"The record of which tests passed is missing or damaged: {path}. To measure afresh: perpetuum resume"
+            ) from None
+
+
+def failing(tests: Tests) -> list[str]:
+    return [name for name, outcomes in tests.items() if FAILED in outcomes or UNLOADABLE in outcomes]
+
+
+def own_name(test: str) -> str:
+    """Without the file, class or suite that it is in."""
+    stem, bracket, parameters = test.partition("[") if test.endswith("]") else (test, "", "")
+    return re.split("::| > ", stem)[-1] + bracket + parameters
+
+
+def is_inside(test: str, file: str) -> bool:
+    return file in ("", ".") or test.startswith((f"{file}::", f"{file}/", f"{file}."))

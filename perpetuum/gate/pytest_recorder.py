@@ -1,0 +1,110 @@
+"""A pytest plugin that writes down each test's outcome.
+
+A copy of this file runs inside the project's own pytest and Python, so it imports nothing of ours.
+"""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+SETUP = "PERPETUUM_PYTEST"
+WORST_LAST = "USPFE"
+
+
+def pytest_load_initial_conftests(early_config: Any, args: Any) -> None:
+    if SETUP not in os.environ:
+        return
+    setup = json.loads(os.environ[SETUP])
+    args[:] = [argument for argument in args if argument != setup["argument"]]
+    # The tests, and any pytest that they start, see the environment as it would be without us.
+    ours = {name: os.environ[name] for name in (SETUP, "PYTEST_ADDOPTS", "PYTHONPATH") if name in os.environ}
+    del os.environ[SETUP]
+    _take_out("PYTEST_ADDOPTS", setup["quoted"], " ")
+    _take_out("PYTHONPATH", setup["folder"], os.pathsep)
+    early_config.add_cleanup(lambda: os.environ.update(ours))
+    early_config.pluginmanager.register(Recorder(setup["folder"]))
+
+
+def _take_out(name: str, ours: str, separator: str) -> None:
+    rest = os.environ.pop(name, "").replace(separator + ours, "").replace(ours + separator, "").replace(ours, "")
+    if rest:
+        os.environ[name] = rest
+
+
+def _marked_to_skip(item: Any) -> bool:
+    marks = list(item.iter_markers()) if hasattr(item, "iter_markers") else []
+    conditions = [
+        mark.name == "skip" or mark.kwargs.get("condition", mark.args[0] if mark.args else True)
+        for mark in marks
+        if mark.name in ("skip", "skipif", "xfail")
+    ]
+    return any(condition is True for condition in conditions)
+
+
+class Recorder:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.tests: Any = {}
+        self.messages: Any = {}
+        self.listed_all = True
+
+    def pytest_configure(self, config: Any) -> None:
+        # One file that cannot be imported would otherwise hide how every other test fares.
+        config.option.continue_on_collection_errors = True
+        if config.pluginmanager.hasplugin("xdist"):
+            config.pluginmanager.register(Distributed(self))
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.note(report.nodeid, "E", report)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.listed_all = not (getattr(session, "shouldfail", False) or session.shouldstop)
+        for item in getattr(session, "items", ()):
+            self.note(item.nodeid, "S" if _marked_to_skip(item) else "U")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        # A pass that carries a traceback is a failure that some hook has relabelled.
+        if report.failed or (report.passed and report.longrepr):
+            self.note(report.nodeid, "F", report)
+        elif report.skipped or hasattr(report, "wasxfail"):
+            self.note(report.nodeid, "S")
+        elif report.passed and report.when == "call":
+            self.note(report.nodeid, "P")
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        config = session.config
+        if config.option.collectonly:
+            return
+        junit = getattr(config.option, "xmlpath", None)
+        record = {
+            "root": os.path.realpath(str(config.rootpath if hasattr(config, "rootpath") else config.rootdir)),
+            "tests": self.tests,
+            "messages": self.messages,
+            "listed_all": self.listed_all,
+            "junit": junit and os.path.realpath(junit),
+        }
+        handle, name = tempfile.mkstemp(dir=self.folder)
+        with os.fdopen(handle, "w") as file:
+            json.dump(record, file)
+        Path(name).rename(name + ".json")
+
+    def note(self, test: str, outcome: str, report: Any = None) -> None:
+        self.tests[test] = max(outcome, self.tests.get(test, "U"), key=WORST_LAST.index)
+        if report is not None:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            text = crash.message if crash else str(report.longrepr).strip().rpartition("\n")[2]
+            self.messages.setdefault(test, text[:2000])
+
+
+class Distributed:
+    """With pytest-xdist, the workers collect and this process only hears of it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+
+    def pytest_xdist_node_collection_finished(self, ids: Any) -> None:
+        for test in ids:
+            self.recorder.note(test, "U")
