@@ -47,7 +47,7 @@ def status(context: "Context", name: str | None, as_json: bool, every: bool, lin
     else:
         from perpetuum.views import screen
 
-        screen.show(screen.listing(read()) if every else screen.status(read()[0]), plain=context.in_host)
+        screen.show(read(), every=every, in_host=context.in_host)
 
 
 @click.command()

@@ -26,7 +26,7 @@ def verdict(iteration: Iteration, commands: Commands) -> str:
     parts = [] if iteration.counts else [f"{iteration.assignment.role}'s turn"]
     metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
     if iteration.outcome == "kept":
-        tests = words.test_counts(iteration.tests_before, iteration.tests)
+        tests = words.passing(iteration.tests_before, iteration.tests)
         parts += [f"kept {(iteration.commit or '')[:7]}".strip(), iteration.summary, tests and f"tests {tests}", metric]
     elif iteration.refusal:
         parts.append(f"{words.OUTCOMES[iteration.outcome]}: {iteration.refusal.reason}")

@@ -13,7 +13,11 @@ from perpetuum.core.transitions import elapsed
 from perpetuum.store.loop import Loop
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
+from perpetuum.views.history import History, Ruling
 from perpetuum.views.words import Commands
+
+BYTES_PER_ITERATION = 12_000
+"""A generous measure of the journal."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,10 @@ class Need:
 class Overview:
     """One reading of a loop. It never fails on a damaged one: `damage` says what is wrong."""
 
-    def __init__(self, loop: Loop, *, from_driver: bool = False) -> None:
-        """`from_driver`: the caller is driving the loop, so nothing need be probed."""
+    def __init__(self, loop: Loop, *, from_driver: bool = False, read_files: bool = True) -> None:
+        """`from_driver`: the caller drives the loop, so it lives. `read_files`: look for faults in the owner's files."""
         self.loop, self.name, self.now = loop, loop.name, loop.clock.now()
-        self._from_driver = from_driver
+        self._from_driver, self._read_files = from_driver, read_files
         self.damage = ""
         self.state = State()
         self.contract = Contract(name=loop.name, task="", settings=Settings(), created_at=self.now)
@@ -42,6 +46,18 @@ class Overview:
             self.damage = str(error)
         self.settings = self.contract.settings
         self.censor = Censor(self.settings)
+
+    def history(self, last_bytes: int | None = None) -> History:
+        """Its cost does grow with the iterations, unless `last_bytes` bounds it."""
+        try:
+            return History.of(self.loop, last_bytes)
+        except (PerpetuumError, OSError):
+            if not self.damage:
+                raise
+            return History()
+
+    def recent(self, most: int) -> list[Ruling]:
+        return self.history(most * BYTES_PER_ITERATION).rulings[-most:] if most > 0 else []
 
     @cached_property
     def commands(self) -> Commands:
@@ -139,7 +155,7 @@ class Overview:
     @property
     def tests(self) -> str:
         first = self.state.first_standing
-        return words.test_counts(first.tests if first else None, self.state.standing.tests)
+        return words.passing(first.tests if first else None, self.state.standing.tests)
 
     @property
     def metric(self) -> str:
@@ -165,6 +181,21 @@ class Overview:
             parts.append(f"${spend.cost_usd:,.2f}" + (f" of ${settings.max_cost:,.2f}" if settings.max_cost else ""))
         return ", ".join(parts)
 
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """The figures that this loop has, each with its heading."""
+        checks = self.state.standing.checks
+        red = ", ".join(check.command for check in checks if not check.green)
+        facts = {
+            "Progress": self.progress,
+            "Tests": self.tests and f"{self.tests} pass",
+            "Checks": f"failing: {red}" if red else "all pass" if checks else "",
+            "Metric": self.metric,
+            "Plan": self.plan,
+            "Spend": self.spend,
+        }
+        return [(heading, self.censor.line(text)) for heading, text in facts.items() if text]
+
     @cached_property
     def needs(self) -> list[Need]:
         if self.damage:
@@ -174,10 +205,14 @@ class Overview:
             for each in self.state.open_questions
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
-            needs.append(Need("stopped", f"{self.label.capitalize()}. {self.activity}", self.go_on))
+            needs.append(Need("stopped", f"{self.phase.capitalize()}: {self.activity}", self.go_on))
         if damaged := self.state.damaged_lines:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))
+        if self._read_files:
+            from perpetuum.steering.sync import problems
+
+            needs += [Need("file", problem) for problem in problems(self.loop)]
         if failure := outbox.failure(self.loop):
             needs.append(Need("notice", failure, self.commands("config")))
         return [Need(each.kind, self.censor.line(each.text, 1500), each.command) for each in needs]

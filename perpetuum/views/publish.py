@@ -22,8 +22,9 @@ def publish(loop: Loop) -> list[str]:
     """Drains `loop.unpublished` into lines, status.json, report.md and notices. It never raises and never waits."""
     entries, lines = loop.unpublished.copy(), list[str]()
     loop.unpublished.clear()
+    from_driver = any(isinstance(event, _FROM_A_DRIVER) for _, event in entries)
     with _telling_faults("The loop's news could not be read", lines):
-        view = Overview(loop, from_driver=any(isinstance(event, _FROM_A_DRIVER) for _, event in entries))
+        view = Overview(loop, from_driver=from_driver, read_files=False)
         lines += filter(None, (_line(view, entry) for entry in entries))
         if view.state.phase == "ended" and any(isinstance(event, _CHANGE_THE_REPORT) for _, event in entries):
             with _telling_faults("report.md could not be written", lines):
@@ -55,7 +56,8 @@ def _line(view: Overview, entry: on.Entry) -> str | None:
     if isinstance(entry.event, on.Ended) and view.state.phase == "ended":
         folder = view.loop.owner_folder if view.settings.worktree else f"{OWNER_FOLDER}/{view.name}"
         line = f"{line} {view.progress}. Report: {folder}/report.md"
-    if isinstance(entry.event, on.Ended | on.Paused) and view.go_on and view.state.reason != "plateau":
+    still_so = isinstance(entry.event, on.Ended | on.Paused) and entry.event.why == view.state.why
+    if still_so and view.go_on and view.state.reason != "plateau":
         line = f"{line}  (to go on: {view.go_on})"
     return line
 

@@ -40,7 +40,7 @@ def report_markdown(view: Overview) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    history = History.of(view.loop, JOURNAL_BYTES)
+    history = view.history(JOURNAL_BYTES)
     return environment.render_template("report.md", **report_facts(view, history)).strip() + "\n"
 
 
@@ -78,7 +78,7 @@ def report_facts(view: Overview, history: History) -> dict[str, Any]:
         "red": [check.command for check in state.standing.checks if not check.green],
         "doubt": state.last.doubt if state.last else "",
         "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice")],
-        "test_counts": words.test_counts,
+        "passing": words.passing,
         "figure": words.figure,
     }
 
@@ -91,7 +91,8 @@ def _verification(view: Overview) -> str:
         *(["the metric"] if settings.metric else []),
         *(["a separate judge"] if judging == "always" else []),
     ]
-    commits = f"Each commit was held against {' and '.join(gate)}." if gate else "Nothing tested the commits."
+    listed = " and ".join(filter(None, [", ".join(gate[:-1]), *gate[-1:]]))
+    commits = f"Each commit was held against {listed}." if gate else "Nothing tested the commits."
     if state.reason != "completed":
         return f"{commits} The task was not confirmed as done."
     if not state.verified:

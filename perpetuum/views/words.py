@@ -27,7 +27,7 @@ class Commands:
         return f"{self.prefix}{words}" + (f" --name {self.name}" if self.name else "")
 
     def answer(self, question: Question) -> str:
-        return self(f"answer {question.id} {'yes|no' if question.action else 'TEXT'}")
+        return self(f"answer {question.id} {'yes' if question.action else 'TEXT'}")
 
 
 def moment(at: datetime, now: datetime | None = None) -> str:
@@ -52,7 +52,7 @@ def out_of(count: int, limit: int) -> str:
     return f"{count}/{limit}" if limit else str(count)
 
 
-def test_counts(before: tuple[int, int] | None, after: tuple[int, int] | None) -> str:
+def passing(before: tuple[int, int] | None, after: tuple[int, int] | None) -> str:
     if after is None:
         return ""
     change = f"{before[0]} → " if before and before[0] != after[0] else ""
@@ -69,7 +69,8 @@ def asked(question: Question) -> str:
     text = question.text
     if question.action and question.action not in text:
         text += f" Command: {question.action}"
-    return f"{text} Options: {question.options}" if question.options else text
+    options = question.options or ("yes, no" if question.action else "")
+    return f"{text} (Options: {options})" if options else text
 
 
 def claim_of(iteration: Iteration) -> str:

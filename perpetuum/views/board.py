@@ -1,0 +1,203 @@
+"""Every loop on this machine, live, in a terminal."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.screen import Screen
+from textual.widgets import DataTable, Footer, OptionList, Static
+from textual.widgets.option_list import Option
+
+from perpetuum.core.errors import Refused
+from perpetuum.core.work import Unit
+from perpetuum.store.catalog import loops_in, registered_places
+from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock
+from perpetuum.views import evidence, styles, words
+from perpetuum.views.history import Ruling
+from perpetuum.views.overview import Overview
+from perpetuum.views.report import template
+
+REFRESH_SECONDS = 1
+MOST_VERDICTS = 30
+MOST_UNITS = 200
+EXHIBIT_BYTES = 30_000
+COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
+_HEADINGS = ("Loop", "State", "Iter", "Asks", "Repository")
+
+
+def is_served() -> bool:
+    """Whether `board --web` started this process for a browser."""
+    return "web_driver" in os.environ.get("TEXTUAL_DRIVER", "")
+
+
+class Panel(VerticalScroll):
+    """A titled text that the keyboard can scroll."""
+
+    def __init__(self, title: str, id: str) -> None:
+        self.body, self.text = Static(), Text()
+        super().__init__(self.body, id=id)
+        self.border_title = title
+
+    def show(self, lines: Sequence[Text]) -> None:
+        if (text := Text("\n").join(lines)) != self.text:
+            self.text = text
+            self.body.update(text)
+
+
+class Whole(Screen[None]):
+    """One iteration: verdict, diff and evidence."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "app.pop_screen", "Back")]
+
+    def __init__(self, view: Overview, ruling: Ruling) -> None:
+        super().__init__()
+        self.panel = Panel(f"Iteration {ruling.iteration.label} of {view.name}", "whole")
+        self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in evidence.particulars(view, ruling)]
+        for exhibit in evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES):
+            self._lines += [Text(f"\n── {exhibit.title} ──", "bold"), styles.exhibit_text(exhibit)]
+
+    def compose(self) -> ComposeResult:
+        yield self.panel
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self.panel.show(self._lines)
+
+
+class Board(App[None]):
+    TITLE = "perpetuum"
+    CSS = template("board.tcss")
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "quit", "Quit"),
+        Binding("n", "step(1)", "Next loop"),
+        Binding("p", "step(-1)", "Previous"),
+        Binding("v", "focus('verdicts')", "Verdicts (Enter opens)"),
+        Binding("tab", "focus_next", "Panel", priority=True),
+    ]
+
+    def __init__(self, folder: Path, clock: Clock, name: str | None = None) -> None:
+        super().__init__()
+        self._clock, self._here, self._chosen = clock, list[Place](), ""
+        with suppress(Refused):
+            self._here.append(place := Place.around(folder))
+            wanted = name or place.marked_loop()
+            self._chosen = str(place.loops_dir / wanted) if wanted else ""
+        self._loops: dict[str, Loop] = {}
+        self._views: dict[str, Overview] = {}
+        self._rows: list[tuple[str, list[Text]]] = []
+        self._rulings: list[Ruling] = []
+        self.table = DataTable[Text](id="loops", cursor_type="row", cursor_foreground_priority="renderable")
+        self.now, self.needs = Panel("Now", "now"), Panel("Needs you", "needs")
+        self.columns = {title: Panel(title, title.lower()) for title in COLUMNS}
+        self.plan = Horizontal(*self.columns.values(), id="plan")
+        self.verdicts = OptionList(id="verdicts", compact=True)
+        self.verdicts.border_title = "Recent verdicts"
+
+    def compose(self) -> ComposeResult:
+        yield from (self.table, self.now, self.needs, self.plan, self.verdicts, Footer())
+
+    def on_mount(self) -> None:
+        self.read_loops()
+        self.set_interval(REFRESH_SECONDS, self.read_loops)
+
+    def read_loops(self) -> None:
+        found: dict[str, Loop] = {}
+        for place in (*self._here, *registered_places()):
+            with suppress(OSError):  # The repository went away this moment.
+                for loop in loops_in(place, self._clock):
+                    found.setdefault(key := str(loop.folder), self._loops.get(key, loop))
+        views = sorted(map(Overview, found.values()), key=_place_in_list)
+        self._loops, self._views = found, {str(view.loop.folder): view for view in views}
+        if self._chosen not in self._views:
+            self._chosen = next(iter(self._views), "")
+        if (rows := [(key, _cells(view)) for key, view in self._views.items()]) != self._rows:
+            self._rows = rows
+            with self.prevent(DataTable.RowHighlighted):
+                self.table.clear(columns=True).add_columns(*_HEADINGS)
+                for key, cells in rows:
+                    self.table.add_row(*cells, key=key)
+                if rows:
+                    self.table.move_cursor(row=self.table.get_row_index(self._chosen))
+        self._show_chosen()
+
+    def action_step(self, by: int) -> None:
+        if self._rows:
+            self.table.move_cursor(row=(self.table.cursor_row + by) % len(self._rows))
+
+    @on(DataTable.RowHighlighted)
+    def _choose(self) -> None:
+        if self._rows:
+            self._chosen = self._rows[self.table.cursor_row][0]
+            self._show_chosen()
+
+    @on(DataTable.RowSelected)
+    def _enter(self) -> None:
+        self.verdicts.focus()
+
+    @on(OptionList.OptionSelected)
+    def _open(self, event: OptionList.OptionSelected) -> None:
+        self.push_screen(Whole(self._views[self._chosen], self._rulings[event.option_index]))
+
+    def _show_chosen(self) -> None:
+        view = self._views.get(self._chosen)
+        self.needs.display = bool(view and view.needs)
+        self.plan.display = bool(view and view.state.units)
+        self.verdicts.display = view is not None
+        if view is None:
+            self.now.show([Text('There is no loop on this machine yet. Start one: perpetuum run "TASK"')])
+            return
+        self.now.border_title = view.name
+        self.now.show(_now(view))
+        self.needs.border_title = f"Needs you ({len(view.needs)})"
+        self.needs.show([Text.assemble(need.text, "  ", (need.command, styles.COMMAND)) for need in view.needs])
+        for title, panel in self.columns.items():
+            units = [unit for unit in view.state.units if unit.status in COLUMNS[title]]
+            panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
+            panel.show([_card(view, unit) for unit in units[:MOST_UNITS]])
+        if (rulings := view.recent(MOST_VERDICTS)[::-1]) != self._rulings:
+            earlier = self._rulings[self.verdicts.highlighted] if self.verdicts.highlighted else None
+            self._rulings = rulings
+            self.verdicts.set_options(Option(styles.verdict_row(each.iteration, view.censor)) for each in rulings)
+            self.verdicts.highlighted = rulings.index(earlier) if earlier in rulings else 0
+
+
+def _place_in_list(view: Overview) -> tuple[bool, bool, float]:
+    return not view.active, bool(view.damage), 0 if view.damage else -view.contract.created_at.timestamp()
+
+
+def _cells(view: Overview) -> list[Text]:
+    asks, common = len(view.state.open_questions), view.loop.folder.parents[1]
+    name = Text(view.name, "bold")
+    name.truncate(24, overflow="ellipsis")
+    return [
+        name,
+        Text(view.label, styles.MOODS[view.mood]),
+        Text(words.out_of(view.state.iterations, view.settings.max_iterations)),
+        Text(str(asks or ""), "bold yellow"),
+        Text(view.censor.line((common.parent if common.name == ".git" else common).name, 40)),
+    ]
+
+
+def _now(view: Overview) -> list[Text]:
+    tests, metric = view.tests and f"tests {view.tests}", view.metric and f"metric {view.metric}"
+    return [
+        Text(view.task),
+        Text(view.censor.line(view.activity, 400), styles.MOODS[view.mood]),
+        Text(" · ".join(filter(None, [view.progress, tests]))),
+        Text(" · ".join(filter(None, [view.spend, metric])), "dim"),
+    ]
+
+
+def _card(view: Overview, unit: Unit) -> Text:
+    mark = "?" if view.state.parked(unit) else {"done": "✓", "failed": "✗", "skipped": "–"}.get(unit.status, "•")
+    return Text.assemble((f"{mark} ", "dim"), view.censor.line(unit.title))

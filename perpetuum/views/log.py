@@ -1,0 +1,90 @@
+"""`log`: the lines that the owner would have seen, or one iteration whole."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import click
+
+from perpetuum.core import events as on
+from perpetuum.core.errors import Refused
+from perpetuum.core.text import clip, one_line
+from perpetuum.store.loop import Loop
+from perpetuum.views.history import History, Ruling
+from perpetuum.views.lines import line_for
+from perpetuum.views.overview import Overview
+
+EXHIBIT_BYTES = 200_000
+FOLLOW_SECONDS = 0.5
+
+
+def listing(view: Overview, as_json: bool, room: int | None) -> Iterator[str]:
+    """With `room`, only the latest entries that fit into so many bytes."""
+    if as_json:
+        rows = [_json(view, ruling) for ruling in view.history().rulings if ruling.iteration.counts]
+        yield "[" + ",\n ".join(_latest(rows, room)) + "]"
+        return
+    lines = list(filter(None, (_line(view, entry) for entry in History().catch_up(view.loop))))
+    shown = _latest(lines, room)
+    if len(shown) < len(lines):
+        yield f"{len(lines) - len(shown)} earlier lines are left out. In a shell: perpetuum log --name {view.name}"
+    yield from shown or [f"Loop {view.name} has no iteration yet."]
+    yield from (need.text for need in view.needs if need.kind == "damage")
+
+
+def follow(loop: Loop, as_json: bool) -> Iterator[str]:
+    """From the start until the loop ends or its driver is gone."""
+    history = History()
+    while True:
+        view = Overview(loop)  # Before the journal is read, so that the last lines are not missed.
+        for entry in history.catch_up(loop):
+            if not as_json and (line := _line(view, entry)):
+                yield line
+            elif as_json and isinstance(entry.event, on.Concluded) and entry.event.iteration.counts:
+                yield _json(view, history.rulings[-1])
+            del history.rulings[:-1], history.gaps[:-1]
+        if view.dead and not as_json:
+            yield view.censor(f"{view.dead} To go on: {view.go_on}")
+        if view.dead or view.damage or view.phase == "ended":
+            return
+        loop.clock.sleep(FOLLOW_SECONDS, lambda: False)
+
+
+def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[str]:
+    from perpetuum.views import evidence
+
+    label, turn = label.strip().removeprefix("#"), view.state.turn
+    ruling = next((each for each in reversed(view.history().rulings) if each.iteration.label == label), None)
+    size = room // 6 if room else EXHIBIT_BYTES
+    if ruling:
+        fields, exhibits = evidence.particulars(view, ruling), evidence.exhibits(view, ruling.iteration, size)
+    elif turn and turn.label == label:
+        fields, exhibits = [("Verdict", "none yet")], evidence.turn_files(view, label, size)
+    else:
+        known = f"It has 1 to {view.state.iterations}" if view.state.iterations else "It has none yet"
+        raise Refused(f"Loop {view.name} has no iteration {one_line(label, 40)}. {known}: {view.commands('log')}")
+    if as_json:
+        record = view.censor.data(ruling.as_json()) if ruling else {"label": label, "outcome": None}
+        yield json.dumps(record | {"evidence": {each.title: each.text for each in exhibits}}, indent=1)
+        return
+    parts = [f"Iteration {label} of {view.name}", *(f"  {heading:<10}{text}" for heading, text in fields)]
+    parts += [f"\n{click.style(f'── {each.title} ──', bold=True)}\n{each.text}" for each in exhibits]
+    text = "\n".join(parts)
+    yield clip(click.unstyle(text), room) if room else text
+
+
+def _line(view: Overview, entry: on.Entry) -> str | None:
+    line = line_for(entry, view.contract, view.commands)
+    return line and f"{entry.at.astimezone():%b %d %H:%M}  {line.removeprefix('perpetuum ')}"
+
+
+def _json(view: Overview, ruling: Ruling) -> str:
+    return json.dumps(view.censor.data(ruling.as_json()))
+
+
+def _latest(lines: Sequence[str], room: int | None) -> Sequence[str]:
+    if room is None:
+        return lines
+    start = len(lines)
+    while start and (room := room - len(lines[start - 1].encode()) - 3) >= 0:
+        start -= 1
+    return lines[start:]

@@ -1,0 +1,81 @@
+"""The HTML report: one file, with no script and nothing from the network."""
+
+from itertools import groupby
+from typing import Any
+
+from minijinja import Environment, Markup
+
+from perpetuum.views import charts, evidence, words
+from perpetuum.views.history import Ruling
+from perpetuum.views.overview import Overview
+from perpetuum.views.report import report_facts, template
+
+MOST_ROWS = 500
+MOST_IN_FULL = 100
+EXHIBIT_BYTES = 30_000
+ALL_EXHIBITS_BYTES = 3 * 1024**2
+_DIFF_LINES = (("diff ", "file"), ("+++ ", "meta"), ("--- ", "meta"), ("index ", "meta"), ("@@", "hunk"))
+
+
+def report_html(view: Overview) -> str:
+    def censored(value: Any) -> Any:
+        return view.censor(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+    history, room = view.history(), ALL_EXHIBITS_BYTES
+    rows: list[dict[str, Any]] = []
+    for ruling in reversed(history.rulings[-MOST_ROWS:]):
+        in_full = len(rows) < MOST_IN_FULL and room > 0
+        exhibits = evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES) if in_full else []
+        room -= sum(len(each.text) for each in exhibits)
+        rows.append(_row(view, ruling, exhibits))
+    timeline = charts.timeline(view, history)
+    environment = Environment(
+        loader=template,
+        auto_escape_callback=lambda name: "html",
+        finalizer=censored,
+        undefined_behavior="strict",
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.render_template(
+        "report.html",
+        **report_facts(view, history),
+        timeline=timeline and _chart(timeline),
+        trends=[_chart(each) for each in charts.trends(view, history)],
+        thinned=len(history.rulings) > charts.MOST_POINTS,
+        rows=rows,
+        rows_left_out=len(history.rulings) - len(rows),
+        rows_in_full=sum(bool(row["exhibits"]) for row in rows),
+    )
+
+
+def _chart(chart: charts.Chart) -> dict[str, Any]:
+    # No text of the owner's or the agent's goes into a chart.
+    return chart._asdict() | {"svg": Markup(chart.svg), "narrow_svg": Markup(chart.narrow_svg)}
+
+
+def _row(view: Overview, ruling: Ruling, exhibits: list[evidence.Exhibit]) -> dict[str, Any]:
+    iteration = ruling.iteration
+    tests = words.passing(iteration.tests_before, iteration.tests) if iteration.outcome == "kept" else ""
+    metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
+    return {
+        "label": iteration.label,
+        "number": iteration.number,
+        "outcome": iteration.outcome,
+        "verdict": words.OUTCOMES[iteration.outcome] if iteration.counts else iteration.assignment.role,
+        "summary": iteration.summary,
+        "remark": iteration.refusal.reason if iteration.refusal else words.claim_of(iteration),
+        "figures": ", ".join(filter(None, [tests and f"tests {tests}", metric])),
+        "particulars": [each for each in evidence.particulars(view, ruling) if each[0] not in ("Verdict", "Summary")],
+        "exhibits": [each._asdict() | {"runs": _runs(each.text) if each.is_diff else []} for each in exhibits],
+    }
+
+
+def _runs(diff: str) -> list[tuple[str, str]]:
+    """Neighbouring lines of one kind, each run with its CSS class."""
+
+    def kind(line: str) -> str:
+        starts = (*_DIFF_LINES, ("+", "added"), ("-", "removed"), ("", "same"))
+        return next(name for start, name in starts if line.startswith(start))
+
+    return [(name, "\n".join(lines)) for name, lines in groupby(diff.split("\n"), kind)]
