@@ -7,8 +7,9 @@ import shlex
 import subprocess
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-from perpetuum.hosts.rows import parse, part
+from perpetuum.hosts.rows import Row, parse, part
 from perpetuum.system import posix
 
 KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
@@ -34,26 +35,33 @@ def guard_flags(guard: tuple[str, ...]) -> list[str]:
 
 def takes_guard() -> bool:
     """Ask the installed Codex, at no model cost. It skips in silence a hook whose hash it works out differently."""
+    answer = list_hooks("--disable", "plugins", *guard_flags(("true",)))
+    hooks = [hook for folder in part(answer, "result").get("data", ()) for hook in folder.get("hooks", ())]
+    return any((hook.get("key"), hook.get("trustStatus")) == (KEY, "trusted") for hook in hooks)
+
+
+def list_hooks(*flags: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> Row:
+    """Codex's answer to `hooks/list`; empty if it gave none."""
     requests = (
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "perpetuum", "version": "1"}}},
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {}},
     )
-    command = ["codex", "app-server", "--disable", "plugins", *guard_flags(("true",))]
+    command = ["codex", "app-server", *flags]
     pipe = subprocess.PIPE
     with (
         suppress(OSError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, **posix.OWN_GROUP) as server,
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=cwd, env=env, **posix.OWN_GROUP
+        ) as server,
     ):
         assert server.stdin and server.stdout
         deadline = threading.Timer(PROBE_TIMEOUT_SECONDS, posix.kill_group, [server.pid])
         deadline.start()
         try:
             os.write(server.stdin.fileno(), "".join(json.dumps(each) + "\n" for each in requests).encode())
-            answer = next((row for row in map(parse, server.stdout) if row and row.get("id") == 2), {})
+            return next((row for row in map(parse, server.stdout) if row and row.get("id") == 2), {})
         finally:
             deadline.cancel()
             posix.kill_group(server.pid)
-        hooks = [hook for folder in part(answer, "result").get("data", ()) for hook in folder.get("hooks", ())]
-        return any((hook.get("key"), hook.get("trustStatus")) == (KEY, "trusted") for hook in hooks)
-    return False
+    return {}

@@ -1,0 +1,57 @@
+"""The checkout: locks that were left behind, and loops that cannot go on."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from perpetuum.core.errors import PerpetuumError
+from perpetuum.doctor.findings import Finding, explained, fault, note, ok
+from perpetuum.liveness import how_to_go_on, why_dead
+from perpetuum.store.catalog import loops_in
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock
+
+STALE_SECONDS = 10
+
+
+def examine_locks(place: Place, clock: Clock) -> list[Finding]:
+    """Only git's can go stale. The system frees ours when their holder dies."""
+    locks = [place.git_dir / "index.lock", place.git_dir / "HEAD.lock", place.common_dir / "packed-refs.lock"]
+    locks += sorted((place.common_dir / "refs").rglob("*.lock"))
+    old = [lock for lock in locks if _age(lock, clock) > STALE_SECONDS]
+    if not old:
+        return [ok("no stale locks")]
+    if _git_runs_in(place):
+        cure = "Let that git command finish, and close any editor that it waits for."
+        return [note(f"A running git may be holding {lock}.", cure) for lock in old]
+    return [
+        fault(f"{lock} was left by a git that no longer runs, and blocks commits.", f"Run: rm {shlex.quote(str(lock))}")
+        for lock in old
+    ]
+
+
+def examine_loops(place: Place, clock: Clock) -> Iterator[Finding]:
+    for loop in loops_in(place, clock):
+        try:
+            state, name = loop.state, loop.contract.name
+            if why := why_dead(loop, state):
+                yield note(f"Loop {name} has stopped. {why}", f"To go on: {how_to_go_on(loop, state)}")
+        except PerpetuumError as error:
+            yield explained(str(error))
+
+
+def _age(lock: Path, clock: Clock) -> float:
+    with suppress(FileNotFoundError):
+        return clock.now().timestamp() - lock.stat().st_mtime
+    return 0
+
+
+def _git_runs_in(place: Place) -> bool:
+    folders = (place.root, place.common_dir.parent)
+    return any(
+        process.info["name"] == "git" and any(map(Path(process.info["cwd"] or "/").is_relative_to, folders))
+        for process in psutil.process_iter(["name", "cwd"])
+    )
