@@ -6,7 +6,7 @@ from pathlib import Path
 from perpetuum.core.durations import show_duration
 from perpetuum.core.state import Driver, State
 from perpetuum.core.text import one_line
-from perpetuum.hosts.registry import transcript_for
+from perpetuum.hosts.registry import session_for, transcript_for
 from perpetuum.store.loop import Loop
 from perpetuum.system.process import started_at
 
@@ -16,7 +16,16 @@ HANDOVER_GRACE = timedelta(minutes=1)
 def process_lives(driver: Driver | None) -> bool:
     if driver is None or driver.pid is None:
         return driver is not None and driver.kind == "session"
-    return driver.pid_started is not None and started_at(driver.pid) == driver.pid_started
+    started = started_at(driver.pid)
+    return started is not None and driver.pid_started is not None and abs(started - driver.pid_started) < 1
+
+
+def in_a_turn(loop: Loop, state: State) -> bool:
+    """Whether a session's agent may still be changing files, whatever the loop has been told meanwhile."""
+    driver = state.driver
+    if driver is None or driver.kind != "session" or state.custody != "held" or not state.turn or state.turn.ended:
+        return False
+    return process_lives(driver) and not expired(loop, state) and not _why_session_idles(loop, state, driver)
 
 
 def expired(loop: Loop, state: State) -> bool:
@@ -52,7 +61,7 @@ def _why_session_idles(loop: Loop, state: State, driver: Driver) -> str | None:
         tail = transcript_for(driver.host).tail(Path(driver.transcript) if driver.transcript else None, now)
         if tail.interrupted:
             return "Its turn was interrupted."
-        if tail.outage and state.phase == "running":
+        if tail.outage and state.phase != "waiting":
             return f"Its turn ended in an error: {one_line(tail.outage.message)}"
         return None
     due = max(filter(None, [state.active_at, state.wait and state.wait.until]), default=now)
@@ -67,7 +76,7 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
         return None
     driver = state.driver
     in_session = driver is not None and driver.kind == "session"
-    prefix = {"claude": "/perpetuum:", "codex": "$perpetuum:"}[driver.host] if driver and in_session else "perpetuum "
+    prefix = session_for(driver.host).prefix if driver and in_session else "perpetuum "
     if state.phase != "ended" and process_lives(driver) and not expired(loop, state):
         return f"{prefix}resume" if in_session else f"perpetuum resume --name {loop.name}"
     higher = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}

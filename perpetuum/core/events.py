@@ -67,8 +67,8 @@ class Measured(Event):
     standing: Standing
 
 
-class Outdated(Event):
-    """What was measured no longer describes the owner's tree."""
+class Compacted(Event):
+    """The session has lost what it was told."""
 
 
 class Held(Event):

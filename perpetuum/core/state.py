@@ -167,6 +167,12 @@ class State(BaseModel):
         return self.phase in ("running", "waiting")
 
     @property
+    def standing_by(self) -> bool:
+        """A runner stays through a pause that the owner asked for. After any other, `resume` starts a new one."""
+        by_runner = self.driver is not None and self.driver.kind == "runner"
+        return by_runner and self.pause_cause in ("owner", "flag", "check_in")
+
+    @property
     def open_questions(self) -> tuple[Question, ...]:
         return tuple(question for question in self.questions if question.answer is None)
 

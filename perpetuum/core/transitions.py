@@ -35,8 +35,7 @@ def apply_all(state: State, events: Iterable[on.Event], now: datetime) -> State:
 
 def elapsed(state: State, now: datetime) -> timedelta:
     """The time that counts toward --max-time: while the loop works or waits, and while a runner stands by."""
-    standing_by = state.phase == "paused" and state.driver is not None and state.driver.kind == "runner"
-    if state.active_at is None or not (state.active or standing_by):
+    if state.active_at is None or not (state.active or state.standing_by):
         return state.elapsed
     return state.elapsed + max(now - state.active_at, timedelta(0))
 
@@ -131,9 +130,9 @@ def _measured(state: State, event: on.Measured) -> None:
     state.first_standing = state.first_standing or event.standing
 
 
-@_rule(on.Outdated)
-def _outdated(state: State, event: on.Outdated) -> None:
-    state.standing_stale = True
+@_rule(on.Compacted)
+def _compacted(state: State, event: on.Compacted) -> None:
+    state.briefed = False
 
 
 @_rule(on.Configured)

@@ -12,11 +12,13 @@ from perpetuum.gate import STEPS
 from perpetuum.gate.trial import Trial
 from perpetuum.ratchet.ratchet import Attempt, Kept, Ratchet
 from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
 from perpetuum.system.process import end_marked
 
 
-def ratchet_of(loop: Loop) -> Ratchet:
-    place = loop.place
+def ratchet_of(loop: Loop, anywhere: Place | None = None) -> Ratchet:
+    """`anywhere` stands in for a checkout that is gone, for a caller that needs only the refs."""
+    place = loop.place if anywhere is None or loop.place.root.is_dir() else anywhere
     if not place.root.is_dir():
         raise Obstacle(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
     return Ratchet(place.root, place.git_dir, loop.folder / "ratchet", loop.name)

@@ -13,6 +13,7 @@ from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import after_outage
 from perpetuum.core.work import Assignment
 from perpetuum.engine import briefs, iteration, reports, waiting
+from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import read_flags
 from perpetuum.gate.judge import Deferred
@@ -50,6 +51,7 @@ class Engine:
     """The driver wants control back before the next brief or during a wait."""
     waits_for: Callable[[Wait], bool] = lambda wait: True
     """Whether this driver sits through such a wait."""
+    starts_cycles: Callable[[], bool] = lambda: True
 
     def __post_init__(self) -> None:
         self.custody = Custody(self.loop, lambda: not self.loop.state.active or self.halted())
@@ -80,11 +82,18 @@ class Engine:
         self.let_go()
         return None
 
+    def end(self, ending: on.Ended) -> None:
+        state = self.loop.state
+        if ending.reason not in ("cancelled", "error") and (state.failed_tree or state.turn or state.outages_in_a_row):
+            self.custody.set_unfinished_aside()
+        self.loop.record(ending)
+
     def let_go(self) -> None:
         self.custody.let_go()
         sync(self.loop)
         write_checkpoint(self.loop)
         self.publish()
+        free_checkout(self.loop)
 
     def publish(self) -> None:
         for line in publish(self.loop):
@@ -134,7 +143,7 @@ class Engine:
 
     def _defer(self, cause: Outage | on.Ended) -> None:
         if isinstance(cause, on.Ended):
-            self._end(cause)
+            self.end(cause)
         elif self.loop.state.outages_in_a_row >= MOST_JUDGE_OUTAGES:
             raise Obstacle(f"The judge cannot be reached ({cause.message}), so the attempt is held, uncommitted.")
         else:
@@ -148,7 +157,7 @@ class Engine:
             self._take_up()
             decision = decide(loop.settings, loop.state, self._choose(), loop.clock.now())
         if isinstance(decision, on.Ended):
-            self._end(decision)
+            self.end(decision)
         elif isinstance(decision, on.Event):
             loop.record(decision)
         elif self.wanted_back():
@@ -178,17 +187,11 @@ class Engine:
                 loop.record(*mode.prepare(loop.contract, state))
             return mode.choose(loop.contract, loop.state)
 
-    def _end(self, ending: on.Ended) -> None:
-        state = self.loop.state
-        if ending.reason not in ("cancelled", "error") and (state.failed_tree or state.turn or state.outages_in_a_row):
-            self.custody.set_unfinished_aside()
-        self.loop.record(ending)
-
     def _wait(self, wait: Wait) -> None:
         loop, until = self.loop, wait.until
         if wait.kind == "trigger":
             self.custody.let_go()
-            if waiting.start_cycle_if_due(loop, self.triggers):
+            if self.starts_cycles() and waiting.start_cycle_if_due(loop, self.triggers):
                 return
             until = waiting.next_look(loop, self.triggers)
             # A poll's next look is not the time of the next cycle, and would fill the journal.

@@ -51,15 +51,22 @@ def _measure(trial: Trial) -> Refusal | None:
     """What is committed is what passed: where a check reformats the attempt, the result is measured in its turn."""
     for _ in range(2):
         tested, trial.standing = trial.attempt.tree, trial.before
-        try:
-            refusal = _first_refusal(MEASURING, trial)
-        finally:
-            if trial.ran_commands:
-                trial.attempt = trial.ratchet.after_checks(trial.attempt, trial.label)
-                trial.notes += trial.attempt.notes
+        refusal = next(filter(None, (_examine_and_tidy(step, trial) for step in MEASURING)), None)
         if trial.attempt.tree == tested:
             return refusal
     return refusal or Refusal(step="checks", reason="the checks change the attempt's files every time they run")
+
+
+def _examine_and_tidy(step: Step, trial: Trial) -> Refusal | None:
+    """After each step, or the agent's tests could rewrite the metric's script just before it runs."""
+    ran_before, trial.ran_commands = trial.ran_commands, False
+    try:
+        return step.examine(trial)
+    finally:
+        if trial.ran_commands:
+            trial.attempt = trial.ratchet.after_checks(trial.attempt, trial.label)
+            trial.notes += trial.attempt.notes
+        trial.ran_commands |= ran_before
 
 
 def _first_refusal(steps: Iterable[Step], trial: Trial) -> Refusal | None:

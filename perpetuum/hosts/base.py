@@ -76,3 +76,29 @@ class Transcript(Protocol):
 
     def spend_since(self, path: Path | None, cursor: str) -> tuple[Spend, str]:
         """What was spent after `cursor`, and the next cursor."""
+
+
+class SessionHost(Protocol):
+    """What a loop needs from the program that a session runs in."""
+
+    prefix: str
+    """What the owner types before a command's name."""
+    queues_commands: bool
+    """A command typed during a turn waits for its end. Otherwise it joins the turn."""
+    runs_waker: bool
+    """The host itself starts the waker, as a hook. Otherwise we do."""
+
+    def process(self) -> int | None:
+        """The host's process, seen from a hook."""
+
+    def attended(self) -> bool:
+        """Whether this is the interactive program, which stays after a turn and can be woken."""
+
+    def go_on(self, brief: str) -> dict[str, Any]:
+        """The output of a Stop hook that gives the agent another turn."""
+
+    def wake(self, session: str, next_brief: Callable[[], str | None]) -> int | None:
+        """Starts a turn in an idle session. Returns an exit status if the waker has to end for that."""
+
+    def permission_warning(self, mode: str) -> str | None:
+        """For the banner, if the session's permission mode will keep the agent from working."""

@@ -9,6 +9,7 @@ import shutil
 from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.claude_session import ClaudeSession
 from perpetuum.hosts.claude_transcript import ClaudeTranscript, Tally, blocks, outage_of
 from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Follower, Row, part, total
@@ -179,3 +180,4 @@ def _rule_for(tool: str, given: Row) -> str:
 
 AGENT = ClaudeAgent
 TRANSCRIPT = ClaudeTranscript
+SESSION = ClaudeSession

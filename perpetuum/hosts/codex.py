@@ -11,6 +11,7 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.codex_guard import guard_flags, takes_guard
+from perpetuum.hosts.codex_session import CodexSession
 from perpetuum.hosts.codex_transcript import TOKENS, CodexTranscript
 from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Follower, Row, parse, part, total
@@ -171,3 +172,4 @@ class _CodexStream(Stream):
 
 AGENT = CodexAgent
 TRANSCRIPT = CodexTranscript
+SESSION = CodexSession

@@ -1,4 +1,4 @@
-"""Finds hosts by name. A host is a module of this package that defines `AGENT` and `TRANSCRIPT`, both classes."""
+"""Finds hosts by name. A host is a module here that defines the classes `AGENT`, `TRANSCRIPT`, `SESSION`."""
 
 import shutil
 from importlib import import_module
@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from perpetuum.core.errors import Refused
-from perpetuum.hosts.base import Agent, Transcript
+from perpetuum.hosts.base import Agent, SessionHost, Transcript
 
 
 def agent_for(host: str, command: str | None) -> Agent:
@@ -22,6 +22,11 @@ def agent_for(host: str, command: str | None) -> Agent:
 def transcript_for(host: str) -> Transcript:
     transcript: Transcript = _module(host).TRANSCRIPT()
     return transcript
+
+
+def session_for(host: str) -> SessionHost:
+    session: SessionHost = _module(host).SESSION()
+    return session
 
 
 def known_hosts() -> list[str]:

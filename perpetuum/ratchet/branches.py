@@ -1,5 +1,7 @@
 """Branches, worktrees and questions about a repository, for callers that hold no position."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -43,6 +45,41 @@ def add_worktree(root: Path, path: Path, branch: str) -> None:
             raise Refused(
                 f"Cannot add a worktree at {path}: {error.output}\nSee `git worktree list`, or choose another --name."
             ) from None
+
+
+@contextmanager
+def switched_to(root: Path, name: str) -> Iterator[None]:
+    """For a start that may yet be refused: on an error, the checkout is back on the branch that it had."""
+    git = Git(root)
+    before, existed = git.ask("symbolic-ref", "--quiet", "--short", "HEAD"), _branch_exists(git, name)
+    switch_to(root, name)
+    try:
+        yield
+    except BaseException:
+        if (
+            before != name
+            and git.ask("switch", "--no-overwrite-ignore", *([before] if before else ["-d", "-"])) is None
+        ):
+            raise
+        if not existed:
+            git.ask("branch", "--delete", name)  # Git refuses if the branch holds work.
+        raise
+
+
+@contextmanager
+def worktree_added(root: Path, path: Path, branch: str) -> Iterator[None]:
+    """For a start that may yet be refused: on an error, a worktree and a branch that it made are removed again."""
+    git = Git(root)
+    had_folder, had_branch = path.exists(), _branch_exists(git, branch)
+    add_worktree(root, path, branch)
+    try:
+        yield
+    except BaseException:
+        if not had_folder:
+            git.ask("worktree", "remove", "--force", str(path))
+        if not had_branch:
+            git.ask("branch", "--delete", branch)
+        raise
 
 
 def is_tracked(root: Path, path: str | Path) -> bool:

@@ -2,9 +2,14 @@
 
 import re
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from perpetuum.core.contract import Contract
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
@@ -54,10 +59,28 @@ def latest_unfinished(place: Place, clock: Clock) -> Loop | None:
 def free_name(place: Place, task: str) -> str:
     stem = "-".join(re.findall(r"[a-z0-9]+", task[:200].lower())[:4])[:32].strip("-") or "loop"
     name, number = stem, 1
-    while (place.loops_dir / name).exists():
+    while exists(place, name):
         number += 1
         name = f"{stem}-{number}"
     return name
+
+
+@contextmanager
+def claim_name(place: Place, contract: Contract) -> Iterator[str]:
+    """Keeps the name from other starts until the loop exists. One that the owner did not choose gives way."""
+    place.loops_dir.mkdir(exist_ok=True)
+    for name in chain([contract.name], (f"{contract.name}-{number}" for number in count(2))):
+        lock = FileLock(place.loops_dir / f".{name}.lock")
+        with suppress(Timeout):
+            lock.acquire(timeout=0)
+        try:
+            if lock.is_locked and not exists(place, name):
+                yield name
+                return
+        finally:
+            lock.release()
+        if contract.settings.name:
+            raise Refused(f"A loop named {name} exists already. To continue it, give no task; else another --name.")
 
 
 def _register() -> Path:

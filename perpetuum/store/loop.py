@@ -102,6 +102,12 @@ class Loop:
                 self.journal.append(entries)
             self.unpublished += entries
 
+    def note_fault(self, fault: Exception) -> None:
+        """Keeps the traceback of a fault of ours, for a bug report."""
+        from traceback import format_exception
+
+        write_atomically(self.folder / "fault.txt", "".join(format_exception(fault)))
+
     def entries(self) -> Iterator[Entry]:
         return (entry for entry, _ in self.journal.read() if entry)
 

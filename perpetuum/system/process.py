@@ -4,7 +4,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -127,5 +127,31 @@ def started_at(pid: int) -> float | None:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         if process.status() != psutil.STATUS_ZOMBIE:
-            return process.create_time()
+            # Linux counts from a boot time that moves whenever the clock is set.
+            return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 1)
     return None
+
+
+def lineage() -> Iterator[tuple[int, dict[str, str]]]:
+    """Each ancestor of this process, with its environment where that may be read."""
+    import psutil
+
+    for ancestor in psutil.Process().parents():
+        variables = {}
+        with suppress(psutil.Error):
+            variables = ancestor.environ()
+        yield ancestor.pid, variables
+
+
+def detach(command: Sequence[str], *, cwd: Path, output: Path, env: Mapping[str, str | None]) -> int:
+    """Start a process that outlives us and our terminal. `env` is as for `run`."""
+    with output.open("ab") as file:
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={name: value for name, value in {**os.environ, **env}.items() if value is not None},
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            **posix.OWN_GROUP,
+        ).pid

@@ -1,0 +1,85 @@
+"""What the owner is told before a loop spends anything."""
+
+from collections.abc import Iterator
+
+from perpetuum.cli.context import Context
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.options import option, show_value
+from perpetuum.core.state import State
+from perpetuum.core.text import count_of, one_line
+from perpetuum.gate.judge import judge_agent
+from perpetuum.gate.scripts import unprotected_scripts
+from perpetuum.hosts.registry import agent_for, session_for
+from perpetuum.views.censor import Censor
+
+LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
+COMMANDS = ("setup", "check", "metric", "when", "agent_command", "notify_command")
+GUARDS = ("protect", "scope", "max_files", "allow_test_removal", "permit")
+
+
+def banner(context: Context, contract: Contract, kind: str, host: str, earlier: State | None) -> str:
+    settings = contract.settings
+    verb = f"continues after {count_of(earlier.iterations, 'iteration')}" if earlier and earlier.driver else "starts"
+    rows = [
+        ("Task", one_line(contract.task, 160)),
+        *_given("Mode", settings, "mode", "recipe", "profile", "fix", "completion_promise"),
+        ("Limits", _listed(settings, *LIMITS) or "none. It runs until it is done, stalls or is cancelled."),
+        ("Brakes", _listed(settings, "stall_after", "max_per_hour", "plateau", defaults=True) or "none"),
+        *_commands(contract),
+        *_given("Metric", settings, "minimize", "maximize", "min_delta", "target"),
+        *_given("Guards", settings, *GUARDS),
+        *_given("Trigger", settings, "every", "cron", "webhook"),
+        *_given("Branch", settings, "branch"),
+        *_agents(settings, kind, host),
+        *(("Note", note) for note in _notes(context, settings, kind, host)),
+    ]
+    lines = [f"perpetuum: loop {contract.name} {verb}", *(f"  {title:<8}{text}" for title, text in rows)]
+    return Censor(settings)("\n".join(lines))
+
+
+def _listed(settings: Settings, *keys: str, defaults: bool = False) -> str:
+    values = {key: getattr(settings, key) for key in keys}
+    return ", ".join(
+        option(key) + ("" if value is True else f" {show_value(value)}")
+        for key, value in values.items()
+        if (bool(value) if defaults else value != Settings.model_fields[key].default)
+    )
+
+
+def _given(title: str, settings: Settings, *keys: str) -> list[tuple[str, str]]:
+    return [(title, text)] if (text := _listed(settings, *keys)) else []
+
+
+def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
+    for key in COMMANDS:
+        value = getattr(contract.settings, key)
+        if value and (key != "setup" or contract.settings.worktree):
+            for command in value if isinstance(value, tuple) else [value]:
+                yield "Runs", f"{command}  ({option(key)}, from {contract.sources.get(key, 'the contract')})"
+
+
+def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str]]:
+    if kind != "session":
+        worker = agent_for(host, settings.agent_command)
+        yield from (("Worker", line) for line in worker.describe(settings.allow, settings.host_arg))
+        if not worker.enforces_consent:
+            yield "Worker", "Consent is not enforced: nothing holds back a push or a deploy by this agent."
+    if (judging := settings.judging(kind)) != "never":
+        judge = judge_agent(settings, host)
+        what = "every change, and on completion" if judging == "always" else "completion"
+        yield "Judge", f"A fresh {'agent' if judge.name == 'command' else judge.name} process rules on {what}."
+        if judge.name != "command" and (kind == "session" or judge.name != host):
+            yield "Judge", judge.describe((), ())[-1]
+
+
+def _notes(context: Context, settings: Settings, kind: str, host: str) -> Iterator[str]:
+    if not settings.check and settings.target is None:
+        fate = "will be unverified" if settings.judging(kind) == "never" else "is unverified except by the judge"
+        yield f'There is no check, so "done" {fate}. Add one, such as: --check "pytest"'
+    if scripts := unprotected_scripts(settings, context.place.root):
+        cure = " ".join(f"--protect /{script}" for script in scripts[:5])
+        yield f"Warning: the gate runs {', '.join(scripts[:5])}, which is not protected from the agent. Add: {cure}"
+    if not settings.worktree:
+        yield "Edits made here during a turn count as the agent's. To work alongside it, use --worktree."
+    if kind == "session" and (warning := session_for(host).permission_warning(context.permission_mode)):
+        yield warning

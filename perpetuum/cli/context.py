@@ -1,0 +1,66 @@
+"""Where a command was typed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock, SystemClock
+
+if TYPE_CHECKING:
+    from perpetuum.core.state import Driver
+    from perpetuum.store.loop import Loop
+
+name_option = click.option("--name", metavar="NAME", help="The loop, if not the active or the latest one.")
+
+
+@dataclass
+class Context:
+    cwd: Path = field(default_factory=Path.cwd)
+    clock: Clock = field(default_factory=SystemClock)
+    session: "Driver | None" = None
+    """The host's session, if the command was typed in one."""
+    permission_mode: str = ""
+
+    @property
+    def in_host(self) -> bool:
+        return self.session is not None
+
+    @cached_property
+    def place(self) -> Place:
+        return Place.around(self.cwd)
+
+    def loop(self, name: str | None) -> "Loop":
+        from perpetuum.store.catalog import find_loop
+
+        return find_loop(self.place, self.clock, name)
+
+    def own_loop(self, name: str | None) -> "Loop":
+        """For a command that changes a loop, which only its owner may do."""
+        from perpetuum.engine.control import note_death
+
+        self.require_owner()
+        loop = self.loop(name)
+        note_death(loop)
+        return loop
+
+    def require_owner(self) -> None:
+        from perpetuum.engine.caller import refuse_agent
+
+        if not self.in_host:
+            refuse_agent(self.place, self.clock)
+
+    def command(self, words: str) -> str:
+        """As the owner would type it here."""
+        from perpetuum.hosts.registry import session_for
+
+        return (session_for(self.session.host).prefix if self.session else "perpetuum ") + words
+
+    def tell_news(self, loop: "Loop") -> None:
+        from perpetuum.views.publish import publish
+
+        for line in publish(loop):
+            click.echo(line)

@@ -1,0 +1,103 @@
+"""Draws up a contract from the command line, perpetuum.toml and a recipe, and refuses one that cannot be kept."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from perpetuum.cli.context import Context
+from perpetuum.cli.settings_file import FILE_BYTES, parse_table, read_settings_file, read_text
+from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
+from perpetuum.core.errors import Refused
+from perpetuum.core.options import overlay, require_coherent
+from perpetuum.gate.judge import judge_agent
+from perpetuum.hosts.registry import agent_for, installed_hosts
+from perpetuum.recipes.library import load_recipe, locked_prompts
+from perpetuum.store import catalog
+from perpetuum.system.installation import require_extra
+from perpetuum.triggers.registry import validate
+
+COMMAND_LINE = "the command line"
+
+
+def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
+    root = context.place.root
+    layers = {SETTINGS_FILE: read_settings_file(root), COMMAND_LINE: dict(given)}
+    recipe_name = given.get("recipe", layers[SETTINGS_FILE].get("recipe"))
+    recipe = load_recipe(root, str(recipe_name)) if recipe_name else None
+    if recipe:
+        origin = f"the recipe {recipe.name}"
+        layers = {origin: parse_table(recipe.settings, origin)} | layers
+    settings, sources = Settings(), dict[str, str]()
+    for source, values in layers.items():
+        settings, sources = overlay(settings, values), sources | dict.fromkeys(values, source)
+    if settings.fix and not settings.worktree:
+        settings, sources = overlay(settings, {"worktree": True}), sources | {"worktree": "--fix"}
+    task = _task(task, settings, context.cwd if "task_file" in given else root, both_typed="task_file" in given)
+    name = _name(context, settings.name, task or (recipe.name if recipe else ""))
+    if recipe:
+        task = recipe.task_for(task, settings)
+    if not task.strip():
+        raise Refused(f'There is no task. Give one: {context.command("run")} "TASK"')
+    require_coherent(settings)
+    if "setup" in given and not settings.worktree:
+        raise Refused("--setup runs in a new worktree. Add --worktree, or leave it out.")
+    prompts = locked_prompts(root, recipe, settings)
+    return Contract(
+        name=name, task=task, settings=settings, sources=sources, prompts=prompts, created_at=context.clock.now()
+    )
+
+
+def _task(typed: str, settings: Settings, folder: Path, *, both_typed: bool) -> str:
+    if typed and both_typed:
+        raise Refused("There is both a task and --task-file. Give one of them.")
+    if len(typed.encode(errors="replace")) > FILE_BYTES:
+        raise Refused(f"The task is larger than {FILE_BYTES:,} bytes. Put the detail in a file, and point to it.")
+    if typed or not settings.task_file:
+        return typed.encode(errors="replace").decode()
+    path = folder / Path(settings.task_file).expanduser()
+    if not (text := read_text(path).strip()):
+        raise Refused(f"{path} is empty. Write the task in it.")
+    return text
+
+
+def _name(context: Context, wanted: str | None, task: str) -> str:
+    if wanted is None:
+        return catalog.free_name(context.place, task)
+    if not catalog.NAME.fullmatch(wanted):
+        raise Refused(f"{wanted!r} cannot name a loop. Use up to 60 letters, digits, - and _, such as night-1.")
+    if catalog.exists(context.place, wanted):
+        raise Refused(f"A loop named {wanted} exists already. To continue it, give no task; else another --name.")
+    return wanted
+
+
+def worker_host(settings: Settings, likeliest: str | None) -> str:
+    """For a runner."""
+    if settings.agent_command is not None:
+        return "command"
+    installed = installed_hosts()
+    if host := settings.host or (likeliest if likeliest in installed else next(iter(installed), None)):
+        return host
+    raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
+
+
+def require_workable(settings: Settings, kind: str, host: str) -> None:
+    """For a driver of this kind on this host. A budget that nothing measures is refused, never ignored."""
+    agents = [] if kind == "session" else [agent_for(host, settings.agent_command)]
+    if settings.judging(kind) != "never":
+        agents.append(judge_agent(settings, host))
+    for agent in agents:
+        agent.require()
+    if settings.max_cost and (kind == "session" or not all(agent.reports_cost for agent in agents)):
+        raise Refused(
+            "--max-cost cannot be kept: only `run` with Claude Code as worker and judge reports a cost. "
+            "Use --max-tokens or --max-iterations instead, or give --max-cost 0."
+        )
+    if settings.max_tokens and not all(agent.reports_tokens for agent in agents):
+        raise Refused(
+            "--max-tokens cannot be kept: an --agent-command reports no tokens. "
+            "Use --max-iterations or --max-time instead, or give --max-tokens 0."
+        )
+    if kind == "tick" and settings.webhook:
+        raise Refused("--webhook needs a runner that stays. Use `perpetuum run`.")
+    validate(settings)
+    if settings.notify:
+        require_extra("notify")

@@ -1,0 +1,70 @@
+"""The one command line that a shell and both hosts share."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import click
+
+from perpetuum import __version__
+from perpetuum.cli.context import Context
+from perpetuum.core.errors import PerpetuumError
+from perpetuum.core.text import printable
+
+MODULES = ("viewing", "doctor", "demo", "starting", "controlling", "steering", "attempts", "project", "help")
+
+
+class Commands(click.Group):
+    """Loads the modules of commands only as far as the one that is called."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in MODULES:
+            if cmd_name not in self.commands:
+                self._load(module)
+        return self.commands.get(cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        for module in MODULES:
+            self._load(module)
+        return sorted(self.commands)
+
+    def _load(self, module: str) -> None:
+        for command in import_module(f"perpetuum.cli.{module}").COMMANDS:
+            self.add_command(command)
+
+
+@click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="perpetuum")
+@click.pass_context
+def cli(ctx: click.Context) -> None:
+    """Keeps a coding agent working while you are away. The agent proposes and code decides."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(import_module("perpetuum.cli.help").help_command)
+
+
+def execute(arguments: Sequence[str], context: Context) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        status: Any = cli.main(list(arguments), "perpetuum", obj=context, standalone_mode=False)
+    except click.ClickException as error:
+        command = (
+            error.ctx.command.name if isinstance(error, click.UsageError) and error.ctx and error.ctx.parent else ""
+        )
+        return _fail(f"{error.format_message()} See: {context.command(f'help {command}'.strip())}", error.exit_code)
+    except PerpetuumError as error:
+        return _fail(str(error), error.exit_status)
+    except click.Abort:
+        return _fail("Interrupted.", 130)
+    except OSError as error:
+        return _fail(str(error), 1)
+    return status if isinstance(status, int) else 0
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"perpetuum: {printable(message)}", err=True)
+    return status
+
+
+def main() -> int:
+    return execute(sys.argv[1:], Context())

@@ -1,0 +1,65 @@
+"""The commands that prepare a project for its first loop."""
+
+from pathlib import Path
+
+import click
+
+from perpetuum.cli.context import Context
+from perpetuum.core.errors import Refused
+
+
+@click.command()
+@click.pass_obj
+def setup(context: Context) -> None:
+    """Write a perpetuum.toml with suggested checks. It runs, overwrites and commits nothing."""
+    from perpetuum.onboarding.project_setup import write_settings
+
+    click.echo(write_settings(context.place.root))
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(readable=False))
+@click.option("--name", metavar="NAME", help="The new loop's name.")
+@click.option("--mode", type=click.Choice(["explore", "verify", "deliver", "task"]), default="explore")
+@click.pass_obj
+def import_plan(context: Context, file: str, name: str | None, mode: str) -> None:
+    """Turn a PRD, a checklist, a prd.json or a fix_plan.md into the plan of a new loop. Nothing runs yet."""
+    from perpetuum.cli.drafting import draft
+    from perpetuum.core.events import Planned
+    from perpetuum.core.text import count_of
+    from perpetuum.onboarding.plan_import import read_plan
+    from perpetuum.steering.sync import sync
+    from perpetuum.store.catalog import claim_name
+    from perpetuum.store.loop import Loop
+
+    context.require_owner()
+    place, plan = context.place, read_plan(context.cwd / Path(file).expanduser())
+    contract = draft(context, plan.prose or plan.goal, {"mode": mode} | ({"name": name} if name else {}))
+    with claim_name(place, contract) as claimed:
+        loop = Loop(place, claimed, context.clock)
+        loop.write_contract(contract.model_copy(update={"name": claimed, "git_dir": place.relative_git_dir}))
+        loop.record(Planned(units=plan.units))
+    sync(loop)
+    done = sum(not unit.open for unit in plan.units)
+    found = f"{count_of(len(plan.units), 'item')}, {done} of them done" if plan.units else "prose for a planning turn"
+    click.echo(f"Imported {found}: {(loop.owner_folder / 'plan.md').relative_to(place.root)}")
+    click.echo(f"To start: {context.command('loop' if context.in_host else 'run')} --name {loop.name}")
+
+
+@click.command()
+@click.pass_obj
+def recipes(context: Context) -> None:
+    """List the recipes, and what each needs from you."""
+    from perpetuum.core.text import printable
+    from perpetuum.recipes.library import all_recipes
+
+    try:
+        root = context.place.root
+    except Refused:
+        root = context.cwd
+    for recipe in all_recipes(root):
+        click.echo(printable(f"{recipe.name}\n  {recipe.summary}\n  Needs: {recipe.needs_text()}"))
+    click.echo(f"\nTo see one in full: {context.command('run')} --recipe NAME --dry-run")
+
+
+COMMANDS: list[click.Command] = [setup, import_plan, recipes]

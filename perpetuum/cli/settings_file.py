@@ -1,0 +1,52 @@
+"""Reads perpetuum.toml, and the other text files that a start names."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+from perpetuum.core.contract import SETTINGS_FILE
+from perpetuum.core.errors import Refused
+from perpetuum.core.options import key_named, parse_value
+
+FILE_BYTES = 1_000_000
+
+
+def read_settings_file(root: Path) -> dict[str, object]:
+    path = root / SETTINGS_FILE
+    if not path.exists():
+        return {}
+    try:
+        return parse_table(tomllib.loads(read_text(path)), SETTINGS_FILE)
+    except (ValueError, RecursionError) as error:
+        raise Refused(f'{SETTINGS_FILE} is not valid TOML: {error}. A line reads like: check = ["pytest"]') from None
+
+
+def parse_table(table: Mapping[str, object], origin: str) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for name, raw in table.items():
+        if isinstance(raw, dict):
+            raise Refused(f"{origin} has no sections. Remove the line [{name}], and keep the keys under it.")
+        try:
+            if (key := key_named(name)) in values:
+                raise ValueError("it is set twice.")
+            values[key] = parse_value(key, raw)
+        except Refused as error:
+            raise Refused(f"{origin}: {error}") from None
+        except ValueError as error:
+            raise Refused(f"{origin}: {name}: {error}") from None
+    return values
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(FILE_BYTES + 1)
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    if len(text.encode()) > FILE_BYTES:
+        raise Refused(f"{path} is larger than {FILE_BYTES:,} bytes. Shorten it.")
+    if "\0" in text:
+        raise Refused(f"{path} is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
+    return text

@@ -1,0 +1,39 @@
+"""The commands that steer a loop while it runs."""
+
+import click
+
+from perpetuum.cli.context import Context, name_option
+
+FREE_TEXT = {"ignore_unknown_options": True}
+
+
+@click.command(context_settings=FREE_TEXT)
+@name_option
+@click.argument("text", nargs=-1, required=True)
+@click.pass_obj
+def nudge(context: Context, name: str | None, text: tuple[str, ...]) -> None:
+    """Tell the loop something. TEXT may start with ADD, SKIP, PRIORITIZE, DIRECTION, STOP or WITHDRAW."""
+    from perpetuum.steering import sync
+    from perpetuum.views.publish import publish
+
+    loop = context.own_loop(name)
+    click.echo(sync.nudge(loop, " ".join(text)))
+    publish(loop)
+
+
+@click.command(context_settings=FREE_TEXT)
+@name_option
+@click.argument("question", metavar="ID")
+@click.argument("text", nargs=-1, required=True)
+@click.pass_obj
+def answer(context: Context, name: str | None, question: str, text: tuple[str, ...]) -> None:
+    """Answer a question, or give consent with yes."""
+    from perpetuum.steering import sync
+    from perpetuum.views.publish import publish
+
+    loop = context.own_loop(name)
+    click.echo(sync.answer(loop, question, " ".join(text)))
+    publish(loop)
+
+
+COMMANDS: list[click.Command] = [nudge, answer]

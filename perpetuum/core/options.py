@@ -1,0 +1,122 @@
+"""Turns what people type, on a command line or in a file, into settings."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Literal, get_args, get_origin
+
+from perpetuum.core.contract import Settings
+from perpetuum.core.durations import parse_duration, show_duration
+from perpetuum.core.errors import Refused
+from perpetuum.core.rate_limiter import MOST_PER_HOUR
+
+KEYS = tuple(Settings.model_fields)
+FIXED = frozenset({"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "setup"})
+"""What makes a loop the loop it is. Nothing changes these after the start."""
+
+_MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535}
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_OPPOSITE = {"minimize": "maximize", "maximize": "minimize"}
+
+
+def option(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def key_named(name: str) -> str:
+    key = name.strip().lstrip("-").replace("-", "_").lower()
+    if key not in KEYS:
+        raise Refused(f"There is no setting {name!r}. {suggestion(key, KEYS) or 'See `perpetuum run --help`.'}")
+    return key
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    nearest = [each for each in names if len(name) > 4 and each.startswith(name)] or get_close_matches(name, names, 1)
+    return f"Did you mean {nearest[0]}?" if nearest else ""
+
+
+def kind_of(key: str) -> type:
+    """bool, int, float, timedelta, str, or tuple for one that may be repeated."""
+    annotation = Settings.model_fields[key].annotation
+    kinds = (get_origin(annotation), annotation, *get_args(annotation))
+    return next((kind for kind in (tuple, bool, int, float, timedelta) if kind in kinds), str)
+
+
+def choices_of(key: str) -> tuple[str, ...]:
+    annotation = Settings.model_fields[key].annotation
+    return next((get_args(each) for each in (annotation, *get_args(annotation)) if get_origin(each) is Literal), ())
+
+
+def parse_value(key: str, raw: object) -> object:
+    """`raw` is text, or a value from TOML. Raises ValueError with the cause."""
+    kind = kind_of(key)
+    if kind is tuple:
+        return tuple(_text(each) for each in (raw if isinstance(raw, list | tuple) else [raw]) if each != "")
+    if raw == "" and Settings.model_fields[key].default is None:
+        return None
+    if kind is str:
+        return _choice(key, _text(raw))
+    if kind is timedelta:
+        return parse_duration(str(raw))
+    if kind is bool:
+        if str(raw).lower() not in _SWITCH:
+            raise ValueError(f"{raw!r} is neither true nor false.")
+        return _SWITCH[str(raw).lower()]
+    return _number(key, str(raw), whole=kind is int)
+
+
+def _text(raw: object) -> str:
+    if not isinstance(raw, str):
+        raise ValueError(f"{raw!r} is not text. Put it in quotes.")
+    if not raw.strip() or "\0" in raw:
+        raise ValueError(f"{raw!r} is blank, or holds a NUL character.")
+    return raw
+
+
+def _choice(key: str, text: str) -> str:
+    if not (choices := choices_of(key)):
+        return text
+    if text.lower() not in choices:
+        raise ValueError(f"{text!r} is not one of {', '.join(choices)}.")
+    return text.lower()
+
+
+def _number(key: str, text: str, *, whole: bool) -> float:
+    try:
+        number = int(text) if whole else float(text.removeprefix("$").removesuffix("%"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a {'whole ' * whole}number.") from None
+    if key == "target" and math.isfinite(number):
+        return number
+    if not 0 <= number <= (most := _MOST.get(key, 10**15)):
+        raise ValueError(f"{text} is not between 0 and {most:,}.")
+    return number
+
+
+def show_value(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(repr, value)) or "none"
+    if isinstance(value, timedelta):
+        return show_duration(value) if value else "none"
+    return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def overlay(settings: Settings, values: Mapping[str, object]) -> Settings:
+    opposites = {other: False for key, other in _OPPOSITE.items() if values.get(key)}
+    return settings.model_copy(update={**opposites, **values})
+
+
+def require_coherent(settings: Settings) -> None:
+    """Refuses settings that contradict each other, or of which one would be ignored."""
+    if settings.minimize and settings.maximize:
+        raise Refused("--minimize and --maximize contradict each other. Give one of them.")
+    if settings.metric and not (settings.minimize or settings.maximize):
+        raise Refused("--metric needs a direction. Add --minimize or --maximize.")
+    needs = dict.fromkeys(("minimize", "maximize", "min_delta", "target", "plateau"), "metric")
+    for key, needed in (needs | {"junit": "check", "input": "recipe"}).items():
+        if getattr(settings, key) != Settings.model_fields[key].default and not getattr(settings, needed):
+            raise Refused(f"{option(key)} has no effect without {option(needed)}. Add that, or leave it out.")
+    if settings.fix and settings.mode != "verify":
+        raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")

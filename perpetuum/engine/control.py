@@ -1,0 +1,89 @@
+"""What the owner's commands do to a loop, from whichever process."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from perpetuum.core import events as on
+from perpetuum.core.contract import Contract
+from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.options import FIXED, option, overlay, require_coherent, show_value
+from perpetuum.core.state import Driver
+from perpetuum.engine.custody import Custody
+from perpetuum.engine.flags import PAUSED, clear_flags
+from perpetuum.liveness import in_a_turn, process_lives, why_dead
+from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.system.process import end_marked
+
+
+def note_death(loop: Loop) -> None:
+    """Before anything else is recorded, so that the time it lay dead is not charged to --max-time."""
+    with loop.locked() as state:
+        if why := why_dead(loop, state):
+            loop.record(on.Lost(), on.Paused(cause="fault", why=why))
+
+
+def cancel(loop: Loop, *, after_current: bool = False) -> None:
+    with loop.locked() as state:
+        if after_current and state.active and state.turn:
+            loop.record(on.StopRequested())
+            return
+        loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))
+    if not process_lives(loop.state.driver):
+        end_marked(loop.mark)
+    settle(loop)
+
+
+def pause(loop: Loop) -> None:
+    loop.record(on.Paused(cause="owner", why="Paused by the owner."))
+    settle(loop)
+
+
+def resume(loop: Loop) -> None:
+    clear_flags(loop, PAUSED)
+    loop.record(on.Resumed())
+
+
+def settle(loop: Loop) -> None:
+    """Lets go for a loop that has no driver at work to do so."""
+    with suppress(PerpetuumError), sole_writer(loop.place, patience=0):
+        if not in_a_turn(loop, loop.state):
+            if loop.state.custody == "held":
+                loop.record(on.Lost())
+            Custody(loop).let_go()
+            free_checkout(loop)
+
+
+def free_checkout(loop: Loop) -> None:
+    if loop.state.phase == "ended":
+        loop.place.unmark(loop.name)
+
+
+def amended(contract: Contract, values: Mapping[str, object], source: str) -> Contract:
+    for key in sorted(FIXED & values.keys()):
+        if values[key] != getattr(contract.settings, key) and key != "name":
+            raise Refused(f"{option(key)} is fixed when a loop starts. To change it, start a new loop with a task.")
+    values = {key: value for key, value in values.items() if key not in FIXED}
+    settings = overlay(contract.settings, values)
+    require_coherent(settings)
+    sources = contract.sources | dict.fromkeys(values, source)
+    return contract.model_copy(update={"settings": settings, "sources": sources})
+
+
+def configure(loop: Loop, contract: Contract) -> None:
+    with loop.locked():
+        before = dict(loop.settings)
+        changes = {
+            key: "changed" if key.startswith("notify") else show_value(value)
+            for key, value in contract.settings
+            if value != before[key]
+        }
+        if changes:
+            loop.write_contract(contract)
+            loop.record(on.Configured(changes=changes))
+
+
+def drives(driver: Driver | None, other: Driver) -> bool:
+    """Whether both are the same session, or the same process."""
+    if driver is None or driver.kind != other.kind:
+        return False
+    return bool(other.session) and driver.session == other.session if other.kind == "session" else driver == other

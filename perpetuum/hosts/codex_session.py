@@ -1,0 +1,48 @@
+"""Codex with a session: what its hooks are told, and how they answer."""
+
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import psutil
+
+WAKING_WORD = "continue"
+QUEUE_SECONDS = 60
+
+
+class CodexSession:
+    prefix = "$perpetuum:"
+    queues_commands = False
+    runs_waker = False
+
+    @cached_property
+    def _program(self) -> "psutil.Process | None":
+        import psutil
+
+        with suppress(psutil.Error):
+            # At most a login shell, our guard's shell and a subshell stand between the host and a hook.
+            return next((each for each in psutil.Process().parents()[:4] if each.name().startswith("codex")), None)
+        return None
+
+    def process(self) -> int | None:
+        return self._program.pid if self._program else None
+
+    def attended(self) -> bool:
+        headless = {"exec", "e", "review", "app-server", "mcp-server"}
+        return self._program is not None and headless.isdisjoint(self._program.cmdline()[1:])
+
+    def go_on(self, brief: str) -> dict[str, Any]:
+        return {"decision": "block", "reason": brief}
+
+    def wake(self, session: str, next_brief: Callable[[], str | None]) -> int | None:
+        """The word arrives as a prompt, and the prompt hook adds the brief."""
+        command = ["codex", "queue", "--thread", session, "--message", WAKING_WORD]
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(command, stdin=subprocess.DEVNULL, timeout=QUEUE_SECONDS)
+        return None
+
+    def permission_warning(self, mode: str) -> str | None:
+        return "Plan mode stops the agent at its first edit. Press Shift+Tab to leave it." if mode == "plan" else None

@@ -1,0 +1,1 @@
+"""The second driver: a fresh agent process for each turn."""

@@ -1,0 +1,28 @@
+"""Starts a runner: in this process, or in one that outlives it."""
+
+from perpetuum.core.state import Driver
+from perpetuum.engine.start import bind
+from perpetuum.hosts.watchdog import parent_session
+from perpetuum.runner.runner import Runner, as_driver
+from perpetuum.store.loop import Loop
+from perpetuum.system import posix, process
+from perpetuum.system.installation import own_command
+from perpetuum.triggers import secret
+from perpetuum.views.progress import Progress
+
+
+def drive(loop: Loop, me: Driver) -> int:
+    received: list[int] = []
+    with posix.on_stop_signals(received.append), Progress(loop) as progress:
+        return Runner(loop, me, progress, lambda: bool(received)).run()
+
+
+def detach(loop: Loop, host: str, *, fresh: bool) -> None:
+    """The caller is the sole writer, and the new runner waits for it."""
+    pid = process.detach(
+        [*own_command(), "drive", "--name", loop.name],
+        cwd=loop.place.root,
+        output=loop.folder / "runner.log",
+        env={**dict.fromkeys(parent_session()), **secret.for_detached_runner()},
+    )
+    bind(loop, as_driver("runner", host, pid), fresh=fresh)

@@ -1,0 +1,143 @@
+"""Drives a loop with fresh agent processes until it ends, or until a tick has done its share."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from perpetuum.core import events as on
+from perpetuum.core.decide import out_of_time
+from perpetuum.core.errors import Refused
+from perpetuum.core.state import EXIT_STATUS, Driver, Wait
+from perpetuum.core.text import one_line
+from perpetuum.engine import waiting
+from perpetuum.engine.engine import Engine, Work
+from perpetuum.engine.flags import read_flags
+from perpetuum.hosts.base import Call
+from perpetuum.hosts.registry import agent_for
+from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.system.installation import guard_command
+from perpetuum.system.process import started_at
+from perpetuum.triggers.registry import open_triggers
+from perpetuum.views.progress import Progress
+
+TICK_SITS_THROUGH = timedelta(minutes=2)
+LOCK_SECONDS = 60
+
+
+def as_driver(kind: Literal["runner", "tick"], host: str, pid: int | None = None) -> Driver:
+    pid = pid or os.getpid()
+    return Driver(kind=kind, host=host, pid=pid, pid_started=started_at(pid))
+
+
+@dataclass
+class Runner:
+    """The loop is already bound to `me`."""
+
+    loop: Loop
+    me: Driver
+    progress: Progress
+    signalled: Callable[[], bool] = lambda: False
+
+    def run(self) -> int:
+        """Returns the exit status."""
+        loop, cycles = self.loop, self.loop.state.cycles
+        engine = Engine(
+            loop,
+            self.progress.line,
+            halted=self._halted,
+            waits_for=self._waits_for,
+            starts_cycles=lambda: self.me.kind != "tick" or loop.state.cycles == cycles,
+        )
+        try:
+            with open_triggers(loop, lambda: self._halted() or not loop.state.active) as engine.triggers:
+                self._work(engine)
+                while self._stand_by(engine):
+                    self._work(engine)
+        except Exception as fault:
+            self._give_up(engine, fault)
+            return 1
+        state = loop.state
+        return EXIT_STATUS[state.reason] if state.reason else int(self._ours() and state.phase == "paused")
+
+    def _work(self, engine: Engine) -> None:
+        with sole_writer(self.loop.place, LOCK_SECONDS):
+            while self._ours() and (work := engine.next_work()):
+                self._take_turn(engine, work)
+
+    def _take_turn(self, engine: Engine, work: Work) -> None:
+        loop, settings = self.loop, self.loop.settings
+        spend, worker = loop.state.spend, work.assignment.role == "worker"
+        stopped = False
+
+        def stop() -> bool:
+            nonlocal stopped
+            stopped = stopped or self._halted() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
+            return stopped
+
+        call = Call(
+            role=work.assignment.role,
+            brief=work.brief_file,
+            cwd=loop.place.root,
+            evidence=work.brief_file.parent / "agent",
+            mark=loop.mark,
+            clock=loop.clock,
+            read_only=not worker,
+            model=settings.model,
+            allow=settings.allow,
+            host_args=settings.host_arg,
+            guard=guard_command(loop.folder),
+            cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
+            tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
+            turn_timeout=settings.turn_timeout.total_seconds(),
+            idle_timeout=settings.idle_timeout.total_seconds(),
+            stop=stop,
+            on_activity=self.progress.activity,
+        )
+        turn = agent_for(self.me.host, settings.agent_command).run(call)
+        if stopped:
+            loop.record(on.Spent(spend=turn.spend))
+        else:
+            engine.end_turn(turn)
+
+    def _stand_by(self, engine: Engine) -> bool:
+        """Sits through a pause without holding the checkout, so that a session may take over. True: go on."""
+        loop = self.loop
+        if self.me.kind == "tick" or loop.state.phase == "ended":
+            return False
+        while not self._halted() and (state := loop.state).phase == "paused":
+            if not (state.standing_by or loop.settings.webhook):  # The server goes on storing events.
+                return False
+            waiting.sleep_until(loop, None, self._halted)
+            read_flags(loop)
+            if ending := out_of_time(loop.settings, loop.state, loop.clock.now()):
+                with sole_writer(loop.place, LOCK_SECONDS):
+                    engine.end(ending)
+        return self._ours()
+
+    def _ours(self) -> bool:
+        return self.loop.state.driver == self.me
+
+    def _halted(self) -> bool:
+        if self.signalled() and self._ours() and self.loop.state.phase != "ended":
+            self.loop.record(on.Ended(reason="cancelled", why="Cancelled by a signal, such as Ctrl-C."))
+        return self.loop.state.phase == "ended" or not self._ours()
+
+    def _waits_for(self, wait: Wait) -> bool:
+        if self.me.kind != "tick":
+            return True
+        soon = wait.until is not None and wait.until - self.loop.clock.now() <= TICK_SITS_THROUGH
+        return soon and wait.kind != "trigger"
+
+    def _give_up(self, engine: Engine, fault: Exception) -> None:
+        known = isinstance(fault, OSError | Refused)
+        why = one_line(str(fault) if known else f"A fault in perpetuum itself: {fault!r}", 600)
+        try:
+            self.loop.record(on.Lost(), on.Paused(cause="fault", why=why))
+            engine.publish()
+        except OSError:
+            self.progress.line(f"perpetuum paused: {why} Nothing is lost. To go on: perpetuum run")
+        with suppress(OSError):
+            self.loop.note_fault(fault)
