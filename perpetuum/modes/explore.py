@@ -7,6 +7,7 @@ from perpetuum.core.events import Ended, Event, Planned, Warned
 from perpetuum.core.plan import new_units, title_key
 from perpetuum.core.questions import ask
 from perpetuum.core.state import State
+from perpetuum.core.status_block import read_report
 from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
@@ -51,11 +52,12 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
 def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     if iteration.counts:
         unit = queue.assigned(state, iteration)
-        return _review_work(contract, state, unit, iteration, message) if unit else []
+        return [*answers.understood(state), *_review_work(contract, state, unit, iteration, message)] if unit else []
     try:
         gaps = _read_gaps(message)
     except Unusable as why:
-        if not queue.asked_in(state, message):
+        # A session's agent falls back on the block that it ends every other turn with.
+        if not (queue.asked_in(state, message) or _claims_no_gap(contract, message)):
             return answers.misread(state, why)
         gaps = Gaps(items=())
     return queue.in_turn(
@@ -97,9 +99,8 @@ def _add_shortfall(contract: Contract, state: State) -> list[Event]:
 
 
 def _claim(contract: Contract, state: State) -> list[Event]:
-    ready = [unit for unit in state.units if unit.open and not queue.parked(state, unit)]
     # An item is small, so unlike a ticket it gives way at once to what the owner has put first.
-    return queue.claim(contract.settings, state, ready[:1])
+    return queue.claim(contract.settings, state, queue.startable(state)[:1])
 
 
 def _planned_out(state: State) -> bool:
@@ -109,11 +110,12 @@ def _planned_out(state: State) -> bool:
 
 def _ending(contract: Contract, state: State) -> Ended:
     settings, failed = contract.settings, queue.with_status(state, "failed")
-    if waiting := queue.waiting_on(state, (unit for unit in state.units if unit.open)) or state.memo.get("awaits"):
-        return Ended(reason="blocked", why=f"All that is left needs an answer to {waiting}.")
+    waiting = queue.waiting_on(state, (unit for unit in state.units if unit.open)) or state.memo.get("awaits")
     missing = queue.shortfall(settings, state)
-    if settings.triggered and (failed or missing):
+    if settings.triggered and (waiting or failed or missing):
         return Ended(reason="completed", why="Nothing more can be done in this cycle.")
+    if waiting:
+        return Ended(reason="blocked", why=f"All that is left needs an answer to {waiting}.")
     if failed:
         ids = queue.names(unit.id for unit in failed)
         why = f"No headway was made on {ids}. Continuing tries again; `perpetuum nudge SKIP {failed[0].id}` drops one."
@@ -124,6 +126,10 @@ def _ending(contract: Contract, state: State) -> Ended:
         return Ended(reason="stalled", why=f"{BARREN_ROUNDS} rounds of planning led to no change.")
     done = count_of(len(queue.with_status(state, "done")), "item")
     return Ended(reason="completed", why=f"{done} done, and planning finds no more.", verified=queue.measured(settings))
+
+
+def _claims_no_gap(contract: Contract, message: str) -> bool:
+    return "{" not in message and read_report(message, contract.settings.completion_promise).claim
 
 
 def _read_gaps(message: str) -> Gaps:
@@ -155,9 +161,12 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
     items = {title_key(item.title): item for item in gaps.items}
     failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
     units = list(new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
+    successors = {}
     for unit in tuple(units):
         if replaced := failed.pop(items[title_key(unit.title)].replaces, None):
             units.append(closed(replaced, "skipped", f"Replaced by {unit.id}. {replaced.note}"))
+            successors[replaced.id] = unit.id
+    units += queue.redirected(state, successors)
     for key, item in items.items():
         chore = known.get(key)
         if chore and chore.status == "done" and number(chore.facts, "cycle") < state.cycles:  # It has come due again.

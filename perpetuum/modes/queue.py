@@ -58,12 +58,13 @@ def changed(unit: Unit, status: str | None = None, note: str | None = None, **fa
 
 def closed(unit: Unit, status: str, note: str, **facts: object) -> Unit:
     """Without its working records, which the journal keeps, so that a long plan stays small."""
+    facts = {"description": unit.facts.get("description")} | facts
     return changed(unit.model_copy(update={"facts": {}}), status, one_line(note, NOTE_BYTES), **facts)
 
 
 def done(unit: Unit, note: str, **facts: object) -> Unit:
     """For good, so its criteria go too."""
-    return closed(unit.model_copy(update={"criteria": (), "depends_on": ()}), "done", note, **facts)
+    return closed(unit.model_copy(update={"criteria": (), "depends_on": ()}), "done", note, description="", **facts)
 
 
 def fresh_ids(state: State) -> Iterator[str]:
@@ -83,6 +84,23 @@ def assigned(state: State, iteration: Iteration) -> Unit | None:
 def parked(state: State, unit: Unit) -> bool:
     """A question is asked only once, so a second unit that needs its answer keeps its id."""
     return state.parked(unit) or is_open(state, unit.facts.get("awaits", ""))
+
+
+def startable(state: State) -> list[Unit]:
+    """The open units that wait for neither an answer nor a dependency."""
+    unfinished = {unit.id for unit in state.units if unit.status not in ("done", "skipped")}
+    return [
+        unit for unit in state.units if unit.open and unfinished.isdisjoint(unit.depends_on) and not parked(state, unit)
+    ]
+
+
+def redirected(state: State, successors: dict[str, str]) -> list[Unit]:
+    """The open units that depend on one that has a successor, depending on that instead."""
+    return [
+        unit.model_copy(update={"depends_on": tuple(successors.get(key, key) for key in unit.depends_on)})
+        for unit in state.units
+        if unit.open and not successors.keys().isdisjoint(unit.depends_on)
+    ]
 
 
 def is_open(state: State, question_id: str) -> bool:
@@ -131,7 +149,8 @@ def listing(units: Iterable[Unit], size: int = 1200, *, notes: bool = False) -> 
 
 
 def goal_of(unit: Unit) -> str:
-    return clip("\n".join([unit.title, *(f"- {each}" for each in unit.criteria)]), 3000)
+    lines = [unit.title, *(f"- {each}" for each in unit.criteria), unit.facts.get("description", "")]
+    return clip("\n".join(lines).rstrip(), 4000)
 
 
 def after_try(unit: Unit, iteration: Iteration) -> Unit:

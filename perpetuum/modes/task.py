@@ -1,6 +1,8 @@
 """One task, pursued until the gate confirms that it is done."""
 
-from perpetuum.core.contract import Contract
+from perpetuum.core import circuit_breaker
+from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.decide import limit_reached
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.state import State
 from perpetuum.core.work import Assignment, Iteration
@@ -11,7 +13,7 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
-    if state.claim == "confirmed" and state.last:
+    if state.claim == "confirmed" and state.last and not _owed_a_turn(contract.settings, state):
         how = "and the gate confirmed it" if state.last.verified else "with nothing to check it against"
         return Ended(reason="completed", why=f"The agent reported the task done, {how}.", verified=state.last.verified)
     if state.claim == "blocked" and state.open_questions:
@@ -22,3 +24,11 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
 
 def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     return []
+
+
+def _owed_a_turn(settings: Settings, state: State) -> bool:
+    """A message that came during the last turn was promised the next brief, if no limit or brake forbids one."""
+    if not state.mail or settings.triggered or state.stop_after_current or state.active_at is None:
+        return False
+    braked = circuit_breaker.needs_new_angle(state) or circuit_breaker.tripped(settings, state)
+    return not (braked or limit_reached(settings, state, state.active_at))

@@ -106,8 +106,8 @@ def _claim(contract: Contract, state: State) -> list[Event]:
 def _ending(settings: Settings, state: State) -> Ended:
     proven, failed = queue.with_status(state, "done"), queue.with_status(state, "failed")
     if waiting := queue.waiting_on(state, (unit for unit in state.units if unit.open)):
-        return Ended(reason="blocked", why=f"{len(proven)} proven. All that is left needs an answer to {waiting}.")
-    if failed:
+        why = f"{len(proven)} proven. All that is left needs an answer to {waiting}."
+    elif failed:
         ids = queue.names(unit.id for unit in failed)
         why = (
             f"{len(proven)} proven, {len(failed)} failed: {ids}. `perpetuum report` has the evidence. "

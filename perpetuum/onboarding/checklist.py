@@ -97,7 +97,7 @@ def _told(section: Section) -> Story:
         elif label:
             _set_field(story, label[1].lower(), label[2], item.head)
         elif not item.head.bullet:
-            story.note += f" {item.parts[0]}"
+            story.description += f" {item.parts[0]}"
         story.criteria += item.parts[1 if label or not item.head.bullet else 0 :]
         ticks += [line.ticked for line in item.lines if line.ticked is not None]
     if found["box"] is not None:
@@ -118,7 +118,7 @@ def _set_field(story: Story, name: str, value: str, line: Line) -> None:
         names = (each.strip(" .*`").upper() for each in re.split(r",| and ", value))
         story.depends_on = [each for each in names if each not in ("", "NONE", "-", "N/A")]
     elif name == "description":
-        story.note += f" {value}"
+        story.description += f" {value}"
     elif value:
         story.criteria.append(value)
 

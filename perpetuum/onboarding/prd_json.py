@@ -37,12 +37,12 @@ def read_json(text: str) -> tuple[str, list[Story]]:
     if not all(isinstance(each, Fields) for each in listed):
         raise Trouble('each story must be an object, such as {"title": "...", "passes": false}', fields.line)
     about = [fields.first("project", "projectname", "feature", "name", "title"), fields.first("description")]
-    return ": ".join(each for each in about if isinstance(each, str)), [_story(each) for each in listed]
+    return ": ".join(each.strip() for each in about if isinstance(each, str)), [_story(each) for each in listed]
 
 
 def _parse(text: str) -> Any:
     breaks = [found.start() for found in re.finditer("\n", text)]
-    decoder: Any = json.JSONDecoder(object_pairs_hook=list)
+    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_constant=str)
     parse_pairs = decoder.parse_object
 
     def parse_object(place: tuple[str, int], *rest: Any) -> tuple[Fields, int]:
@@ -80,7 +80,7 @@ def _story(fields: Fields) -> Story:
         done=_finished(fields),
         priority=float(priority) if re.fullmatch(r"-\d+", priority) else priority_of(priority),
         group=fields.text("id"),
-        note=" ".join(each for each in (description, fields.text("notes")) if each != title),
+        description=" ".join(each for each in (description, fields.text("notes")) if each != title),
         criteria=_texts(fields, "acceptancecriteria", "criteria", "acceptance", "steps"),
         depends_on=_texts(fields, "dependson", "dependencies", "blockedby"),
     )

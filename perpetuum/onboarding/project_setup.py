@@ -18,7 +18,25 @@ _PYTHON_RUNNERS = {
     "pdm.lock": "pdm run ",
     ".venv/bin": ".venv/bin/",
 }
-_GUARDED = [".github/workflows/", ".gitlab-ci.yml", ".pre-commit-config.yaml", "pytest.ini", "tox.ini", "mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", "conftest.py", "jest.config.*", "vitest.config.*", "eslint.config.*", ".eslintrc*", "tsconfig.json", "clippy.toml", ".golangci.*"]
+_GUARDED = [
+    ".github/workflows/",
+    ".gitlab-ci.yml",
+    ".pre-commit-config.yaml",
+    "pytest.ini",
+    "tox.ini",
+    "mypy.ini",
+    ".mypy.ini",
+    "ruff.toml",
+    ".ruff.toml",
+    "conftest.py",
+    "jest.config.*",
+    "vitest.config.*",
+    "eslint.config.*",
+    ".eslintrc*",
+    "tsconfig.json",
+    "clippy.toml",
+    ".golangci.*",
+]
 
 
 @dataclass

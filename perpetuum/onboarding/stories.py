@@ -31,7 +31,7 @@ class Story:
     done: bool = False
     priority: float | None = None
     group: str = ""
-    note: str = ""
+    description: str = ""
     criteria: list[str] = field(default_factory=list)
     depends_on: list[str] = field(default_factory=list)
 
@@ -40,14 +40,14 @@ class Story:
         return UNRANKED if self.priority is None else self.priority
 
     def unit(self) -> Unit:
+        facts = {"imported_as": self.id, "description": one_line(self.description, 4000)}
         return Unit(
             id=self.id,
             title=self.title,
             status="done" if self.done else "pending",
             criteria=tuple(filter(None, (one_line(each, 4000) for each in self.criteria))),
             depends_on=tuple(self.depends_on),
-            note=one_line(self.note, 4000),
-            facts={"imported_as": self.id} if self.id else {},
+            facts={key: value for key, value in facts.items() if value},
         )
 
 

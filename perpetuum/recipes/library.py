@@ -20,6 +20,7 @@ __all__ = ["Recipe", "all_recipes", "load_recipe", "locked_prompts"]
 
 FILE_BYTES = 100_000
 RECIPE_LOCKED_AS = "recipe.toml"
+_BUILT_IN = {"range", "dict", "namespace"}
 _PLANNING_MODES = ("explore", "verify", "deliver")  # The name of each one's prompts starts with its own.
 
 R = TypeVar("R", bound=Record)
@@ -38,6 +39,7 @@ def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dic
     prompts = {name: _read(path) for name, path in _files(templates_dir() / "prompts", ".md").items()}
     overrides = [(name, text, f"The recipe {recipe.name}") for name, text in recipe.prompts.items()] if recipe else []
     own = _files(root / PROJECT_FOLDER / "prompts", ".md")
+    known = {variable for text in prompts.values() for variable in _variables(text)} if overrides or own else set()
     for name, text, origin in (*overrides, *((name, _read(path), str(path)) for name, path in own.items())):
         if name not in prompts:
             raise Refused(f"{origin} overrides no prompt: none is named {name!r}. {_suggestion(name, prompts)}")
@@ -45,6 +47,8 @@ def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dic
             Environment().add_template(name, text)
         except TemplateError as error:
             raise Refused(f"{origin}: the prompt {name!r} is not a valid template: {error.message}") from error
+        if unknown := _variables(text) - known - _BUILT_IN:
+            raise Refused(f"{origin}: no prompt has a variable {min(unknown)!r}. {_suggestion(min(unknown), known)}")
         prompts[name] = text
     unused = tuple(f"{mode}_" for mode in _PLANNING_MODES if mode != settings.mode)
     locked = {name: text for name, text in prompts.items() if not name.startswith(unused)}
@@ -55,6 +59,10 @@ def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dic
     elif settings.profile:
         raise Refused("A profile shapes a delivery. Add --mode deliver, or leave --profile out.")
     return locked | ({RECIPE_LOCKED_AS: recipe.source} if recipe else {})
+
+
+def _variables(template: str) -> set[str]:
+    return Environment().undeclared_variables_in_str(template)
 
 
 def _recipe(path: Path) -> Recipe:

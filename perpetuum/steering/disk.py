@@ -38,7 +38,7 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         raise Trouble("it is not UTF-8. Save it as UTF-8", data[: error.start].count(b"\n") + 1) from None
     if "\0" in text:
-        raise Trouble("it is not UTF-8 text. Save it as UTF-8")
+        raise Trouble("it holds a NUL byte. Save it as UTF-8 text", text.count("\n", 0, text.index("\0")) + 1)
     return text
 
 

@@ -16,6 +16,7 @@ from perpetuum.steering.reading import Reading
 NAME, OPEN, CLOSED = "escalations.md", "Open", "Resolved"
 RESOLVED_SHOWN = 50
 _ANSWER = re.compile(r"[*_]*answer[*_]*(?:\s*[:：](?:[*_]+(?=\s|$))?|$)\s*(.*)", re.IGNORECASE)
+_LOOSE = re.compile(r"(?:answer (?:to )?)?(Q\d+)\s*[:：]\s*(.+)", re.IGNORECASE)
 _FIELD = re.compile(r"(Context|Options|Command|Parked|To answer):", re.IGNORECASE)
 _RESOLVED = re.compile(r"Q\d+: .* → ")
 
@@ -27,8 +28,11 @@ def shown(state: State) -> object:
 def revise(document: Document, reading: Reading) -> None:
     questions = {question.id: question for question in reading.state.questions}
     listed, kept = set(), []
+    ours = [line for line in document.closed if _RESOLVED.match(line.text)]
     strays, blocks = _blocks(document.open)
-    for name, block in blocks:
+    moved = _blocks([line for line in document.closed if line not in ours])[1]
+    strays = [line for line in (*strays, *document.appended) if line.text and not _take_loose(document, reading, line)]
+    for name, block in (*blocks, *moved):
         if name not in questions:
             reading.problems.append((block[0].number, f"There is no question {name}. Remove it."))
             continue
@@ -37,20 +41,32 @@ def revise(document: Document, reading: Reading) -> None:
         taken = bool(answer) and _take(reading, name, answer, typed[0].number)
         if any(question.id == name for question in reading.state.open_questions):
             strays += [line for line in others if line.text]
+            strays += block[:1] if (name, block) in moved and not answer else []
         else:
             document.cut(block)
             kept += [line.raw if line.text else line.hidden for line in others if line.text or line.hidden]
             kept += [line.hidden for line in block if line.hidden and line not in others]
             kept += [f"Typed under {name}, with no effect: {escape(answer)}"] if answer and not taken else []
-    for line in (*strays, *(line for line in document.appended if line.text)):
+    for line in strays:
         reading.problems.append((line.number, "This is not read. Type an answer after its question's 'Answer:'."))
     for question in reading.state.open_questions:
         if question.id not in listed:
             document.add(OPEN, _block(question))
-    ours = [Item([line]) for line in document.closed if _RESOLVED.match(line.text)]
     resolved = [question for question in reading.state.questions if question.answer is not None]
-    document.fill(CLOSED, ours, [[_resolved(question)] for question in resolved[-RESOLVED_SHOWN:]])
+    document.fill(
+        CLOSED, [Item([line]) for line in ours], [[_resolved(question)] for question in resolved[-RESOLVED_SHOWN:]]
+    )
     document.add(CLOSED, ["", *kept] if kept else [])
+
+
+def _take_loose(document: Document, reading: Reading, line: Line) -> bool:
+    """An answer outside any question's block, which names its question: `Q1: B`."""
+    loose = _LOOSE.fullmatch(line.text)
+    if not loose or not any(each.id == loose[1].upper() for each in reading.state.questions):
+        return False
+    if _take(reading, loose[1].upper(), loose[2], line.number):
+        document.replace([line])
+    return True
 
 
 def _take(reading: Reading, name: str, answer: str, line: int) -> bool:
@@ -92,7 +108,7 @@ def _parts(block: list[Line]) -> tuple[str, list[Line], list[Line]]:
     for line in block[1:]:
         if label := _ANSWER.fullmatch(line.text):
             answer.append(label[1])
-        elif typed and line.text:
+        elif typed and line.text and not (line.bullet and _FIELD.match(line.text)):
             answer.append(line.visible.strip())
         else:
             others += [] if _FIELD.match(line.text) else [line]

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from perpetuum.core.text import printable
+
+_INVISIBLE = str.maketrans({"\u200b": None, "\ufeff": None, "\xa0": " "})
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[A-Za-z]+:?\s*$))(.*)")
 _UNDERLINE = re.compile(r" {0,3}(={2,}|-{2,})\s*")
 _RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}\s*")
@@ -90,7 +93,7 @@ def unescape(text: str) -> str:
 
 
 def _classify(line: Line, above: Line | None) -> None:
-    visible = line.visible.replace("\u200b", "").replace("\ufeff", "").replace("\xa0", " ").expandtabs(4).rstrip()
+    visible = printable(line.visible).translate(_INVISIBLE).expandtabs(4).rstrip()
     if heading := _HEADING.fullmatch(visible):
         line.level, line.text = len(heading[1]), re.sub(r" #+$", "", heading[2])
     elif above and above.text and not (above.bullet or above.level or above.indent) and _UNDERLINE.fullmatch(visible):

@@ -100,7 +100,6 @@ def _withdraw(reading: Reading, text: str, casual: bool) -> str | None:
 def _add(reading: Reading, title: str, casual: bool, by_command: bool) -> str | None:
     if casual and (reading.frozen or "\n" in title or len(title.encode()) > TITLE_BYTES):
         return None
-    _require_unfrozen(reading, "ADD", by_command)
     title = checked(title, TITLE_BYTES)
     known = next((unit for unit in reading.state.units if title_key(unit.title) == title_key(title)), None)
     if known and known.open:
@@ -127,7 +126,8 @@ def _move(reading: Reading, skip: bool, text: str, casual: bool, by_command: boo
     units = [_only(name, matches) for name, matches in zip(names, found, strict=True)]
     named = "; ".join(map(_named, units))
     if skip:
-        _require_unfrozen(reading, "SKIP", by_command)
+        if reading.mode == "verify" and not by_command:
+            raise Refused('A file cannot drop a frozen criterion. Remove the line, and run: perpetuum nudge "SKIP ID"')
         reading.record(Planned(units=tuple(map(skipped, units))))
     else:
         reading.record(Planned(order=tuple(unit.id for unit in units)))
@@ -164,13 +164,6 @@ def _matches(name: str, titles: list[str]) -> list[int]:
     wanted, keys = title_key(name), [title_key(title) for title in titles]
     exact = [index for index, key in enumerate(keys) if key == wanted]
     return exact or [index for index, key in enumerate(keys) if f" {wanted.removeprefix('the ')} " in f" {key} "]
-
-
-def _require_unfrozen(reading: Reading, verb: str, by_command: bool) -> None:
-    if reading.frozen and not by_command:
-        raise Refused(
-            f'In {reading.mode}, a file cannot {verb}. Remove the line, and run: perpetuum nudge "{verb} ..."'
-        )
 
 
 def _named(unit: Unit) -> str:

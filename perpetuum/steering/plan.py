@@ -119,6 +119,8 @@ def _adopt_edits(reading: Reading, unit: Unit, item: Item, ticked: bool) -> None
         edited = edited.model_copy(update={"status": "pending", "note": ""})
     if edited != unit and reading.frozen:
         reading.undone.append((item.head.number, _frozen(reading, f"the edit to {unit.id} was undone", words)))
+    elif edited != unit and not edited.open and _in_the_agents_hands(reading, unit):
+        reading.undone.append((item.head.number, _still_open(unit)))
     elif edited != unit:
         reading.record(Planned(units=(edited,)))
 
@@ -153,9 +155,11 @@ def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:
 def _adopt_removals(reading: Reading, document: Document) -> None:
     for unit in reading.state.units:
         if unit.open and unit.id not in reading.seen and reading.base.get(unit.id, "").startswith("-"):
+            heading = document.headings[OPEN.casefold()]
             if reading.frozen:
-                heading = document.headings[OPEN.casefold()]
                 reading.undone.append((heading.number, _frozen(reading, f"{unit.id} was put back")))
+            elif _in_the_agents_hands(reading, unit):
+                reading.undone.append((heading.number, _still_open(unit)))
             else:
                 reading.record(Planned(units=(skipped(unit),)))
 
@@ -168,6 +172,15 @@ def _adopt_order(reading: Reading) -> None:
     ]
     if typed != [each for each in untouched if each in typed]:
         reading.record(Planned(order=tuple(typed)))
+
+
+def _in_the_agents_hands(reading: Reading, unit: Unit) -> bool:
+    """Agents tick off their own item by habit, even when the gate has refused the work."""
+    return unit.status == "active" and reading.state.custody != "released"
+
+
+def _still_open(unit: Unit) -> str:
+    return f'{unit.id} was being worked on, so it stays open. To drop it: perpetuum nudge "SKIP {unit.id}"'
 
 
 def _frozen(reading: Reading, outcome: str, words: Sequence[str] = ()) -> str:

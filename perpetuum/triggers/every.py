@@ -15,13 +15,14 @@ from perpetuum.triggers.base import Firing, Trigger
 class Every:
     interval: timedelta
     start: datetime
+    at_once: bool = True
     name: str = "every"
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         return Firing(self._slot(now).isoformat()) if self.next_look(mark, now) <= now else None
 
     def next_look(self, mark: str | None, now: datetime) -> datetime:
-        last = datetime.fromisoformat(mark) if mark else None
+        last = datetime.fromisoformat(mark) if mark else None if self.at_once else self.start
         if last is None or last - now > self.interval:  # The clock was set back, perhaps by years.
             return now
         return self._slot(last) + self.interval
@@ -40,4 +41,5 @@ def validate(settings: Settings) -> None:
 
 @contextmanager
 def opened(loop: Loop, stop: Callable[[], bool]) -> Iterator[Trigger]:
-    yield Every(loop.settings.every, loop.contract.created_at)
+    settings = loop.settings
+    yield Every(settings.every, loop.contract.created_at, at_once=not (settings.when or settings.webhook))

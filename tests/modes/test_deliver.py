@@ -47,6 +47,13 @@ def test_a_bad_plan_is_refused_whole(plan, told):
     assert told in table.brief
 
 
+def test_a_new_ticket_may_not_depend_on_a_rejected_one():
+    table = planned(ticket("a"))
+    work(table, "P1", NO)
+    work(table, "P2", YES | {"tickets": [ticket("b", "P1")]})
+    assert table.next().prompt == ACCEPT and "P1, which was rejected" in table.brief
+
+
 def test_numbers_serve_as_ids():
     table = planned({"id": 1, "title": "Later", "depends_on": [2]}, {"id": 2, "title": "Sooner"})
     assert table.next().unit == "P2"

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.events import CycleEnded, Planned
+from perpetuum.core.work import Unit
 from tests.modes.table import Table, question_block
 
 PLAN, WORK = "explore_plan", "explore_work"
@@ -154,3 +155,26 @@ def test_a_long_plan_keeps_the_state_and_the_brief_small():
             table.turn(WORK, **DONE)
     assert len(table.next().model_dump_json()) < 2500
     assert len(table.state.model_dump_json(include={"units"})) < 150 * 300
+
+
+def test_an_imported_dependency_holds_an_item_until_it_or_its_replacement_is_done():
+    table = Table("explore")
+    table.add(Unit(id="b", title="Second", depends_on=("a",)), Unit(id="a", title="First"))
+    for _ in range(3):
+        table.turn(WORK, unit="P2")
+    table.turn(PLAN, {"items": [{"title": "Another way", "replaces": "P2"}]})
+    table.turn(WORK, unit="P3", **DONE)
+    table.turn(WORK, unit="P1", **DONE)
+
+
+def test_an_open_question_ends_only_the_cycle():
+    table = planned("One", every=timedelta(hours=1))
+    table.turn(WORK, question_block("Which?"))
+    assert isinstance(ending(table), CycleEnded)
+
+
+def test_a_planner_that_reports_completion_has_found_nothing():
+    table = Table("explore")
+    for _ in range(2):
+        table.turn(PLAN, "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\n---END_PERPETUUM_STATUS---")
+    assert table.next().reason == "completed"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from perpetuum.core.errors import Refused
+from perpetuum.modes.queue import goal_of
 from perpetuum.onboarding.plan_import import FILE_BYTES, read_plan
 
 FIX_PLAN = """# Shop
@@ -84,6 +85,7 @@ def outline(plan):
         FIX_PLAN.replace("- ", "* ").replace("[x]", "[X]"),
         FIX_PLAN.replace("\n- ", "\n1. ").replace("  - ", "\t- "),
         FIX_PLAN.replace("## High Priority", "## 🔴 HIGH PRIORITY (now)").replace("## ", "### "),
+        FIX_PLAN.replace("- [ ] Tidy the footer", "\x1b[1m- [ ] Tidy the footer\x1b[0m"),
         "---\ntitle: x\n---\n" + FIX_PLAN + "<!--\n- [ ] Example\n-->\n```\n- [ ] Example\n```\n",
     ],
 )
@@ -104,7 +106,8 @@ def test_a_prd(read):
         ("Take payments", "pending", "Cards work", "Refunds work", "P2"),
         ("List goods", "done", "Prices show"),
     ]
-    assert (plan.goal, plan.units[1].note) == ("PRD: Shop: Sell tea online.", "As a buyer, I see what is sold.")
+    assert plan.goal == "PRD: Shop: Sell tea online."
+    assert goal_of(plan.units[1]) == "List goods\n- Prices show\nAs a buyer, I see what is sold."
 
 
 def test_ralphs_json(read):
@@ -142,6 +145,8 @@ def test_a_bare_list_is_a_plan_and_prose_is_left_to_the_planner(read):
         ('[{"title": "A", "dependsOn": ["Z"]}]', "depends on Z"),
         ('[{"id": 1, "title": "A", "dependsOn": [1]}]', "circle"),
         ('{"name": "x"}', "no stories"),
+        ('[{"title": "A", "priority": NaN}]', "priority 'NaN' is unclear"),
+        ("- A\n- B\0", "line 2: .* NUL"),
         (b"- caf\xe9", "not UTF-8"),
         (" \n", "empty"),
         pytest.param("x" * (FILE_BYTES + 1), "limit", id="size"),

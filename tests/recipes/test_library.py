@@ -88,6 +88,7 @@ def test_the_project_overrides_the_recipe_which_overrides_what_is_shipped(tmp_pa
     [
         ("prompts/rule.md", "x", "Did you mean rules"),
         ("prompts/rules.md", "{% if %}", r"rules\.md.*not a valid template"),
+        ("prompts/deliver_work.md", "{% for x in range(2) %}{{ x }}{{ persnoa }}{% endfor %}", "Did you mean persona"),
         ("profiles/build.toml", 'summary = "x"\nsupervisor = "y"\nstages = []', r"build\.toml: stages"),
     ],
 )

@@ -24,6 +24,35 @@ def test_an_answer_typed_in_the_file(desk, typed):
     assert problems(desk.loop) == [] and "waits for" not in desk.read("plan")
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("store?\n", "store?\nAnswer: B\n"),
+        lambda text: text + "Q1: B\n",
+        lambda text: text.replace("## Open\n", "## Open\n- answer to q1: B\n"),
+        lambda text: (
+            text.replace("## Resolved", "")
+            .replace("## Open", "## Open\n## Resolved")
+            .replace("\nAnswer:", "\nAnswer: B")
+        ),
+    ],
+    ids=["under the heading", "appended", "above", "moved to Resolved"],
+)
+def test_an_answer_typed_in_another_place(desk, edit):
+    ask(desk, options="A) x B) y")
+    desk.save("escalations", edit(desk.read("escalations")))
+    assert desk.state.mail == ("Answer to Q1 (Which store?): B",) and problems(desk.loop) == []
+    assert desk.read("escalations").lower().count("q1") == 1
+
+
+def test_a_question_moved_to_resolved_without_an_answer_stays_open(desk):
+    ask(desk)
+    desk.save(
+        "escalations", desk.read("escalations").replace("## Resolved", "").replace("## Open", "## Open\n## Resolved")
+    )
+    assert desk.state.open_questions and "Type an answer" in problems(desk.loop)[0]
+
+
 def test_stray_text_is_reported_kept_and_never_another_questions_answer(desk):
     ask(desk)
     ask(desk, text="Second?")

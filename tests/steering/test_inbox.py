@@ -78,13 +78,17 @@ def test_with_no_plan_a_skip_goes_to_the_agent(make_desk):
     assert desk.state.mail == ("SKIP the docs",)
 
 
-@pytest.mark.parametrize("mode", ["verify", "deliver"])
-def test_only_the_command_changes_a_frozen_plan(make_desk, mode):
-    desk = make_desk(mode)
+def test_the_inbox_steers_a_delivery(make_desk):
+    desk = make_desk("deliver")
     desk.type("SKIP P1", "ADD More", "PRIORITIZE P3")
-    assert desk.plan == ["P3 pending", "P1 pending", "P2 pending"] and len(problems(desk.loop)) == 2
+    assert desk.plan == ["P3 pending", "P1 skipped", "P2 pending", "P4 pending"]
+
+
+def test_only_the_command_drops_a_frozen_criterion(make_desk):
+    desk = make_desk("verify")
+    desk.type("SKIP P1", "ADD More", "PRIORITIZE P3")
+    assert desk.plan == ["P3 pending", "P1 pending", "P2 pending", "P4 pending"] and len(problems(desk.loop)) == 1
     assert nudge(desk.loop, "SKIP P1, P2") == "Skipped P1 Parse dates; P2 Parse quotes"
-    assert nudge(desk.loop, "ADD More") == "Added P4 More"
 
 
 def test_directions_are_bounded_and_can_be_withdrawn(desk):

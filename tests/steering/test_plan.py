@@ -1,7 +1,8 @@
 import pytest
 
-from perpetuum.core.events import Asked, Planned
+from perpetuum.core.events import Asked, Planned, Released
 from perpetuum.core.plan import MOST_OPEN_UNITS, new_units
+from perpetuum.core.position import Position
 from perpetuum.core.state import State
 from perpetuum.core.work import Question, Unit
 from perpetuum.steering.sync import problems, sync
@@ -95,3 +96,15 @@ def test_a_save_from_an_editor_that_missed_a_rewrite_undoes_nothing(desk):
 def test_done_is_bounded(make_desk):
     desk = make_desk(titles=[Unit(id="", title=f"Step {number}", status="done") for number in range(80)])
     assert desk.read("plan").count("- [x]") == 50
+
+
+@pytest.mark.parametrize("line", ["", "- [x] P1: Parse dates\n"])
+def test_a_worker_cannot_close_its_own_item_in_the_file(make_desk, line):
+    desk = make_desk("explore")
+    desk.loop.record(Planned(units=(desk.state.units[0].model_copy(update={"status": "active"}),)))
+    sync(desk.loop)
+    desk.edit("plan", "- [ ] P1: Parse dates _(active)_\n", line)
+    assert "P1 active" in desk.plan and "P1 was being worked on" in problems(desk.loop)[0]
+    desk.loop.record(Released(position=Position(branch="", head=None, tree="t", staged="t"), tree="t"))
+    desk.edit("plan", "- [ ] P1: Parse dates _(active)_\n", line)
+    assert "P1 skipped" in desk.plan

@@ -32,6 +32,11 @@ def test_every_fires_at_once_and_keeps_its_beat_for_a_month(make_loop):
         assert firings(trigger, START, START + 30 * DAY) == [START + hours * HOUR for hours in range(720)]
 
 
+def test_beside_a_trigger_that_waits_for_events_every_waits_too(make_loop):
+    with open_triggers(make_loop(every=HOUR, when="true"), lambda: False) as (trigger, _):
+        assert firings(trigger, START, START + 2 * HOUR) == [START + HOUR]
+
+
 def test_cron_waits_for_its_first_time():
     assert firings(Cron("@daily", START, UTC), START, START + DAY) == [START + 12 * HOUR]
 

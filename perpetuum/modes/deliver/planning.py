@@ -64,9 +64,12 @@ def revise(state: State, revision: Revision, settled: str = "") -> list[Event]:
 def fault(units: Sequence[Unit]) -> str:
     """Why the open tickets can never all be started. Empty if they can."""
     known, graph = {unit.id for unit in units}, {unit.id: unit.depends_on for unit in units if unit.open}
+    rejected = {unit.id for unit in units if unit.status == "failed"}
     for key, dependencies in graph.items():
         if unknown := [each for each in dependencies if each not in known]:
             return f"{key} depends on {unknown[0]}, which is no ticket"
+        if stale := rejected.intersection(dependencies):
+            return f"{key} depends on {min(stale)}, which was rejected. Name its rework instead"
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

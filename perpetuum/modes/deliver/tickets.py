@@ -15,17 +15,12 @@ MOST_REWORKS = 2
 
 
 def claim(contract: Contract, state: State) -> list[Event]:
-    unfinished = {unit.id: unit for unit in state.units if unit.open}
     step = stages.step(state)
-    if step not in ("work", "delivered") or not unfinished:
+    if step not in ("work", "delivered") or not any(unit.open for unit in state.units):
         return []
-    ready = [
-        unit
-        for unit in unfinished.values()
-        if unfinished.keys().isdisjoint(unit.depends_on) and not queue.parked(state, unit)
-    ]
+    ready = [] if planning.fault(state.units) else queue.startable(state)
     reopened = [Planned(memo={"step": "work"})] if step == "delivered" else []
-    return [*reopened, *queue.claim(contract.settings, state, [] if planning.fault(state.units) else ready)]
+    return [*reopened, *queue.claim(contract.settings, state, ready)]
 
 
 def assignment(contract: Contract, state: State, ticket: Unit) -> Assignment:
@@ -113,12 +108,9 @@ def _rework(state: State, ticket: Unit, reason: str) -> list[Event]:
         rework=reason,
         reworks=reworks,
         green=ticket.facts.get("green"),
+        description=ticket.facts.get("description"),
     )
-    dependents = [
-        unit.model_copy(update={"depends_on": tuple(successor.id if key == ticket.id else key for key in keys)})
-        for unit in state.units
-        if unit.open and ticket.id in (keys := unit.depends_on)
-    ]
+    dependents = queue.redirected(state, {ticket.id: successor.id})
     rejected = closed(ticket, "failed", f"Rejected, and reworked as {successor.id}: {reason}")
     events: list[Event] = [Planned(units=(rejected, successor, *dependents), order=(successor.id,))]
     if reworks % (MOST_REWORKS + 1) == 0:
