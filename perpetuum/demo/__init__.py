@@ -1,0 +1,1 @@
+"""A real loop on a throw-away project, with a scripted agent."""
