@@ -55,7 +55,7 @@ def switched_to(root: Path, name: str) -> Iterator[None]:
     switch_to(root, name)
     try:
         yield
-    except BaseException:
+    except (Exception, KeyboardInterrupt):  # Not GeneratorExit: a start that succeeds just drops this.
         if (
             before != name
             and git.ask("switch", "--no-overwrite-ignore", *([before] if before else ["-d", "-"])) is None
@@ -74,7 +74,7 @@ def worktree_added(root: Path, path: Path, branch: str) -> Iterator[None]:
     add_worktree(root, path, branch)
     try:
         yield
-    except BaseException:
+    except (Exception, KeyboardInterrupt):  # Not GeneratorExit: a start that succeeds just drops this.
         if not had_folder:
             git.ask("worktree", "remove", "--force", str(path))
         if not had_branch:
