@@ -13,12 +13,20 @@ _STORY = re.compile(
     r"(?P<title>.+?)[*_]*"
 )
 _FIELD = re.compile(r"(?i)[*_]*(description|priority|status|depends on|acceptance criteria)[*_]*(?::[*_]*|$)\s*(.*)")
-_DONE = re.compile(r"(\d+ )*(done|completed?|finished|shipped)( items| tasks| work)?( \d+)*")
+_DONE = re.compile(r"(\d+ )*(recently |already )?(done|completed?|finished|shipped)( items| tasks| work)?( \d+)*")
 _WORK = re.compile(
-    r"(\d+ )*(to ?dos?|tasks|pending|backlog|plan|checklist|in progress|(functional )?requirements|user stories)"
+    r"(\d+ )*((open|remaining|priority|current|next) )?"
+    r"(to ?dos?|tasks|items|work|pending|backlog|plan|checklist|in progress|(functional )?requirements|user stories)"
 )
-_EXCLUDED = re.compile(r"(\d+ )*(non goals|out of scope|won t (do|fix|have))\b.*")
-_PRIORITY = re.compile(r"(?:priority |p)(\d+)\b|(\w+) (?:priority|have)\b|priority (\w+)|(critical|urgent|optional)$")
+_REMARKS = re.compile(r"(\d+ )*(notes?|learnings|context|background|overview|references|(\w+ )?rules|how .*)")
+_EXCLUDED = re.compile(r"(\d+ )*(non goals|open questions|out of scope|won t (do|fix|have))\b.*")
+_PRIORITY = re.compile(r"(?:priority |p)(\d+)\b|(\w+) (?:priority|have)\b|priority (\w+)|([a-z]+)$")
+_RANK = r"p\d|critical|urgent|high|medium|low"
+_TAG = re.compile(
+    rf"(?i)^[*_]*({_RANK})(?: priority)?[*_]*\s*[:–—]|[\[(](?:priority:? *)?({_RANK}|(?<=[: ])\d+)(?: priority)?[\])]"
+)
+_CRITERION = re.compile(r"(?i)[*_]*acceptance(?: criteria)?[*_]*(?::[*_]*|$)\s*")
+_STRUCK = re.compile(r"~~.+~~")
 _ODD_BOX = re.compile(r"\[[^\w\s]\](?!\()")
 
 
@@ -34,8 +42,10 @@ class Section:
         return [words(line.text) for line in (self.heading, *reversed(self.parents)) if line]
 
 
-def read_markdown(text: str) -> tuple[str, list[Story]]:
+def read_markdown(text: str, *, is_list: bool = False) -> tuple[str, list[Story]]:
+    """`is_list`: the file's name says that its bullets are work, whatever prose stands around them."""
     lines = scan(re.sub(r"\A---\n(?:\w.*:.*\n(?:[ -] .*\n)*)+---\n", lambda front: "\n" * front[0].count("\n"), text))
+    _promote_labels(lines)
     sections = [each for each in _sections(lines) if not any(map(_EXCLUDED.fullmatch, each.names))]
     boxes = any(line.ticked is not None for section in sections for line in section.lines)
     told = any(_is_story(section) for section in sections)
@@ -45,12 +55,24 @@ def read_markdown(text: str) -> tuple[str, list[Story]]:
     for section in sections:
         named = any(_WORK.fullmatch(name) or _DONE.fullmatch(name) for name in section.names[:1])
         named = named or _priority(section) is not None
+        named = named or (is_list and not boxes and not _REMARKS.fullmatch(next(iter(section.names), "")))
         if _is_story(section):
             stories.append(_told(section))
         else:
             # Beside stories, a list of requirements says the same again. Beside boxes, a bullet elsewhere is a remark.
             stories += _listed(section, plain=not told and (named or (only_list and not boxes)))
     return _goal(sections), stories
+
+
+def _promote_labels(lines: list[Line]) -> None:
+    """A line such as **High priority** or Completed: does the work of a heading."""
+    in_story = False
+    for line in lines:
+        in_story = _named_story(line) if line.level else in_story
+        if line.text.endswith(("**", ":")) and not (line.level or line.bullet or line.indent or in_story):
+            name = words(line.text)
+            if _DONE.fullmatch(name) or _EXCLUDED.fullmatch(name) or _rank(name) is not None:
+                line.level = 6
 
 
 def _sections(lines: list[Line]) -> list[Section]:
@@ -137,12 +159,27 @@ def _listed(section: Section, plain: bool) -> list[Story]:
             raise Trouble(f"this item is under '{heading}' and has no tick. Tick it or move it", head.number)
         if head.ticked and (unticked := [line for line in item.lines if line.ticked is False]):
             raise Trouble("this is open, but the item above it is ticked. Tick both or neither", unticked[0].number)
-        title, *criteria = item.parts
-        finished = done or bool(head.ticked) or (head.ticked is None and "✅" in title)
-        story = Story(title, head.number, done=finished, priority=_priority(section), group=parent or group)
-        story.criteria = [each for each in criteria if not re.fullmatch(r"(?i)\W*acceptance criteria\W*", each)]
+        title, *details = _labels_apart(item).parts
+        finished = done or bool(head.ticked or _STRUCK.match(title)) or (head.ticked is None and "✅" in title)
+        tag = _TAG.search(title)
+        priority = priority_of(tag[1] or tag[2]) if tag else _priority(section)
+        story = Story(title, head.number, done=finished, priority=priority, group=parent or group)
+        for detail in details:
+            label = _FIELD.fullmatch(detail)
+            if label and label[1].lower() in ("priority", "description"):
+                _set_field(story, label[1].lower(), label[2], head)
+            else:
+                story.criteria.append(_CRITERION.sub("", detail, count=1) if _CRITERION.match(detail) else detail)
         stories.append(story)
     return stories
+
+
+def _labels_apart(item: Item) -> Item:
+    """A labelled line under an item is a detail of it, and not the rest of its title."""
+    labelled = (line for line in item.lines if _FIELD.fullmatch(line.text) or _CRITERION.match(line.text))
+    for line in labelled:
+        line.bullet = True
+    return item
 
 
 def _tasks(found: list[Item], parent: str = "") -> list[tuple[Item, str]]:
@@ -162,11 +199,13 @@ def _under_done(section: Section) -> bool:
 
 
 def _priority(section: Section) -> float | None:
-    for name in section.names:
-        found = _PRIORITY.match(name)
-        if found and (rank := priority_of(next(filter(None, found.groups())))) is not None:
-            return rank
-    return -1 if "in progress" in section.names else None
+    ranks = (rank for rank in map(_rank, section.names) if rank is not None)
+    return next(ranks, -1 if "in progress" in section.names else None)
+
+
+def _rank(name: str) -> float | None:
+    found = _PRIORITY.match(name)
+    return priority_of(next(filter(None, found.groups()))) if found else None
 
 
 def _goal(sections: list[Section]) -> str:
@@ -176,5 +215,5 @@ def _goal(sections: list[Section]) -> str:
     for line in (line for section in sections[:3] if not _is_story(section) for line in section.lines):
         if line.bullet or (paragraph and not line.text):
             break
-        paragraph += [line.text] if line.text else []
+        paragraph += [line.text.removeprefix("> ")] if line.text and not line.text.startswith("|") else []
     return ": ".join(filter(None, [title, " ".join(paragraph)]))

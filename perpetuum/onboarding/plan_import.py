@@ -26,12 +26,17 @@ class ImportedPlan:
     """The whole text, where it has no items and the first planning turn must find them."""
     goal: str
 
+    def task(self, source: str) -> str:
+        """A title and a paragraph are too little to judge "done" by, so the task names the whole file."""
+        return self.prose or f"{self.goal}\nThe plan comes from {source}. Do what that asks for, and nothing more."
+
 
 def read_plan(path: Path) -> ImportedPlan:
     try:
         text = _read(path)
         is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "[{", "[\n"))
-        goal, stories = read_json(text) if is_json else read_markdown(text)
+        is_list = title_key(path.stem.replace("_", " ")) in ("fix plan", "todo")
+        goal, stories = read_json(text) if is_json else read_markdown(text, is_list=is_list)
         units = _units(stories)
     except Trouble as trouble:
         where = f"{path}, line {trouble.line}" if trouble.line else str(path)

@@ -100,6 +100,28 @@ def test_a_fix_plan(read, text):
     assert (plan.goal, plan.prose) == ("Shop", None)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Shop\n## Low\n- Later\n## High\n- Sooner\n",
+        "**Low priority**\n- [ ] Later\n\nHigh priority:\n- [ ] Sooner\n",
+        "- [ ] Later (low priority)\n- [ ] [P0] Sooner\n",
+        "- [ ] **Low**: Later\n- [ ] Sooner (priority: 1)\n",
+        "- [ ] Later\n  Priority: 3\n- [ ] Sooner\n  - **Priority:** high\n",
+        "- [ ] Sooner\n- [ ] Later (1)\n## Open questions\n- [ ] Which?\n",
+        "# Shop\n## Priority Items\n- Sooner\n- Later\n## Notes\n- A remark\n",
+    ],
+)
+def test_a_priority_is_kept_wherever_it_is_written(read, text):
+    sooner, later = read(text).units
+    assert "Sooner" in sooner.title and "Later" in later.title and not sooner.criteria
+
+
+def test_the_bullets_of_a_fix_plan_need_no_boxes(read):
+    text = "# Plan\nThe worst first.\n## Lexer\n- ~~Tabs~~\n- Quotes\n  Acceptance: they nest\n## Notes\n- A remark\n"
+    assert outline(read(text, "@fix_plan.md")) == [("~~Tabs~~", "done"), ("Quotes", "pending", "they nest")]
+
+
 def test_a_prd(read):
     plan = read(PRD)
     assert outline(plan) == [
