@@ -33,8 +33,9 @@ def import_plan(context: Context, file: str, name: str | None, mode: str) -> Non
     from perpetuum.store.loop import Loop
 
     context.require_owner()
-    place, plan = context.place, read_plan(context.cwd / Path(file).expanduser())
-    contract = draft(context, plan.prose or plan.goal, {"mode": mode} | ({"name": name} if name else {}))
+    place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
+    plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
+    contract = draft(context, plan.task(str(source)), {"mode": mode} | ({"name": name} if name else {}))
     with claim_name(place, contract) as claimed:
         loop = Loop(place, claimed, context.clock)
         loop.write_contract(contract.model_copy(update={"name": claimed, "git_dir": place.relative_git_dir}))
