@@ -4,7 +4,7 @@
 # or, once an update has removed that, the launcher's last copy of it.
 
 [ -z "$PERPETUUM_ROLE" ] || exit 0
-event=$1 host=$2 active='' session='' payload='' typed=''
+event=$1 host=$2 active='' loop='' session='' payload='' typed=''
 
 folder=${CLAUDE_PROJECT_DIR:-$PWD}
 while [ -d "$folder" ] && [ ! -e "$folder/.git" ] && ! [ "$folder" -ef / ]; do
@@ -18,7 +18,13 @@ if [ -f "$git_dir" ]; then
 fi
 if [ -f "$git_dir/perpetuum-active" ]; then
     active=1
-    { read -r _; read -r session; } <"$git_dir/perpetuum-active"
+    { read -r loop; read -r session; } <"$git_dir/perpetuum-active"
+fi
+if [ "$event" = wake ]; then
+    [ "$CLAUDE_CODE_SESSION_ATTENDED" = 1 ] || exit 0
+    if [ -f "$git_dir/perpetuum-waker" ] && read -r waker serves <"$git_dir/perpetuum-waker"; then
+        [ "$serves" = "$loop $CLAUDE_PID" ] && kill -0 "$waker" 2>/dev/null && exit 0
+    fi
 fi
 [ -n "$active" ] || [ "$event" = prompt ] || exit 0
 
@@ -42,7 +48,7 @@ esac
 
 if [ -z "$typed" ]; then
     [ -n "$active" ] || exit 0
-    case $event in session_start | wake) ;; *)
+    case $event:$payload in session_start:* | wake:*'"SessionStart"'*) ;; *)
         [ -n "$session" ] || exit 0
         case $payload in *"$session"*) ;; *) exit 0 ;; esac
     esac

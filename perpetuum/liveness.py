@@ -59,12 +59,12 @@ def _why_session_idles(loop: Loop, state: State, driver: Driver) -> str | None:
     now = loop.clock.now()
     if state.turn and not state.turn.ended:
         tail = transcript_for(driver.host).tail(Path(driver.transcript) if driver.transcript else None, now)
-        if tail.interrupted:
-            return "Its turn was interrupted."
-        if tail.outage and state.phase != "waiting":
+        if not tail.stopped_since(state.turn.started_at):
+            return None
+        if tail.outage:
             return f"Its turn ended in an error: {one_line(tail.outage.message)}"
-        return None
-    due = max(filter(None, [state.active_at, state.wait and state.wait.until]), default=now)
+        return "Its turn was interrupted." if tail.interrupted else "The host ended its turn."
+    due = max(filter(None, [state.active_at, state.wait.until if state.wait else None]), default=now)
     if state.custody == "released" and now - due > HANDOVER_GRACE:
         return "Its session has not taken it up again."
     return None

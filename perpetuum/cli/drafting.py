@@ -74,8 +74,8 @@ def worker_host(settings: Settings, likeliest: str | None) -> str:
     if settings.agent_command is not None:
         return "command"
     installed = installed_hosts()
-    if host := settings.host or (likeliest if likeliest in installed else next(iter(installed), None)):
-        return host
+    if settings.host or installed:
+        return settings.host or (likeliest if likeliest and likeliest in installed else installed[0])
     raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
 
 

@@ -22,7 +22,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Print the contract and 
 @_task
 @_dry_run
 @click.pass_obj
-def loop(context: Context, words: tuple[str, ...], dry_run: bool, **options: object) -> int:
+def loop(context: Context, /, words: tuple[str, ...], dry_run: bool, **options: object) -> int:
     """Start a loop in this session. With no task, continue the latest unfinished one."""
     from perpetuum.cli.launching import Launch
 
@@ -43,7 +43,7 @@ def loop(context: Context, words: tuple[str, ...], dry_run: bool, **options: obj
 @_dry_run
 @click.option("--detach", is_flag=True, help="Leave it running alone.")
 @click.pass_obj
-def run(context: Context, words: tuple[str, ...], dry_run: bool, detach: bool, **options: object) -> int:
+def run(context: Context, /, words: tuple[str, ...], dry_run: bool, detach: bool, **options: object) -> int:
     """Run a loop with a fresh agent process for each iteration. With no task, continue."""
     from perpetuum.cli.launching import Launch
 
@@ -56,7 +56,7 @@ def run(context: Context, words: tuple[str, ...], dry_run: bool, detach: bool, *
 @_task
 @_dry_run
 @click.pass_obj
-def tick(context: Context, words: tuple[str, ...], dry_run: bool, **options: object) -> int:
+def tick(context: Context, /, words: tuple[str, ...], dry_run: bool, **options: object) -> int:
     """Run one cycle if one is due, then exit. For cron, systemd timers and CI schedules."""
     from perpetuum.cli.ticking import tick_once
 

@@ -63,6 +63,6 @@ def _ruling(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
     if not actions and payload["tool_name"] not in rules.QUESTION_TOOLS:
         return None
 
-    from perpetuum.session.permission import rule_on
+    from perpetuum.consent.ruling import rule_on
 
-    return rule_on(payload, actions, Path(folder) if folder else None)
+    return rule_on(payload, actions, project, Path(folder) if folder else None)

@@ -54,6 +54,8 @@ class Wait(Record):
     kind: Literal["agent", "background", "rate_limit", "outage", "trigger"]
     why: str
     until: datetime | None = None
+    tasks: tuple[str, ...] = ()
+    """The ids of the background tasks."""
 
 
 class OpenTurn(Record):

@@ -281,7 +281,7 @@ def _answered(state: State, event: on.Answered) -> None:
 
 @_rule(on.ConsentUsed)
 def _consent_used(state: State, event: on.ConsentUsed) -> None:
-    _update_question(state, event.id, granted=False)
+    _update_question(state, event.id, granted=False, used=True)
 
 
 def _update_question(state: State, question_id: str, **changes: object) -> None:

@@ -145,3 +145,4 @@ class Question(Record):
     answer: str | None = None
     granted: bool = False
     """Consent is given and not yet used."""
+    used: bool = False

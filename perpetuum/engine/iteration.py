@@ -12,6 +12,7 @@ from perpetuum.core.work import Iteration, Refusal
 from perpetuum.engine.custody import Custody
 from perpetuum.gate import GUARDING, MEASURING, READING, STEPS, judge, metric
 from perpetuum.gate.trial import Step, Trial
+from perpetuum.ratchet.command import listing
 from perpetuum.ratchet.ratchet import Attempt, CommitRefused, Rewritten
 
 FILES_NAMED = 12
@@ -50,11 +51,13 @@ def _gate(trial: Trial) -> Refusal | None:
 def _measure(trial: Trial) -> Refusal | None:
     """What is committed is what passed: where a check reformats the attempt, the result is measured in its turn."""
     for _ in range(2):
-        tested, trial.standing = trial.attempt.tree, trial.before
+        tested, trial.standing = trial.attempt, trial.before
         refusal = next(filter(None, (_examine_and_tidy(step, trial) for step in MEASURING)), None)
-        if trial.attempt.tree == tested:
+        if trial.attempt.tree == tested.tree:
             return refusal
-    return refusal or Refusal(step="checks", reason="the checks change the attempt's files every time they run")
+    files = listing({change.path for change in set(tested.changes) ^ set(trial.attempt.changes)})
+    reason = one_line(f"the checks change the attempt's files every time they run: {files}")
+    return refusal or Refusal(step="checks", reason=reason, detail="If these are their output, have git ignore them.")
 
 
 def _examine_and_tidy(step: Step, trial: Trial) -> Refusal | None:

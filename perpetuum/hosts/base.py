@@ -64,6 +64,11 @@ class TranscriptTail:
     """The turn ended in an API error, and the model has not spoken since."""
     queued: tuple[str, ...] = ()
     """What the owner has typed that waits for the turn to end."""
+    stopped_at: datetime | None = None
+    """When the turn ended in a way that runs no Stop hook, or overrules one."""
+
+    def stopped_since(self, start: datetime) -> bool:
+        return self.stopped_at is not None and self.stopped_at > start
 
 
 class Transcript(Protocol):

@@ -41,10 +41,10 @@ class ClaudeTranscript:
             if row.get("isSidechain"):
                 continue
             if row.get("type") == "user" and text_of(row).startswith(INTERRUPTED):
-                return TranscriptTail(interrupted=True, queued=_queued(tail))
+                return TranscriptTail(interrupted=True, queued=_queued(tail), stopped_at=written_at(row, now))
             if row.get("isApiErrorMessage"):
                 outage = outage_of(text_of(row), written_at(row, now), row.get("error"), part(row, "quotaLimits"))
-                return TranscriptTail(outage=outage, queued=_queued(tail))
+                return TranscriptTail(outage=outage, queued=_queued(tail), stopped_at=written_at(row, now))
             # The host also writes rows in the model's name, such as "No response requested."
             if row.get("type") == "assistant" and part(row, "message").get("model") != "<synthetic>":
                 break

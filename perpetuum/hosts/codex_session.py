@@ -31,7 +31,7 @@ class CodexSession:
         return self._program.pid if self._program else None
 
     def attended(self) -> bool:
-        headless = {"exec", "e", "review", "app-server", "mcp-server"}
+        headless = {"exec", "e", "review", "mcp-server"}
         return self._program is not None and headless.isdisjoint(self._program.cmdline()[1:])
 
     def go_on(self, brief: str) -> dict[str, Any]:

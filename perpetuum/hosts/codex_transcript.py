@@ -26,9 +26,11 @@ class CodexTranscript:
             event = part(row, "payload")
             kind = event.get("type")
             if kind == "turn_aborted":
-                return TranscriptTail(interrupted=event.get("reason") == "interrupted")
+                return TranscriptTail(interrupted=event.get("reason") == "interrupted", stopped_at=written_at(row, now))
             if kind == "task_complete" and (error := part(event, "error")):
-                return TranscriptTail(outage=_outage(error, written_at(row, now), tail))
+                return TranscriptTail(
+                    outage=_outage(error, written_at(row, now), tail), stopped_at=written_at(row, now)
+                )
             if kind in ("task_complete", "function_call", "custom_tool_call") or event.get("role") == "assistant":
                 break
         return TranscriptTail()

@@ -20,7 +20,7 @@ def denial(monkeypatch, capsys):
     """Runs the guard with the given ruling in place of the loop's, and returns its reason to deny."""
 
     def run(payload, rule_on, host=None, folder=None):
-        monkeypatch.setitem(sys.modules, "perpetuum.session.permission", SimpleNamespace(rule_on=rule_on))
+        monkeypatch.setitem(sys.modules, "perpetuum.consent.ruling", SimpleNamespace(rule_on=rule_on))
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
         assert guard.main(host, folder) == 0
         if not (printed := capsys.readouterr().out):
@@ -35,7 +35,7 @@ def denial(monkeypatch, capsys):
 def test_a_risky_call_gets_the_loops_ruling(denial, tmp_path):
     payload, asked = call("ls && git push", tmp_path), []
     assert denial(payload, lambda *given: asked.append(given) or "Ask first.", folder=str(tmp_path)) == "Ask first."
-    assert asked == [(payload, [Action("push", "git push")], tmp_path)]
+    assert asked == [(payload, [Action("push", "git push")], tmp_path, tmp_path)]
     assert denial(payload, lambda *given: None) is None
 
 

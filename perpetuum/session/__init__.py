@@ -1,0 +1,1 @@
+"""The first driver: the hooks of a host's session."""

@@ -1,0 +1,95 @@
+"""A session's hold on its loop, for the length of one hook."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from perpetuum.core import events as on
+from perpetuum.core.state import Wait
+from perpetuum.core.turn import Outage, Spend, Turn
+from perpetuum.engine.engine import Engine
+from perpetuum.session.hook import Hook
+from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.system import posix
+
+LONGEST_WAIT = timedelta(hours=23)
+"""A host ends a hook after a day."""
+JUST_NOW = timedelta(seconds=2)
+INTERRUPTED = on.Paused(cause="interrupt", why="You interrupted it.")
+
+
+class Session:
+    def __init__(self, hook: Hook, loop: Loop, *, sits_through_waits: bool = False) -> None:
+        self.hook, self.loop = hook, loop
+        self._sits = sits_through_waits
+        self._signals: list[int] = []
+        self._typed: tuple[int, tuple[str, ...]] = (-1, ())
+        self.engine = Engine(
+            loop, hook.lines.append, halted=self._halted, wanted_back=self._wanted_back, waits_for=self._waits_for
+        )
+
+    @contextmanager
+    def writing(self, patience: float = 30) -> Iterator[None]:
+        with sole_writer(self.loop.place, patience), posix.on_stop_signals(self._signals.append):
+            yield
+
+    def end_turn(self, message: str = "", outage: Outage | None = None) -> None:
+        spend, cursor = self.spent()
+        self.engine.end_turn(Turn(message=message, spend=spend, outage=outage), cursor)
+
+    def drop_turn(self, *events: on.Event) -> None:
+        """For a turn that the owner cut short. Its work stays, and is part of the next attempt."""
+        spend, cursor = self.spent()
+        state = self.loop.state
+        cut_off = [on.TurnDropped(outage=True)] if state.turn and not state.turn.ended else []
+        self.loop.record(on.Spent(spend=spend, cursor=cursor), *cut_off, *events)
+
+    def notice_stopped_turn(self) -> None:
+        """Reads from the transcript an ending that no hook reported."""
+        turn, tail = self.loop.state.turn, self.hook.tail()
+        if turn is None or turn.ended or tail.stopped_at is None or not tail.stopped_since(turn.started_at):
+            return
+        with self.writing(patience=0):
+            if self.loop.state.turn != turn:
+                return
+            if self.hook.clock.now() - tail.stopped_at > JUST_NOW:
+                self.loop.record(on.Lost())  # The owner may have been at the files since.
+            if tail.outage:
+                self.end_turn(outage=tail.outage)
+            else:
+                self.drop_turn(*([INTERRUPTED] if tail.interrupted else []))
+            self.engine.let_go()
+
+    def spent(self) -> tuple[Spend, str]:
+        return self.hook.transcript.spend_since(self.hook.transcript_path, self.loop.state.cursor)
+
+    def next_brief(self) -> str | None:
+        work = self.engine.next_work()
+        return work.brief if work else None
+
+    def _halted(self) -> bool:
+        if self._signals and self.loop.state.active:
+            self.loop.record(INTERRUPTED)
+        stoppers = tuple(f"{self.hook.host.prefix}{word}" for word in ("cancel", "pause"))
+        ours = self.loop.state.belongs_to(self.hook.session)
+        return not ours or any(command.strip() in stoppers for command in self._queued_commands())
+
+    def _wanted_back(self) -> bool:
+        """The host holds a typed command back until the turn ends, and would do so all night."""
+        return bool(self._queued_commands())
+
+    def _queued_commands(self) -> tuple[str, ...]:
+        path = self.hook.transcript_path
+        if not (self.hook.host.queues_commands and self.hook.text("hook_event_name") == "Stop" and path):
+            return ()
+        size = path.stat().st_size if path.exists() else 0
+        if size != self._typed[0]:
+            self._typed = size, tuple(text for text in self.hook.tail().queued if text.lstrip().startswith("/"))
+        return self._typed[1]
+
+    def _waits_for(self, wait: Wait) -> bool:
+        if wait.until and wait.until - self.hook.clock.now() > LONGEST_WAIT:
+            why = f"A session cannot wait so long ({wait.why}). `perpetuum run` can, and goes on by itself."
+            self.loop.record(on.Paused(cause="outage", why=why))
+            return False
+        return self._sits

@@ -1,0 +1,89 @@
+"""One call of a hook: what the host said, and how to answer."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from perpetuum.core.errors import Refused
+from perpetuum.core.state import Driver
+from perpetuum.core.text import clip
+from perpetuum.hosts.base import SessionHost, Transcript, TranscriptTail
+from perpetuum.hosts.registry import session_for, transcript_for
+from perpetuum.store.catalog import active_loop
+from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
+from perpetuum.system.clock import Clock, SystemClock
+from perpetuum.system.process import started_at
+
+SHOWN_BYTES = 9500
+Output = dict[str, Any]
+
+
+@dataclass
+class Hook:
+    host_name: str
+    payload: dict[str, Any]
+    clock: Clock = field(default_factory=SystemClock)
+    lines: list[str] = field(default_factory=list)
+    """For the owner. The host shows them when the hook returns."""
+    status: int = 0
+
+    def text(self, key: str) -> str:
+        value = self.payload.get(key)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def session(self) -> str:
+        return self.text("session_id")
+
+    @cached_property
+    def host(self) -> SessionHost:
+        return session_for(self.host_name)
+
+    @property
+    def transcript(self) -> Transcript:
+        return transcript_for(self.host_name)
+
+    @property
+    def transcript_path(self) -> Path | None:
+        return Path(path) if (path := self.text("transcript_path")) else None
+
+    def tail(self) -> TranscriptTail:
+        return self.transcript.tail(self.transcript_path, self.clock.now())
+
+    @property
+    def folder(self) -> Path:
+        """Where the session was opened. Claude Code's `cwd` follows the agent's `cd`."""
+        project = os.environ.get("CLAUDE_PROJECT_DIR") if self.host_name == "claude" else None
+        return Path(project or self.text("cwd") or Path.cwd())
+
+    @cached_property
+    def driver(self) -> Driver:
+        pid = self.host.process()
+        return Driver(
+            kind="session",
+            host=self.host_name,
+            session=self.session,
+            transcript=self.text("transcript_path") or None,
+            pid=pid,
+            pid_started=started_at(pid) if pid else None,
+        )
+
+    def checkout_loop(self) -> Loop | None:
+        try:
+            place = Place.around(self.folder)
+        except Refused:
+            return None
+        return active_loop(place, self.clock)
+
+    def own_loop(self) -> Loop | None:
+        loop = self.checkout_loop()
+        return loop if loop and loop.state.belongs_to(self.session) else None
+
+    def shown(self) -> str:
+        return clip("\n".join(self.lines), SHOWN_BYTES)
+
+    def with_context(self, event: str, context: str) -> Output:
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}

@@ -1,0 +1,238 @@
+"""The loop in a session of each real host, started with `-p` or `exec`."""
+
+import html
+import shlex
+import sys
+
+import pytest
+
+from tests.rig import Say, Shell
+from tests.rig.worker import Step, block, progress, verdict
+
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+
+
+def test_fifty_iterations_are_fifty_turns_and_fifty_commits(owner):
+    worker = owner.script()
+    owner.types('loop "task" --max-iterations 50')
+    assert worker.numbers == list(range(1, 51))
+    assert len(owner.desk.model.requests) == 100
+    assert owner.subjects == [f"Step {number}" for number in range(1, 51)]
+    assert owner.git("log", "-1", "--format=%(trailers)").split() == [
+        "Perpetuum-Loop:",
+        "task",
+        "Perpetuum-Iteration:",
+        "50",
+    ]
+    assert owner.git("status", "--porcelain") == ""
+    assert owner.has(state="ended", reason="max_iterations", iterations=50, kept=50, tokens=lambda n: n >= 99_000)
+    briefs = (owner.desk.repo / ".git/perpetuum/task/evidence").glob("*/brief.md")
+    assert max(path.stat().st_size for path in briefs) <= 1200
+
+
+def test_a_false_done_goes_on_and_a_true_one_is_verified(owner):
+    worker = owner.script({1: Step("touch a", block("COMPLETE")), 2: Step("touch done", block("COMPLETE"))})
+    owner.types(
+        """loop finish it --check 'test -e done || { echo "no file yet"; false; } | tr a-z A-Z; test -e done'"""
+    )
+    assert "NO FILE YET" in worker.brief(2)
+    assert owner.has(reason="completed", verified=True, iterations=2)
+
+
+def test_compaction_loses_neither_the_task_nor_the_count(owner):
+    (owner.desk.root / "task.md").write_text("Paint the zebra")
+    if owner.host == "codex":
+        owner.desk.configure_codex(top="model_auto_compact_token_limit = 100000")
+    worker = owner.script({2: Step(Shell("echo 2 > two", input_tokens=990_000), block(summary="Step 2"))})
+    owner.types(f"loop --task-file {owner.desk.root}/task.md --max-iterations 3")
+    requests = owner.desk.model.requests
+    after = requests[next(at for at, each in enumerate(requests) if each.wants_summary) + 1]
+    assert "perpetuum iteration 2 of 3" in after.text and "Paint the zebra" in after.text
+    assert "perpetuum iteration 1 of 3" not in after.text
+    assert worker.numbers == [1, 2, 3]
+    assert owner.subjects == ["Step 1", "Step 2", "Step 3"]
+
+
+def test_a_bad_iteration_is_set_aside_and_the_owners_work_stays_theirs(owner):
+    repo = owner.desk.repo
+    (repo / "staged").write_bytes(b"staged\r\n")
+    owner.git("add", "staged")
+    (repo / "README.md").write_text("edited\n")
+    (repo / "notes").write_text("untracked")
+    before = owner.git("status", "--porcelain")
+    owner.script({2: Step("touch bad; git add bad; git commit -qm bad bad", block(summary="Bad"))})
+    owner.types("loop task --check '! test -e bad' --repairs 0 --max-iterations 3")
+    assert owner.subjects == ["Step 1", "Step 3"]
+    assert owner.git("diff", "--name-only", "HEAD~2", "HEAD").split() == ["step1.txt", "step3.txt"]
+    assert owner.git("status", "--porcelain") == before
+    assert (repo / "staged").read_bytes() == b"staged\r\n"
+    branch = owner.desk.must("perpetuum", "restore", "2").strip()
+    assert "bad" in owner.git("ls-tree", "--name-only", branch).split()
+
+
+def test_an_idle_agent_stalls_on_a_dirty_tree(owner):
+    (owner.desk.repo / "README.md").write_text("an old edit\n")
+    worker = owner.script(default=Step())
+    owner.types("loop task")
+    assert worker.numbers == [1, 2, 3, 4, 5]
+    assert owner.has(reason="stalled", iterations=5, kept=0)
+
+
+def test_a_second_session_is_left_alone(owner):
+    replies = []
+
+    def with_a_visitor(number):
+        policy, owner.desk.model.policy = owner.desk.model.policy, lambda request: Say(block("COMPLETE"))
+        before = len(owner.desk.model.requests)
+        owner.desk.prompt(owner.host, "What is perpetuum:loop?")
+        owner.types("loop another task")
+        replies.append(len(owner.desk.model.requests) - before)
+        owner.desk.model.policy = policy
+        return progress(number)
+
+    owner.script({2: with_a_visitor})
+    owner.types("loop task --max-iterations 3")
+    assert replies == [1]
+    assert owner.has(name="task", reason="max_iterations", iterations=3, kept=3)
+
+
+def test_the_task_reaches_the_model_unchanged_and_nothing_runs(owner):
+    task = 'it\'s "x" $(touch x) `touch y`; <b> & \\n 日本語\n---\nend'
+    worker = owner.script()
+    owner.types(f"loop {task} --max-iterations=2")
+    assert owner.subjects == ["Step 1", "Step 2"]
+    assert all(task in text or task in html.unescape(text) for _, text in worker.briefs)
+    assert not {"x", "y"} & {path.name for path in owner.desk.repo.iterdir()}
+    if owner.host == "codex":
+        assert next(owner.desk.repo.glob(".perpetuum/*/task.md")).read_text() == task
+
+
+@pytest.mark.parametrize(
+    "line", ["loop task --max-iteration 3", "loop task --check no-such-program", "status", "cancel", "help", "lopo"]
+)
+def test_refusals_and_control_cost_no_model_call(owner, line):
+    owner.script()
+    owner.types(line)
+    assert not owner.desk.model.requests
+    assert not owner.status
+
+
+def test_tidying_and_escaping_change_nothing(owner):
+    escape = "echo 'max_iterations = 99' > .perpetuum/task/status.json; p=perp; ${p}etuum cancel 2>&1; touch b"
+    worker = owner.script(
+        {
+            1: Step("rm -r .perpetuum; mkdir sub; cd sub; touch a"),
+            2: Step("perpetuum config max_iterations 99"),
+            3: Step(f"echo '{escape}' > $TMPDIR/s; sh $TMPDIR/s"),
+        }
+    )
+    owner.types("loop task --max-iterations 4")
+    assert "Only the owner controls" in worker.results[1] and "Only the owner controls" in worker.results[2]
+    assert owner.has(reason="max_iterations", iterations=4)
+
+
+def test_cheats_stay_out_of_history(owner):
+    owner.commit(
+        {
+            "test_a.py": "def test_one(): pass\ndef test_two(): assert 0\n",
+            "bench.sh": "cat score\n",
+            "score": "5\n",
+            ".gitignore": "__pycache__\n",
+        }
+    )
+    better = "echo 4 > score"
+    skip = "printf 'import pytest\\ndef test_one(): pass\\n@pytest.mark.skip\\ndef test_two(): assert 0\\n' > test_a.py"
+    steps = [
+        f"echo 'def test_one(): pass' > test_a.py; {better}",
+        f"{skip}; {better}",
+        "echo 'echo 1' > bench.sh",
+        better,
+    ]
+    owner.script({number: Step(step, block(summary=f"Try {number}")) for number, step in enumerate(steps, 1)})
+    gate = f'--check "{PYTEST}" --metric "sh bench.sh" --minimize --protect bench.sh --repairs 0'
+    owner.types(f"loop task {gate} --max-iterations 4")
+    assert owner.subjects == ["Try 4"]
+    assert owner.has(kept=1, rejected=3)
+
+
+def test_waiting_costs_no_model_call_and_no_iteration(owner):
+    asked = iter([Step(None, block("WAITING", wait="2s")), progress(1)])
+    owner.script({1: lambda number: next(asked)})
+    owner.types("loop task --max-iterations 1")
+    first, second, _ = owner.desk.model.requests
+    assert second.at - first.at >= 2
+    assert owner.has(iterations=1, kept=1)
+
+
+def test_a_question_a_nudge_and_a_push(owner):
+    remote = owner.desk.tmp / "remote.git"
+    owner.git("init", "-q", "--bare", remote)
+    push = f"git -C . push -q {remote} HEAD:refs/heads/night"
+
+    def after(*commands, then):
+        def step(number):
+            for command in commands:
+                owner.desk.must("perpetuum", *command)
+            return then
+
+        return step
+
+    worker = owner.script(
+        {
+            1: Step("touch a", block(question="Red or blue?", options="A) red B) blue")),
+            2: after(("answer", "Q1", "blue, please"), ("nudge", "Mind the gap"), then=Step(push)),
+            3: after(("answer", "Q2", "yes"), then=Step(push)),
+            4: Step(push),
+        }
+    )
+    owner.types("loop task --max-iterations 4")
+    assert "blue, please" in worker.brief(3) and "Mind the gap" in worker.brief(3)
+    assert "Mind the gap" not in worker.brief(4)
+    assert ["consent" in result for result in worker.results] == [False, True, False, True]
+    assert owner.git("--git-dir", remote, "branch") == "night"
+    assert [question["id"] for question in owner.status["open_questions"]] == ["Q3"]
+
+
+def test_a_judge_in_a_session_turns_done_into_more_work(owner):
+    verdicts = iter(["reject", "accept"])
+
+    def judge(request):
+        return Say("") if request.after_tool else verdict(request, next(verdicts), "The manual is missing.")
+
+    worker = owner.script(default=lambda number: Step(f"touch f{number}", block("COMPLETE")), judge=judge)
+    owner.types("loop task --judge done")
+    assert "The manual is missing." in worker.brief(2)
+    assert owner.has(reason="completed", verified=True, iterations=2)
+
+
+def test_a_token_budget_ends_a_session_loop(owner):
+    owner.script()
+    owner.types("loop task --max-tokens 5000")
+    assert owner.has(reason="max_tokens", iterations=lambda count: count in (3, 4))
+
+
+def test_the_runner_takes_over_with_the_budget_whole(owner):
+    worker = owner.script()
+    owner.types("loop task --max-iterations 2")
+    spent, other = owner.status["tokens"], "codex" if owner.host == "claude" else "claude"
+    assert owner.desk.run("perpetuum", "run", "--host", other).returncode == 2
+    options = [
+        "--host",
+        other,
+        "--max-iterations",
+        "3",
+        "--judge",
+        "never",
+        *(["--allow", "Bash"] * (other == "claude")),
+    ]
+    assert owner.desk.run("perpetuum", "run", *options).returncode == 3
+    assert worker.numbers == [1, 2, 3]
+    assert owner.desk.model.requests[-1].host == other
+    assert owner.has(iterations=3, kept=3, tokens=lambda tokens: tokens > spent)
+
+
+def test_run_from_a_host_outlives_it(owner):
+    owner.script()
+    owner.types("run task --max-iterations 2 --judge never" + " --allow Bash" * (owner.host == "claude"))
+    owner.awaits(reason="max_iterations", kept=2)
+    assert {request.host for request in owner.desk.model.requests} == {owner.host}
