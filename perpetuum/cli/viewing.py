@@ -7,38 +7,44 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perpetuum.cli.context import Context, name_option
 from perpetuum.core.errors import PerpetuumError, Refused
 
 if TYPE_CHECKING:
-    from perpetuum.cli.context import Context
+    from perpetuum.store.loop import Loop
+    from perpetuum.views.overview import Overview
 
 HOST_BYTES = 9000
 """A host cuts what it shows at 10,000 bytes."""
 
-_name = click.option("--name", metavar="NAME", help="The loop, if not the active or the latest one.")
+
+def _view(context: Context, loop: "Loop") -> "Overview":
+    from perpetuum.views.overview import Overview
+
+    return Overview(loop, prefix=context.command(""))
 
 
 @click.command()
-@_name
+@name_option
 @click.option("--json", "as_json", is_flag=True, help="One JSON object; with --all, an array of them.")
 @click.option("--all", "every", is_flag=True, help="Every loop of this repository, worktrees included.")
 @click.option("--line", is_flag=True, help="One line for a prompt or a status line; nothing if there is no loop.")
 @click.pass_obj
-def status(context: "Context", name: str | None, as_json: bool, every: bool, line: bool) -> None:
+def status(context: Context, name: str | None, as_json: bool, every: bool, line: bool) -> None:
     """Show what needs you, then where the loop stands."""
     from perpetuum.store.catalog import loops_in
-    from perpetuum.views.overview import Overview
     from perpetuum.views.status import fields_of, status_line
 
-    def read() -> list[Overview]:
-        return [Overview(loop) for loop in (loops_in(context.place, context.clock) if every else [context.loop(name)])]
+    def read() -> list["Overview"]:
+        loops = loops_in(context.place, context.clock) if every else [context.loop(name)]
+        return [_view(context, loop) for loop in loops]
 
     if line and as_json:
         raise Refused("--line and --json are two forms of the status. Give one of them.")
     if every and name:
         raise Refused("--all shows every loop and --name shows one. Give one of them.")
     if line:
-        with suppress(PerpetuumError):
+        with suppress(PerpetuumError, OSError):
             for view in read():
                 click.echo(status_line(view))
     elif as_json:
@@ -52,14 +58,13 @@ def status(context: "Context", name: str | None, as_json: bool, every: bool, lin
 
 @click.command()
 @click.argument("iteration", required=False)
-@_name
+@name_option
 @click.option("--json", "as_json", is_flag=True, help="A JSON array of iterations; with --follow, one object a line.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the loop ends.")
 @click.pass_obj
-def log(context: "Context", iteration: str | None, name: str | None, as_json: bool, follow: bool) -> None:
+def log(context: Context, iteration: str | None, name: str | None, as_json: bool, follow: bool) -> None:
     """List the iterations, or show one whole: brief, diff, verdict and evidence."""
     from perpetuum.views import log as view
-    from perpetuum.views.overview import Overview
 
     loop = context.loop(name)
     if follow and iteration:
@@ -72,22 +77,19 @@ def log(context: "Context", iteration: str | None, name: str | None, as_json: bo
     if follow:
         texts = view.follow(loop, as_json)
     elif iteration:
-        texts = view.one_iteration(Overview(loop), iteration, as_json, room)
+        texts = view.one_iteration(_view(context, loop), iteration, as_json, room)
     else:
-        texts = view.listing(Overview(loop), as_json, room)
-    for text in texts:
-        click.echo(text, color=False if context.in_host else None)
+        texts = view.listing(_view(context, loop), as_json, room)
+    view.show(texts, in_host=context.in_host)
 
 
 @click.command()
-@_name
+@name_option
 @click.option("--html", metavar="FILE", help="Write one page that works offline, with charts, diffs and evidence.")
 @click.pass_obj
-def report(context: "Context", name: str | None, html: str | None) -> None:
+def report(context: Context, name: str | None, html: str | None) -> None:
     """Print what was done, verified and set aside, as Markdown for a pull request."""
-    from perpetuum.views.overview import Overview
-
-    view = Overview(context.loop(name))
+    view = _view(context, context.loop(name))
     if html is None:
         from perpetuum.core.text import clip
         from perpetuum.views.report import report_markdown
@@ -109,12 +111,12 @@ def report(context: "Context", name: str | None, html: str | None) -> None:
 
 
 @click.command()
-@_name
+@name_option
 @click.option("--web", is_flag=True, help="Serve it to a browser on this machine, and print the address.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="For --web; by default, any free one.")
 @click.option("--until-idle", is_flag=True, hidden=True)
 @click.pass_obj
-def board(context: "Context", name: str | None, web: bool, port: int, until_idle: bool) -> None:
+def board(context: Context, name: str | None, web: bool, port: int, until_idle: bool) -> None:
     """Watch every loop on this machine, live."""
     import sys
 
@@ -141,9 +143,9 @@ def board(context: "Context", name: str | None, web: bool, port: int, until_idle
 
 
 @click.command("send-notices", hidden=True)
-@_name
+@name_option
 @click.pass_obj
-def send_notices(context: "Context", name: str | None) -> None:
+def send_notices(context: Context, name: str | None) -> None:
     """Send the notices that a loop has queued."""
     from perpetuum.views import sending
 

@@ -11,7 +11,7 @@ from textual import on
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
-from textual.screen import Screen
+from textual.screen import ModalScreen
 from textual.widgets import DataTable, Footer, OptionList, Static
 from textual.widgets.option_list import Option
 
@@ -23,7 +23,7 @@ from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.views import evidence, styles, words
 from perpetuum.views.history import Ruling
-from perpetuum.views.overview import Overview
+from perpetuum.views.overview import Need, Overview
 from perpetuum.views.report import template
 
 REFRESH_SECONDS = 1
@@ -53,7 +53,7 @@ class Panel(VerticalScroll):
             self.body.update(text)
 
 
-class Whole(Screen[None]):
+class Whole(ModalScreen[None]):
     """One iteration: verdict, diff and evidence."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "app.pop_screen", "Back")]
@@ -62,8 +62,7 @@ class Whole(Screen[None]):
         super().__init__()
         self.panel = Panel(f"Iteration {ruling.iteration.label} of {view.name}", "whole")
         self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in evidence.particulars(view, ruling)]
-        for exhibit in evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES):
-            self._lines += [Text(f"\n── {exhibit.title} ──", "bold"), styles.exhibit_text(exhibit)]
+        self._lines += [styles.exhibit_text(*each) for each in evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES)]
 
     def compose(self) -> ComposeResult:
         yield self.panel
@@ -116,7 +115,7 @@ class Board(App[None]):
             with suppress(OSError):  # The repository went away this moment.
                 for loop in loops_in(place, self._clock):
                     found.setdefault(key := str(loop.folder), self._loops.get(key, loop))
-        views = sorted(map(Overview, found.values()), key=_place_in_list)
+        views = sorted((Overview(loop, prefix=words.Commands.prefix) for loop in found.values()), key=_place_in_list)
         self._loops, self._views = found, {str(view.loop.folder): view for view in views}
         if self._chosen not in self._views:
             self._chosen = next(iter(self._views), "")
@@ -152,14 +151,14 @@ class Board(App[None]):
         view = self._views.get(self._chosen)
         self.needs.display = bool(view and view.needs)
         self.plan.display = bool(view and view.state.units)
-        self.verdicts.display = view is not None
+        self.verdicts.display = bool(view and view.state.last)
         if view is None:
             self.now.show([Text('There is no loop on this machine yet. Start one: perpetuum run "TASK"')])
             return
         self.now.border_title = view.name
         self.now.show(_now(view))
         self.needs.border_title = f"Needs you ({len(view.needs)})"
-        self.needs.show([Text.assemble(need.text, "  ", (need.command, styles.COMMAND)) for need in view.needs])
+        self.needs.show([_need(need) for need in view.needs])
         for title, panel in self.columns.items():
             units = [unit for unit in view.state.units if unit.status in COLUMNS[title]]
             panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
@@ -171,8 +170,13 @@ class Board(App[None]):
             self.verdicts.highlighted = rulings.index(earlier) if earlier in rulings else 0
 
 
-def _place_in_list(view: Overview) -> tuple[bool, bool, float]:
-    return not view.active, bool(view.damage), 0 if view.damage else -view.contract.created_at.timestamp()
+def _place_in_list(view: Overview) -> tuple[bool, bool, bool, float]:
+    newest_first = 0 if view.damage else -view.contract.created_at.timestamp()
+    return not view.active, bool(view.damage), view.phase == "ended", newest_first
+
+
+def _need(need: Need) -> Text:
+    return Text.assemble(need.text, (f"\n  {need.command}" if need.command else "", styles.COMMAND))
 
 
 def _cells(view: Overview) -> list[Text]:
@@ -192,7 +196,7 @@ def _now(view: Overview) -> list[Text]:
     tests, metric = view.tests and f"tests {view.tests}", view.metric and f"metric {view.metric}"
     return [
         Text(view.task),
-        Text(view.censor.line(view.activity, 400), styles.MOODS[view.mood]),
+        Text(view.censor.line(view.sentence, 400), styles.MOODS[view.mood]),
         Text(" · ".join(filter(None, [view.progress, tests]))),
         Text(" · ".join(filter(None, [view.spend, metric])), "dim"),
     ]

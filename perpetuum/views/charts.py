@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -22,6 +22,10 @@ PERIODS = {"kept": "kept", "set_aside": "set aside", "repair": "needs repair", "
     "waiting": "waiting",
     "paused": "paused",
 }
+LARGEST = 1e100
+"""Beyond it, pygal's arithmetic overflows."""
+DAY = 86400
+_CLOCK_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 Point = tuple[float, float]
 
 
@@ -55,11 +59,7 @@ def timeline(view: Overview, history: History) -> Chart | None:
 
     def draw(width: int, ticks: int) -> str:
         chart = pygal.Histogram(**_bare(width, 84), show_y_labels=False, range=(0, 1), xrange=(0, length))
-        clock = "%H:%M:%S" if length < 900 else "%H:%M" if length < 86400 else "%b %d %H:%M"
-        chart.x_labels = [
-            {"value": at, "label": datetime.fromtimestamp(origin + at, view.now.tzinfo).astimezone().strftime(clock)}
-            for at in (length * (tick + 0.5) / ticks for tick in range(ticks))
-        ]
+        chart.x_labels = _clock_labels(origin, length, ticks)
         for kind in PERIODS:
             # A pause is drawn over the turn that it interrupted, and low, so that both show.
             height = 0.45 if kind in ("waiting", "paused") else 1
@@ -68,7 +68,17 @@ def timeline(view: Overview, history: History) -> Chart | None:
 
     present = {each.kind for each in periods}
     legend = [(kind, name) for kind, name in PERIODS.items() if kind in present]
-    return Chart("timeline", "Timeline", draw(960, 8), legend, narrow_svg=draw(360, 3))
+    return Chart("timeline", "Timeline", draw(960, 9), legend, narrow_svg=draw(340, 4))
+
+
+def _clock_labels(origin: float, length: float, most: int) -> list[dict[str, Any]]:
+    """At round local times."""
+    step = next((each for each in _CLOCK_STEPS if each * most >= length), DAY * _round_step(length / most / DAY))
+    form = "%H:%M:%S" if step < 60 else "%b %d" if step >= DAY else "%H:%M" if length < DAY else "%a %H:%M"
+    start = datetime.fromtimestamp(origin, UTC).astimezone()
+    first = -(start - start.replace(hour=0, minute=0, second=0, microsecond=0)).total_seconds() % step
+    moments = [at for tick in range(most + 1) if (at := first + tick * step) <= length] or [0]
+    return [{"value": at, "label": (start + timedelta(seconds=at)).astimezone().strftime(form)} for at in moments]
 
 
 def trends(view: Overview, history: History) -> list[Chart]:
@@ -116,11 +126,11 @@ def _spend(rulings: Sequence[Ruling]) -> Chart | None:
 
 
 def _plot(kind: str, title: str, line: list[Point], dots: list[Point], whole: bool = False) -> Chart | None:
-    line, dots = ([point for point in points if math.isfinite(point[1])] for points in (line, dots))
+    line, dots = ([point for point in points if abs(point[1]) < LARGEST] for points in (line, dots))
     if not line:
         return None
     last = int(max(x for x, _ in line + dots)) or 1
-    chart = pygal.XY(**_bare(400, 220), xrange=(0, last), x_title="iteration", min_scale=3, max_scale=6)
+    chart = pygal.XY(**_bare(340, 200), xrange=(0, last), x_title="iteration", min_scale=3, max_scale=6)
     chart.x_labels = list(range(0, last + 1, _round_step(last / 6)))
     chart.value_formatter = chart.x_value_formatter = words.figure
     if whole:
@@ -137,8 +147,8 @@ def _round_step(least: float) -> int:
 
 
 def _thinned(points: list[Point]) -> list[Point]:
-    """Evenly spaced, and always with the last."""
-    return points[:: -math.ceil(len(points) / MOST_POINTS)][::-1] if points else []
+    """Evenly spaced, and always with the first and the last."""
+    return [*points[: -1 : math.ceil(len(points) / MOST_POINTS)], points[-1]] if points else []
 
 
 def _coarse(periods: Sequence[Period], length: float) -> list[Period]:

@@ -9,14 +9,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from perpetuum.store.loop import Loop
-from perpetuum.views import words
+from perpetuum.views import styles, words
 from perpetuum.views.overview import Overview
-
-_COLOURS = {
-    r"kept \w+|ended: (?:completed|plateau)|cycle done": "green",
-    r"set aside|ended: (?:error|stalled|blocked)": "red",
-    r"needs repair|waiting|paused|asks Q\d+|needs your consent|ended: (?:max_\w+|cancelled)": "yellow",
-}
 
 
 class Footer:
@@ -31,10 +25,7 @@ class Footer:
         self._live.start()
 
     def print(self, line: str) -> None:
-        text = Text(line)
-        for pattern, style in _COLOURS.items():
-            text.highlight_regex(rf"^perpetuum (?:[\d/]+  )?(?:{pattern})", style)
-        self._console.print(text, soft_wrap=True)
+        self._console.print(styles.news_text(line), soft_wrap=True)
 
     def close(self) -> None:
         self._live.stop()

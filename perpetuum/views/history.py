@@ -59,6 +59,9 @@ class History:
     unfinished: list[str] = field(default_factory=list)
     """The labels of attempts that an ending set aside before the gate had ruled on them."""
     pruned_before: int = 0
+    drivers: set[str] = field(default_factory=set)
+    reconfigured: set[str] = field(default_factory=set)
+    """The settings that were changed along the way."""
     _spend: Spend = field(default_factory=Spend)
 
     @classmethod
@@ -96,6 +99,11 @@ class History:
                 self._set_aside(event.label)
             case on.Pruned():
                 self.pruned_before = event.before
+            case on.Configured():
+                self.reconfigured.update(event.changes)
+            case on.Bound():
+                self.drivers.add(event.driver.kind)
+                self._end_gap(entry.at)
             case on.Waited():
                 self._end_gap(entry.at)
                 self.gaps.append(Gap("waiting", event.wait.why, entry.at))

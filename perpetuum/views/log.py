@@ -1,41 +1,63 @@
 """`log`: the lines that the owner would have seen, or one iteration whole."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
-import click
+from rich.console import Console
+from rich.text import Text
 
 from perpetuum.core import events as on
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.text import clip, one_line
 from perpetuum.store.loop import Loop
+from perpetuum.views import styles
 from perpetuum.views.history import History, Ruling
 from perpetuum.views.lines import line_for
 from perpetuum.views.overview import Overview
+from perpetuum.views.words import Commands
 
 EXHIBIT_BYTES = 200_000
 FOLLOW_SECONDS = 0.5
+Line = TypeVar("Line", Text, str)
 
 
-def listing(view: Overview, as_json: bool, room: int | None) -> Iterator[str]:
+def show(texts: Iterable[Text | str], *, in_host: bool) -> None:
+    console = Console(force_terminal=False if in_host else None)
+    for text in texts:
+        if isinstance(text, Text) and console.is_terminal:
+            console.print(text, soft_wrap=True)
+        else:
+            print(text, flush=True)
+
+
+def listing(view: Overview, as_json: bool, room: int | None) -> Iterator[Text | str]:
     """With `room`, only the latest entries that fit into so many bytes."""
     if as_json:
         rows = [_json(view, ruling) for ruling in view.history().rulings if ruling.iteration.counts]
         yield "[" + ",\n ".join(_latest(rows, room)) + "]"
         return
-    lines = list(filter(None, (_line(view, entry) for entry in History().catch_up(view.loop))))
+    lines: list[Text] = []
+    with suppress(*([PerpetuumError] if view.damage else [])):  # The damage is told below.
+        for entry in History().catch_up(view.loop):
+            lines += filter(None, [_line(view, entry)])
     shown = _latest(lines, room)
     if len(shown) < len(lines):
         yield f"{len(lines) - len(shown)} earlier lines are left out. In a shell: perpetuum log --name {view.name}"
-    yield from shown or [f"Loop {view.name} has no iteration yet."]
+    yield from shown
+    if not view.state.iterations:
+        yield f"Loop {view.name} has no iteration yet."
     yield from (need.text for need in view.needs if need.kind == "damage")
 
 
-def follow(loop: Loop, as_json: bool) -> Iterator[str]:
+def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
     """From the start until the loop ends or its driver is gone."""
     history = History()
     while True:
-        view = Overview(loop)  # Before the journal is read, so that the last lines are not missed.
+        view = Overview(
+            loop, prefix=Commands.prefix
+        )  # Before the journal is read, so that the last lines are not missed.
         for entry in history.catch_up(loop):
             if not as_json and (line := _line(view, entry)):
                 yield line
@@ -49,7 +71,7 @@ def follow(loop: Loop, as_json: bool) -> Iterator[str]:
         loop.clock.sleep(FOLLOW_SECONDS, lambda: False)
 
 
-def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[str]:
+def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[Text | str]:
     from perpetuum.views import evidence
 
     label, turn = label.strip().removeprefix("#"), view.state.turn
@@ -66,25 +88,28 @@ def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -
         record = view.censor.data(ruling.as_json()) if ruling else {"label": label, "outcome": None}
         yield json.dumps(record | {"evidence": {each.title: each.text for each in exhibits}}, indent=1)
         return
-    parts = [f"Iteration {label} of {view.name}", *(f"  {heading:<10}{text}" for heading, text in fields)]
-    parts += [f"\n{click.style(f'── {each.title} ──', bold=True)}\n{each.text}" for each in exhibits]
-    text = "\n".join(parts)
-    yield clip(click.unstyle(text), room) if room else text
+    parts = [Text(f"Iteration {label} of {view.name}", "bold")]
+    parts += [Text.assemble((f"  {heading:<10}", "dim"), text) for heading, text in fields]
+    whole = Text("\n").join([*parts, *(styles.exhibit_text(*each) for each in exhibits)])
+    yield clip(whole.plain, room) if room else whole
 
 
-def _line(view: Overview, entry: on.Entry) -> str | None:
+def _line(view: Overview, entry: on.Entry) -> Text | None:
     line = line_for(entry, view.contract, view.commands)
-    return line and f"{entry.at.astimezone():%b %d %H:%M}  {line.removeprefix('perpetuum ')}"
+    if not line:
+        return None
+    when = f"{entry.at.astimezone():%b %d %H:%M}  "
+    return Text.assemble((when, "dim"), styles.news_text(line.removeprefix("perpetuum ")))
 
 
 def _json(view: Overview, ruling: Ruling) -> str:
     return json.dumps(view.censor.data(ruling.as_json()))
 
 
-def _latest(lines: Sequence[str], room: int | None) -> Sequence[str]:
+def _latest(lines: Sequence[Line], room: int | None) -> Sequence[Line]:
     if room is None:
         return lines
     start = len(lines)
-    while start and (room := room - len(lines[start - 1].encode()) - 3) >= 0:
+    while start and (room := room - len(str(lines[start - 1]).encode()) - 3) >= 0:
         start -= 1
     return lines[start:]

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from perpetuum.views.overview import Overview
 from perpetuum.views.status import fields_of
 
 LONG_WAIT = timedelta(minutes=10)
+LINGER_SECONDS = 5
 SEND_COMMAND = "send-notices"
 _OWNERS_OWN_PAUSES = ("owner", "flag", "interrupt", "closed")
 _STATUS_FIELDS = ("name", "state", "reason", "verified", "iterations", "kept", "rejected", "waiting_until")
@@ -37,6 +39,14 @@ def notify(view: Overview, entries: Sequence[on.Entry]) -> None:
     queued = [_queue(view, entry, notice) for entry in entries if (notice := _notice(view, entry))]
     if any(queued):
         _start_sender(view)
+
+
+def linger(seconds: float = LINGER_SECONDS) -> None:
+    """Gives the last notice a moment before this process exits: CI and systemd end whatever it leaves behind."""
+    deadline = time.monotonic() + seconds
+    for thread in threading.enumerate():
+        if thread.name == SEND_COMMAND:
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def _notice(view: Overview, entry: on.Entry) -> Notice | None:
@@ -84,4 +94,5 @@ def _start_sender(view: Overview) -> None:
         stderr=subprocess.DEVNULL,
         **posix.OWN_GROUP,
     )
-    threading.Thread(target=sender.wait, daemon=True).start()  # A runner that lives for days gathers no zombies.
+    # The thread reaps it, so a runner that lives for days gathers no zombies.
+    threading.Thread(target=sender.wait, name=SEND_COMMAND, daemon=True).start()

@@ -10,6 +10,7 @@ from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.state import Phase, State
 from perpetuum.core.text import count_of
 from perpetuum.core.transitions import elapsed
+from perpetuum.core.turn import Spend
 from perpetuum.store.loop import Loop
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
@@ -32,10 +33,13 @@ class Need:
 class Overview:
     """One reading of a loop. It never fails on a damaged one: `damage` says what is wrong."""
 
-    def __init__(self, loop: Loop, *, from_driver: bool = False, read_files: bool = True) -> None:
-        """`from_driver`: the caller drives the loop, so it lives. `read_files`: look for faults in the owner's files."""
+    def __init__(self, loop: Loop, *, prefix: str = "", from_driver: bool = False, read_files: bool = True) -> None:
+        """`prefix`: how the reader starts a command, if not as at the loop's driver.
+
+        `from_driver`: the caller drives the loop, so it lives. `read_files`: look for faults in the owner's files.
+        """
         self.loop, self.name, self.now = loop, loop.name, loop.clock.now()
-        self._from_driver, self._read_files = from_driver, read_files
+        self._prefix, self._from_driver, self._read_files = prefix, from_driver, read_files
         self.damage = ""
         self.state = State()
         self.contract = Contract(name=loop.name, task="", settings=Settings(), created_at=self.now)
@@ -57,12 +61,16 @@ class Overview:
             return History()
 
     def recent(self, most: int) -> list[Ruling]:
-        return self.history(most * BYTES_PER_ITERATION).rulings[-most:] if most > 0 else []
+        if most <= 0 or (last := self.state.last) is None:
+            return []
+        # A long wait can push every verdict out of the journal's end.
+        return self.history(most * BYTES_PER_ITERATION).rulings[-most:] or [Ruling(last, last.started_at, Spend())]
 
     @cached_property
     def commands(self) -> Commands:
         several = any(folder.name != self.name and folder.is_dir() for folder in self.loop.folder.parent.glob("*"))
-        return Commands.of(self.state.driver, self.name if several or self.settings.worktree else None)
+        name = self.name if several or self.settings.worktree else None
+        return Commands(self._prefix, name) if self._prefix else Commands.of(self.state.driver, name)
 
     @cached_property
     def dead(self) -> str | None:
@@ -91,13 +99,17 @@ class Overview:
             return None
         from perpetuum.liveness import how_to_go_on
 
-        return how_to_go_on(self.loop, self.state)
+        command = how_to_go_on(self.loop, self.state)
+        in_shell = command is not None and command.startswith(Commands.prefix)
+        return command.replace(Commands.prefix, self._prefix, 1) if command and in_shell and self._prefix else command
 
     @property
     def label(self) -> str:
         """The state in a word or two."""
         if self.damage:
             return "damaged"
+        if self.dead:
+            return "paused (dead)"
         if self.state.reason == "completed":
             return "completed, verified" if self.state.verified else "completed, unverified"
         return f"ended: {self.state.reason}" if self.state.reason else self.phase
@@ -124,6 +136,11 @@ class Overview:
         what = f"iteration {turn.label}" if role == "worker" else f"the {role}'s turn"
         where = "is at the gate" if turn.ended else "is under way"
         return f"{what} {where}, {words.span(self.now - turn.started_at)} in"
+
+    @property
+    def sentence(self) -> str:
+        """The activity, to stand alone."""
+        return f"{self.activity[0].upper()}{self.activity[1:].rstrip('.')}." if self.active else self.activity
 
     @property
     def elapsed(self) -> timedelta:
@@ -205,7 +222,7 @@ class Overview:
             for each in self.state.open_questions
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
-            needs.append(Need("stopped", f"{self.phase.capitalize()}: {self.activity}", self.go_on))
+            needs.append(Need("stopped", self.activity, self.go_on))
         if damaged := self.state.damaged_lines:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))

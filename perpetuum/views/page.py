@@ -56,8 +56,6 @@ def _chart(chart: charts.Chart) -> dict[str, Any]:
 
 def _row(view: Overview, ruling: Ruling, exhibits: list[evidence.Exhibit]) -> dict[str, Any]:
     iteration = ruling.iteration
-    tests = words.passing(iteration.tests_before, iteration.tests) if iteration.outcome == "kept" else ""
-    metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
     return {
         "label": iteration.label,
         "number": iteration.number,
@@ -65,7 +63,7 @@ def _row(view: Overview, ruling: Ruling, exhibits: list[evidence.Exhibit]) -> di
         "verdict": words.OUTCOMES[iteration.outcome] if iteration.counts else iteration.assignment.role,
         "summary": iteration.summary,
         "remark": iteration.refusal.reason if iteration.refusal else words.claim_of(iteration),
-        "figures": ", ".join(filter(None, [tests and f"tests {tests}", metric])),
+        "figures": words.figures(iteration),
         "particulars": [each for each in evidence.particulars(view, ruling) if each[0] not in ("Verdict", "Summary")],
         "exhibits": [each._asdict() | {"runs": _runs(each.text) if each.is_diff else []} for each in exhibits],
     }

@@ -59,7 +59,7 @@ def report_facts(view: Overview, history: History) -> dict[str, Any]:
         "started": "" if view.damage else words.moment(view.contract.created_at),
         "updated": words.moment(state.active_at) if state.active_at else "",
         "task": task if len(task) <= MOST_TASK_BYTES else task[:MOST_TASK_BYTES] + "\n[… the task goes on]",
-        "verification": _verification(view),
+        "verification": _verification(view, history),
         "kept": kept,
         "kept_left_out": max(0, state.kept - len(kept)),
         "aside": aside,
@@ -83,7 +83,7 @@ def report_facts(view: Overview, history: History) -> dict[str, Any]:
     }
 
 
-def _verification(view: Overview) -> str:
+def _verification(view: Overview, history: History) -> str:
     settings, state = view.settings, view.state
     judging = settings.judging(state.driver.kind if state.driver else "session")
     gate = [
@@ -93,6 +93,8 @@ def _verification(view: Overview) -> str:
     ]
     listed = " and ".join(filter(None, [", ".join(gate[:-1]), *gate[-1:]]))
     commits = f"Each commit was held against {listed}." if gate else "Nothing tested the commits."
+    if history.reconfigured & {"check", "metric", "judge"} or len(set(map(settings.judging, history.drivers))) > 1:
+        commits = f"The gate changed along the way. At the end it had {listed or 'nothing to test with'}."
     if state.reason != "completed":
         return f"{commits} The task was not confirmed as done."
     if not state.verified:

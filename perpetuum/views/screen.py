@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.text import Text
 
-from perpetuum.core.text import count_of
 from perpetuum.store.loop import OWNER_FOLDER
 from perpetuum.views import styles, words
 from perpetuum.views.overview import Need, Overview
@@ -14,6 +13,8 @@ from perpetuum.views.overview import Need, Overview
 HEIGHT = 23
 MOST_RECENT = 5
 MOST_NEEDS_OF_A_KIND = 3
+LINES_FOR_A_NEED = (6, 3, 2, 1)
+"""The first that lets everything fit."""
 MOST_LOOPS_IN_HOST = 40
 _LABEL_WIDTH = 12
 
@@ -33,7 +34,9 @@ class Layout:
 
     def status(self, view: Overview) -> list[Text]:
         facts = self._facts(view)
-        lines = [*self._needs(view, HEIGHT - len(facts)), *facts]
+        room = HEIGHT - len(facts)
+        layouts = [self._needs(view, room, each) for each in LINES_FOR_A_NEED]
+        lines = [*next((each for each in layouts if len(each) <= room), layouts[-1]), *facts]
         recent = view.recent(min(MOST_RECENT, HEIGHT - len(lines)))
         for index, ruling in enumerate(reversed(recent)):
             row = styles.verdict_row(ruling.iteration, view.censor, len(str(view.state.iterations)))
@@ -55,10 +58,10 @@ class Layout:
             line.rstrip()
             lines.append(self._fit(line))
             if view and (wanted := [need for need in view.needs if need.kind != "stopped" or view.dead]):
-                what = view.censor.line(wanted[0].text, 100) if len(wanted) == 1 else count_of(len(wanted), "thing")
-                lines.append(self._fit(Text(f"  needs you: {what}", "yellow")))
+                count = f" ({len(wanted)})" if len(wanted) > 1 else ""
+                lines.append(self._fit(Text(f"  needs you{count}: {view.censor.line(wanted[0].text, 160)}", "yellow")))
         more = f"{len(views) - len(shown)} more are left out. " if len(shown) < len(views) else ""
-        return [*lines, Text(), Text(f"{more}For one loop: perpetuum status --name NAME", "dim")]
+        return [*lines, Text(), Text(f"{more}For one loop: {views[0].commands.prefix}status --name NAME", "dim")]
 
     def _cells(self, view: Overview) -> list[Text]:
         state = view.state
@@ -71,16 +74,16 @@ class Layout:
             Text(view.censor.line(view.branch, 60) + (" (worktree)" if view.settings.worktree else "")),
         ]
 
-    def _needs(self, view: Overview, room: int) -> list[Text]:
+    def _needs(self, view: Overview, room: int, lines_each: int) -> list[Text]:
         if not view.needs:
             return []
         questions = [need for need in view.needs if need.kind in ("question", "consent")]
         files = [need for need in view.needs if need.kind == "file"]
         others = [need for need in view.needs if need not in questions and need not in files]
-        rest = [line for need in (*others, *files[:1]) for line in self._need(need)]
+        rest = [line for need in (*others, *files[:1]) for line in self._need(need, lines_each)]
         asked, shown = list[Text](), 0
         for need in questions[:MOST_NEEDS_OF_A_KIND]:
-            lines = self._need(need)
+            lines = self._need(need, lines_each)
             if shown and len(asked) + len(lines) + len(rest) + 3 > room:
                 break
             asked, shown = asked + lines, shown + 1
@@ -90,8 +93,10 @@ class Layout:
             rest.append(Text(f"  {len(files) - 1} more like it: {view.commands('status --json')}", "dim"))
         return [Text("Needs you", "bold yellow"), *asked, *rest, Text()]
 
-    def _need(self, need: Need) -> list[Text]:
-        wrapped = Text(need.text).wrap(self.console, self.width - 2) if self.width else [Text(need.text)]
+    def _need(self, need: Need, most_lines: int) -> list[Text]:
+        wrapped = list(Text(need.text).wrap(self.console, self.width - 3)) if self.width else [Text(need.text)]
+        if len(wrapped) > most_lines and need.kind != "consent":  # Nobody should allow what they have not read.
+            wrapped[most_lines - 1 :] = [Text(wrapped[most_lines - 1].plain.rstrip() + "…")]
         lines = [Text("  ") + line for line in wrapped]
         return [*lines, Text(f"    {need.command}", styles.COMMAND)] if need.command else lines
 

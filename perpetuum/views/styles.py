@@ -5,20 +5,32 @@ from rich.text import Text
 from perpetuum.core.work import Iteration
 from perpetuum.views import words
 from perpetuum.views.censor import Censor
-from perpetuum.views.evidence import Exhibit
 
 MOODS = {"good": "bold green", "busy": "bold cyan", "idle": "bold yellow", "bad": "bold red"}
 OUTCOMES = {"kept": "green", "unchanged": "dim", "repair": "yellow", "set_aside": "red"}
 COMMAND = "cyan"
+_NEWS = {
+    r"kept \w+|ended: (?:completed|plateau)|cycle done": "green",
+    r"set aside|ended: (?:error|stalled|blocked)": "red",
+    r"needs repair|waiting|paused|asks Q\d+|needs your consent|ended: (?:max_\w+|cancelled)": "yellow",
+}
+
+
+def news_text(line: str) -> Text:
+    """A line of `lines.line_for`, with or without the product's name."""
+    text = Text(line)
+    for pattern, style in _NEWS.items():
+        text.highlight_regex(rf"^(?:perpetuum )?(?:[\d/]+  )?(?:{pattern})", style)
+    return text
 
 
 def verdict_row(iteration: Iteration, censor: Censor, number_width: int = 3) -> Text:
     """In columns, for a list of recent verdicts."""
     outcome = words.OUTCOMES[iteration.outcome].removeprefix("needs ") if iteration.counts else None
     said = iteration.refusal.reason if iteration.refusal else iteration.summary
-    tests = words.passing(iteration.tests_before, iteration.tests) if iteration.outcome == "kept" else ""
-    metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
-    more = "  ".join(filter(None, [tests and f"tests {tests}", metric, words.claim_of(iteration)]))
+    more = "  ".join(filter(None, [words.figures(iteration), words.claim_of(iteration)]))
+    if iteration.refusal:
+        more = iteration.summary
     return Text.assemble(
         (f"{iteration.number:>{number_width}} ", "dim"),
         (f"{outcome or iteration.assignment.role:<10}", OUTCOMES[iteration.outcome]),
@@ -29,9 +41,9 @@ def verdict_row(iteration: Iteration, censor: Censor, number_width: int = 3) -> 
     )
 
 
-def exhibit_text(exhibit: Exhibit) -> Text:
-    text = Text(exhibit.text)
-    if exhibit.is_diff:
+def exhibit_text(title: str, body: str, is_diff: bool) -> Text:
+    text = Text(body)
+    if is_diff:
         for start, style in ((r"\+", "green"), ("-", "red"), ("@@", "cyan"), ("diff ", "bold")):
             text.highlight_regex(f"(?m)^{start}.*", style)
-    return text
+    return Text.assemble((f"\n── {title} ──\n", "bold"), text)

@@ -38,9 +38,9 @@ def moment(at: datetime, now: datetime | None = None) -> str:
 
 
 def span(duration: timedelta) -> str:
-    """To the two largest units."""
+    """To the two largest units, and without seconds once they no longer matter."""
     seconds = max(0, int(duration.total_seconds()))
-    unit = 3600 if seconds >= 86400 else 60 if seconds >= 3600 else 1
+    unit = 3600 if seconds >= 86400 else 60 if seconds >= 600 else 1
     return show_duration(timedelta(seconds=seconds - seconds % unit))
 
 
@@ -59,6 +59,13 @@ def passing(before: tuple[int, int] | None, after: tuple[int, int] | None) -> st
     return f"{change}{after[0]} of {after[1]}"
 
 
+def figures(iteration: Iteration) -> str:
+    """What a verdict moved, for a list where every row would otherwise repeat the one before."""
+    moved = iteration.outcome == "kept" and iteration.tests and iteration.tests != iteration.tests_before
+    tests = f"tests {passing(iteration.tests_before, iteration.tests)}" if moved else ""
+    return ", ".join(filter(None, [tests, "" if iteration.metric is None else f"metric {figure(iteration.metric)}"]))
+
+
 def waiting_for(wait: Wait, now: datetime) -> str:
     until = f" until {moment(wait.until, now)} ({span(wait.until - now)})" if wait.until and wait.until > now else ""
     return f"waiting{until}: {wait.why}"
@@ -69,6 +76,8 @@ def asked(question: Question) -> str:
     text = question.text
     if question.action and question.action not in text:
         text += f" Command: {question.action}"
+    if question.action:  # On one line, two commands would read as one.
+        text = text.replace("\n", " ⏎ ")
     options = question.options or ("yes, no" if question.action else "")
     return f"{text} (Options: {options})" if options else text
 

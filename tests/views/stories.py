@@ -1,9 +1,14 @@
 """Loops with a past, made by recording events over real commits."""
 
+import io
+import json
 import os
 import subprocess
+from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
 
+from perpetuum.cli.context import Context
+from perpetuum.cli.main import execute
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.state import Driver, OpenTurn, Wait
@@ -19,7 +24,10 @@ from perpetuum.views.overview import Overview
 HOSTILE = "<script>window.hit=1</script> [bold]x[/bold] [/] **b** `c` | {{ 7*7 }} \x1b[31mred\x1b]0;t\x07 日本語"
 KEY = "sk-" + "a1b2" * 8
 NOTIFY_TOKEN = "T0pSecr3tT0ken99"
-NOTIFY = f"json://127.0.0.1:9/{NOTIFY_TOKEN}"
+NOTIFY = f"nowhere://team/{NOTIFY_TOKEN}"
+CLAUDE = Driver(kind="session", host="claude", session="s1")
+SHOWN = "<script>window.hit=1</script> [bold]x[/bold] [/] **b** `c` | {{ 7*7 }} red 日本語"
+"""HOSTILE, as every view has to show it."""
 
 
 class Clock:
@@ -63,6 +71,20 @@ class Story:
     def standing(self, passed, metric=None):
         check = CheckResult(command="pytest -q", green=passed == 52, passed=passed, total=52)
         return Standing(checks=(check,), metric=metric)
+
+    def say(self, *arguments, session=None):
+        """The output of a command, which has to succeed."""
+        status, output = self.call(*arguments, session=session)
+        assert status == 0, output
+        return output
+
+    def call(self, *arguments, session=None):
+        with redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+            status = execute(arguments, Context(self.root, self.clock, session))
+        return status, output.getvalue()
+
+    def json(self, *arguments):
+        return json.loads(self.say(*arguments, "--json"))
 
     def passes(self, **duration):
         self.clock.time += timedelta(**duration)
