@@ -36,14 +36,15 @@ class CheckRun:
         return self.finished.ok and not (self.reported.problem or failing(tests) or UNREACHED in tests.values())
 
 
-def run_check(trial: Trial, command: str, output: Path) -> CheckRun:
+def run_check(trial: Trial, command: str, output: Path, *, go_on: bool = False) -> CheckRun:
+    """`go_on` makes pytest run every test, in spite of -x."""
     stale = _junit_files(trial)
-    reported = Reported()
+    reported = Reported(told_to_go_on=go_on)
     with tempfile.TemporaryDirectory(prefix="perpetuum-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         pipe, piped = folder / TOP_LEVEL / "junit.xml", folder / "piped"
         pipe.parent.mkdir()
-        env = _offer_recorder(folder, f"--junitxml={pipe}")
+        env = _offer_recorder(folder, f"--junitxml={pipe}", go_on)
         with posix.appending(pipe, piped):
             finished = trial.run(command, output, env)
             if not finished.ok and f"unrecognized arguments: --junitxml={folder}" in read_tail(output, 4096):
@@ -62,7 +63,7 @@ def run_check(trial: Trial, command: str, output: Path) -> CheckRun:
     return CheckRun(command, finished, output, reported)
 
 
-def _offer_recorder(folder: Path, argument: str) -> dict[str, Any]:
+def _offer_recorder(folder: Path, argument: str, go_on: bool) -> dict[str, Any]:
     """pytest finds the recorder as it finds any installed plugin, so nothing breaks where it cannot.
 
     There, as under `PYTHONPATH=src pytest`, `argument` gets us JUnit XML instead. The recorder takes it away.
@@ -74,8 +75,9 @@ def _offer_recorder(folder: Path, argument: str) -> dict[str, Any]:
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: perpetuum-gate\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[pytest11]\nperpetuum_gate = perpetuum_gate\n")
     quoted = shlex.quote(argument)
+    setup = {"folder": str(folder), "argument": argument, "quoted": quoted, "go_on": go_on}
     return {
-        pytest_recorder.SETUP: json.dumps({"folder": str(folder), "argument": argument, "quoted": quoted}),
+        pytest_recorder.SETUP: json.dumps(setup),
         "PYTHONPATH": os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(folder)))),
         "PYTEST_ADDOPTS": f"{quoted} {os.environ.get('PYTEST_ADDOPTS', '')}".strip(),
         "PYTEST_CURRENT_TEST": None,
@@ -94,6 +96,7 @@ def _read_recorded(reported: Reported, folder: Path, root: Path) -> set[str]:
         reported.messages.update({prefix + test: message for test, message in record["messages"].items()})
         reported.may_omit |= not record["listed_all"]
     reported.reports += len(records)
+    reported.can_go_on = bool(records)
     return {record["junit"] for record in records}
 
 

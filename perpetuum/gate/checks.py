@@ -70,12 +70,11 @@ def _first_run(trial: Trial, number: int, command: str) -> CheckRun:
 
 
 def _try(trial: Trial, number: int, command: str, known: Known, edits: Edits) -> Ruling:
-    first = rule(run_check(trial, command, trial.evidence / f"check-{number}.log"), known, edits, trial.settings)
+    first = _rule_on_run(trial, f"check-{number}", command, known, edits)
     if not first.may_be_chance:
         return first
-    run = run_check(trial, command, trial.evidence / f"check-{number}-again.log")
-    second = rule(run, known, edits, trial.settings)
-    once, again = first.comparison.broken, second.comparison.broken
+    second = _rule_on_run(trial, f"check-{number}-again", command, known, edits)
+    run, once, again = second.run, first.comparison.broken, second.comparison.broken
     if once and again and all(_passed(run, name) for name in once) and all(_passed(first.run, name) for name in again):
         # Each of them passed in one of the two runs. The check stays red, but no test has lost its pass.
         rest = replace(known, tests={name: was for name, was in known.tests.items() if name not in again})
@@ -84,6 +83,15 @@ def _try(trial: Trial, number: int, command: str, known: Known, edits: Edits) ->
     if not second.objection:
         trial.notes.append(f"Flaky: {one_line(', '.join(once + again)) or quoted(command)} failed in one of two runs.")
     return second
+
+
+def _rule_on_run(trial: Trial, name: str, command: str, known: Known, edits: Edits) -> Ruling:
+    """Under -x, a new failing test could hide that a later one broke. Then pytest is made to go on."""
+    ruling = rule(run_check(trial, command, trial.evidence / f"{name}.log"), known, edits, trial.settings)
+    if ruling.objection or not (ruling.comparison.unproven and ruling.run.reported.can_go_on):
+        return ruling
+    whole = run_check(trial, command, trial.evidence / f"{name}-whole.log", go_on=True)
+    return ruling if whole.finished.cut else rule(whole, known, edits, trial.settings)
 
 
 def _passed(run: CheckRun, test: str) -> bool:
@@ -125,7 +133,12 @@ def _detail(ruling: Ruling, size: int) -> str:
 
 def _changes_of_note(comparison: Comparison) -> list[str]:
     renamed = [f"{old} → {new}" for old, new in comparison.renamed]
-    kinds = {"removed": comparison.gone, "now skipped": comparison.skipped, "taken as renamed": renamed}
+    kinds = {
+        "removed": comparison.gone,
+        "now skipped": comparison.skipped,
+        "taken as renamed": renamed,
+        "not run, because the check stopped at a failure": comparison.unproven,
+    }
     return [
         f"{count_of(len(tests), 'test')} {kind}: {one_line(', '.join(tests[:5]), 300)}"
         for kind, tests in kinds.items()

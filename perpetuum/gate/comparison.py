@@ -34,6 +34,8 @@ class Comparison:
     broken: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
+    unproven: list[str] = field(default_factory=list)
+    """They passed before, and this run stopped short of them."""
     renamed: list[tuple[str, str]] = field(default_factory=list)
 
     def remember(self, name: str, outcome: str) -> None:
@@ -71,7 +73,7 @@ class _Comparer:
             missing = [test for test in missing if not self._follow_rename(test, new)]
         for name, was in missing:
             if self._not_reached(name):
-                self.result.remember(name, was)
+                self._carry_over(name, was)
             else:
                 self.result.gone.append(name)
         for name, now in new:
@@ -79,17 +81,23 @@ class _Comparer:
         return self.result
 
     def _follow(self, name: str, was: str, now: str) -> None:
-        if now == UNREACHED and not self.red:
+        if now == UNREACHED and (not self.red or (was == PASSED and self.reported.told_to_go_on)):
             self.result.gone.append(name)
         elif now == UNREACHED or (
             now == SKIPPED != was and name in self.reported.bare_skips and self._not_reached(name)
         ):
-            now = was
+            self._carry_over(name, was)
+            return
         elif now == SKIPPED and was != SKIPPED and (was != UNREACHED or self.edits.adds_skip):
             self.result.skipped.append(name)
         elif was == PASSED and now != PASSED:
             self.result.broken.append(name)
         self.result.remember(name, now)
+
+    def _carry_over(self, name: str, was: str) -> None:
+        self.result.remember(name, was)
+        if was == PASSED:
+            self.result.unproven.append(name)
 
     def _not_reached(self, name: str) -> bool:
         return self.cut_short and not self.edits.strikes_out(name)
@@ -125,7 +133,8 @@ class _Comparer:
 
     def _follow_rename(self, test: Test, new: list[Test]) -> bool:
         name, was = test
-        heir = next((each for each in new if self._is_renamed(test, each)), None)
+        heirs = (each for each in new if self._is_renamed(test, each))
+        heir = min(heirs, key=lambda each: self.edits.distance(name, each[0]), default=None)
         if heir:
             new.remove(heir)
             self._follow(heir[0], was, heir[1])

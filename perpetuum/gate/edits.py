@@ -21,6 +21,7 @@ class Edits:
         self.added_files = {change.path for change in changes if change.added}
         self._deleted_files = {change.path for change in changes if change.deleted}
         self._bodies: dict[tuple[str, str], list[str] | None] = {}
+        self._line_of: dict[tuple[str, str], int] = {}
 
     @cached_property
     def adds_skip(self) -> bool:
@@ -44,6 +45,12 @@ class Edits:
         left, came = self._body("-", old), self._body("+", new)
         return left is not None and came is not None and SequenceMatcher(None, left, came, False).ratio() >= ALIKE
 
+    def distance(self, old: str, new: str) -> int:
+        """In lines of the diff. Where only names changed, this alone tells which became which."""
+        if self._body("-", old) is None or self._body("+", new) is None:
+            return len(self._lines)
+        return abs(self._line_of["-", _bare(old)] + 1 - self._line_of["+", _bare(new)])
+
     @cached_property
     def _lines(self) -> list[str]:
         return ["" if line.startswith(("--- ", "+++ ")) else line for line in self._diff().split("\n")]
@@ -55,14 +62,20 @@ class Edits:
 
     def _body(self, sign: str, test: str) -> list[str] | None:
         """The words of the changed lines, from the one that names the test to the next gap."""
-        name = re.sub(r"\[.*\]$", "", own_name(test))
+        name = _bare(test)
         if (sign, name) not in self._bodies:
             text, spelt = self._text[sign], re.escape(name)
             found = re.search(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""", text) if name and name in text else None
             words = None
             if found:
+                self._line_of[sign, name] = text.count("\n", 0, found.start())
                 lines = text[text.rfind("\n", 0, found.start()) + 1 : found.end() + 8000].split("\n")
                 body = "\n".join(islice(takewhile(str.strip, lines), BODY_LINES))
                 words = re.findall(r"\w+", body.replace(found[0], " NAME ", 1))
             self._bodies[sign, name] = words
         return self._bodies[sign, name]
+
+
+def _bare(test: str) -> str:
+    """As the source spells it: without file, class or parameters."""
+    return re.sub(r"\[.*\]$", "", own_name(test))

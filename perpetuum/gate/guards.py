@@ -8,13 +8,12 @@ from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate import ignored
 from perpetuum.gate.commands import forget_bytecode
-from perpetuum.gate.ignored import GuardTripped
 from perpetuum.gate.protection import Protection
 from perpetuum.gate.scripts import unprotected_scripts
 from perpetuum.gate.trial import Trial
 from perpetuum.ratchet.command import listing
 
-__all__ = ["GuardTripped", "baseline", "doubt", "examine", "unprotected_scripts"]
+__all__ = ["baseline", "doubt", "examine", "unprotected_scripts"]
 
 LINK_MODES = {"120000", "160000"}
 DETAIL_BYTES = 1500

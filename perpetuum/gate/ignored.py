@@ -1,26 +1,20 @@
 """Watches protected files that git ignores. No ref holds them, so a change can be noticed but not undone."""
 
-import json
 import re
 import zlib
-from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.core.errors import Obstacle
+from perpetuum.core.errors import Dispute
 from perpetuum.core.text import one_line
 from perpetuum.gate.protection import ALWAYS, Protection
 from perpetuum.gate.trial import Trial
+from perpetuum.ratchet import memo
 from perpetuum.ratchet.command import listing
 from perpetuum.ratchet.outside import fingerprint
-from perpetuum.system.files import write_atomically
 
 OWN_FILES = "/"
 """The key, which is no path, of one fingerprint over the files that are always protected."""
 CACHES = re.compile(r"(?:^|/)(?:\.(?:\w+_cache|hypothesis)/|node_modules/\.(?:cache|vite[\w-]*)/|\.DS_Store$)")
-
-
-class GuardTripped(Obstacle):
-    """Something that the gate relies on changed beyond repair. Resuming takes a new baseline."""
 
 
 def baseline(trial: Trial) -> dict[str, str]:
@@ -47,15 +41,15 @@ def after_commands(trial: Trial, *, at_baseline: bool) -> None:
     paths = changed(trial)
     made = {path for path in paths if at_baseline or path not in trial.standing.guarded}
     if made:
-        write_atomically(_by_products_file(trial), json.dumps(sorted(made | _by_products(trial))))
+        memo.save(_by_products_file(trial), paths=made | _by_products(trial))
     if altered := [path for path in paths if path not in made]:
         raise tripped(altered, "while the checks or the metric ran")
 
 
-def tripped(paths: list[str], when: str) -> GuardTripped:
-    return GuardTripped(
+def tripped(paths: list[str], when: str) -> Dispute:
+    return Dispute(
         f"Protected files changed {when}: {one_line(listing(paths), 400)}. Git does not track them, so no copy was "
-        "kept and the change cannot be undone. Put them right, or leave them to accept them; then: perpetuum resume"
+        "kept. Put them right. On resuming, whatever is in the checkout counts as yours."
     )
 
 
@@ -79,6 +73,4 @@ def _by_products_file(trial: Trial) -> Path:
 
 
 def _by_products(trial: Trial) -> set[str]:
-    with suppress(FileNotFoundError):
-        return set(json.loads(_by_products_file(trial).read_bytes()))
-    return set()
+    return set(memo.load(_by_products_file(trial)).get("paths", ()))

@@ -35,13 +35,16 @@ def examine(trial: Trial) -> Refusal | None:
     settings, best = trial.settings, trial.before.metric
     if not settings.metric:
         return None
-    _record(trial, None)
+    # On the same tree, a failed or unlucky measurement must not move the number to beat.
+    changed = bool(trial.attempt.changes)
+    _record(trial, None if changed else best)
     try:
         value = _measure(trial, settings.metric, at_baseline=False)
     except NoValue as fault:
         return Refusal(step="metric", reason=f"the metric {fault.cause}", detail=fault.output)
-    _record(trial, value)
-    if best is None or not trial.attempt.changes:
+    if changed or best is None or target_reached(settings, value):
+        _record(trial, value)
+    if best is None or not changed:
         return None
     # In decimal, as the numbers were printed: in binary, 0.3 - 0.2 falls short of 0.1.
     gain = (Decimal(str(value)) - Decimal(str(best))) * (-1 if settings.minimize else 1)

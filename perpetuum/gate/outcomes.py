@@ -6,8 +6,8 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from perpetuum.core.errors import Dispute
 from perpetuum.core.record import FORMAT
-from perpetuum.gate.ignored import GuardTripped
 from perpetuum.store.journal import require_known_format
 from perpetuum.system.files import write_atomically
 
@@ -27,6 +27,9 @@ class Reported:
     """How many runs of a test runner were heard from."""
     may_omit: bool = False
     """The runner seems to have stopped early, without listing the tests that it did not reach."""
+    can_go_on: bool = False
+    """The runner is a pytest that we can tell to ignore -x."""
+    told_to_go_on: bool = False
     bare_skips: set[str] = field(default_factory=set)
     """Skipped with no reason given, which is also how some runners list what they did not reach."""
     has_junit: bool = False
@@ -56,8 +59,9 @@ class Known:
             require_known_format(record, path)
             return Known(record["tests"], record["reports"], record["locked"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            raise GuardTripped(
-                f"The record of which tests passed is missing or damaged: {path}. To measure afresh: perpetuum resume"
+            raise Dispute(
+                f"The record of which tests passed is missing or damaged: {path}. "
+                "On resuming, whatever is in the checkout counts as yours and is measured afresh."
             ) from None
 
 

@@ -24,7 +24,7 @@ def pytest_load_initial_conftests(early_config: Any, args: Any) -> None:
     _take_out("PYTEST_ADDOPTS", setup["quoted"], " ")
     _take_out("PYTHONPATH", setup["folder"], os.pathsep)
     early_config.add_cleanup(lambda: os.environ.update(ours))
-    early_config.pluginmanager.register(Recorder(setup["folder"]))
+    early_config.pluginmanager.register(Recorder(setup["folder"], setup["go_on"]))
 
 
 def _take_out(name: str, ours: str, separator: str) -> None:
@@ -44,8 +44,9 @@ def _marked_to_skip(item: Any) -> bool:
 
 
 class Recorder:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, go_on: bool) -> None:
         self.folder = folder
+        self.go_on = go_on
         self.tests: Any = {}
         self.messages: Any = {}
         self.listed_all = True
@@ -53,6 +54,8 @@ class Recorder:
     def pytest_configure(self, config: Any) -> None:
         # One file that cannot be imported would otherwise hide how every other test fares.
         config.option.continue_on_collection_errors = True
+        if self.go_on:
+            config.option.maxfail = 0
         if config.pluginmanager.hasplugin("xdist"):
             config.pluginmanager.register(Distributed(self))
 
