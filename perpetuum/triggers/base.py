@@ -17,6 +17,8 @@ class Trigger(Protocol):
     """`mark` is that of this trigger's last firing that got a cycle, or None before the first."""
 
     name: str
+    trouble: str
+    """Why its last look failed; empty if it did not."""
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         """Asking again, even after a crash, gives the same firing until its mark is handed back."""

@@ -32,6 +32,7 @@ class Cron:
     start: datetime
     zone: tzinfo
     name: str = "cron"
+    trouble: str = ""
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         time = self.next_look(mark, now)

@@ -17,6 +17,7 @@ class Every:
     start: datetime
     at_once: bool = True
     name: str = "every"
+    trouble: str = ""
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         return Firing(self._slot(now).isoformat()) if self.next_look(mark, now) <= now else None

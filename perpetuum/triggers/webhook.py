@@ -27,6 +27,7 @@ BODY_SECONDS = 30
 
 class Webhook:
     name = "webhook"
+    trouble = ""
 
     def __init__(self, deliveries: Deliveries, key: str) -> None:
         self._deliveries, self._key = deliveries, os.fsencode(key)

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -45,12 +46,18 @@ class Project:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, cwd=self.root, env=self.env, text=True, **pipes)
 
-    def perpetuum(self, *arguments, exits=0):
+    @contextmanager
+    def running(self, *arguments):
+        """A command that goes on by itself. It is ended afterwards, whatever the test did."""
         with self.start(*arguments) as process:
             try:
-                output = process.communicate(timeout=120)[0]
+                yield process
             finally:
                 process.terminate()
+
+    def perpetuum(self, *arguments, exits=0):
+        with self.running(*arguments) as process:
+            output = process.communicate(timeout=120)[0]
         assert process.returncode == exits, output
         return output
 
@@ -61,7 +68,8 @@ class Project:
     @property
     def turns(self):
         """The role, brief and process id of each turn so far."""
-        return [json.loads(line) for line in (self.outside / "turns.jsonl").read_text().splitlines()]
+        log = self.outside / "turns.jsonl"
+        return [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
 
     def briefs(self, words):
         return [turn["brief"] for turn in self.turns if words in turn["brief"]]

@@ -4,7 +4,7 @@ import pytest
 
 from perpetuum.core.errors import Obstacle
 from perpetuum.core.events import Warned
-from perpetuum.triggers.when import When
+from perpetuum.triggers.when import PATIENCE, When
 
 
 def later(loop, trigger, mark=None):
@@ -28,20 +28,29 @@ def test_it_fires_on_new_output_and_polls_no_faster_than_asked(make_loop, tmp_pa
     assert later(loop, trigger, first.mark).payload == "issue 2"
 
 
-def test_failures_warn_once_for_each_spell_and_stop_the_loop_across_processes(make_loop, tmp_path):
+def poll(loop):
+    return When(loop, lambda: False).due(None, loop.clock.now())
+
+
+def test_a_command_that_has_worked_warns_once_for_each_spell_and_outlasts_an_outage(make_loop, tmp_path):
     loop, news = make_loop(when="echo partial; cat news"), tmp_path / "news"
-
-    def poll():
-        return When(loop, lambda: False).due(None, loop.clock.now())
-
-    assert [poll(), poll()] == [None, None]
+    assert [poll(loop), poll(loop)] == [None, None]
     news.touch()
-    assert poll()
+    assert poll(loop) and loop.state.warnings[-1] == "--when works again."
     news.unlink()
-    assert [poll() for _ in range(4)] == [None] * 4
-    assert sum(isinstance(entry.event, Warned) for entry in loop.entries()) == 2
-    with pytest.raises(Obstacle, match=r"5 times in a row.*No such file"):
-        poll()
+    assert [poll(loop) for _ in range(7)] == [None] * 7
+    assert sum(isinstance(entry.event, Warned) for entry in loop.entries()) == 3
+    loop.clock.time += PATIENCE
+    with pytest.raises(Obstacle, match=r"8 times in a row.*No such file"):
+        poll(loop)
+
+
+@pytest.mark.parametrize(("command", "tries"), [("false", 5), ("./missing", 1)])
+def test_a_command_that_has_never_worked_soon_stops_the_loop(make_loop, command, tries):
+    loop = make_loop(when=command)
+    assert not any(poll(loop) for _ in range(tries - 1))
+    with pytest.raises(Obstacle, match=f"{tries} time"):
+        poll(loop)
 
 
 @pytest.mark.parametrize(

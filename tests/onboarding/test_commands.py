@@ -1,0 +1,68 @@
+"""`import` and `setup` through the command line, each followed by the loop that it prepares."""
+
+import json
+
+from tests.modes.project import PYTHON
+from tests.onboarding.test_plan_import import STORIES
+
+WORKER = """
+    if role == "planner":
+        answer(items=["Sell tea"] if "We want to sell tea" in brief else [])
+    title = found(r"Work only on \\w+: (.*)")
+    write(title, "done")
+    report("COMPLETE", title)
+"""
+
+
+def subjects(project):
+    return project.git("log", "--reverse", "--format=%s", "--grep=Perpetuum-Loop").splitlines()
+
+
+def test_an_imported_plan_is_worked_by_priority_with_the_owners_edits(project):
+    more = [
+        {
+            "title": "Ship",
+            "priority": 1,
+            "dependsOn": ["US-2"],
+            "description": "By bike",
+            "acceptanceCriteria": ["Dry"],
+        },
+        {"title": "Advertise", "priority": 3},
+    ]
+    project.commit({"docs/prd.json": json.dumps(STORIES | {"userStories": STORIES["userStories"] + more})})
+    assert "4 items, 1 of them done" in project.perpetuum("import", "docs/prd.json", "--name", "shop")
+    assert not project.git("status", "--porcelain")
+    plan = project.root / ".perpetuum/shop/plan.md"
+    plan.write_text(plan.read_text().replace("[ ] P3: Advertise", "[X] P3: Advertise"))
+    project.perpetuum("run", *project.agent(WORKER))
+    assert subjects(project) == ["Take payments", "Ship"]
+    assert all(words in project.briefs("Work only on P1")[0] for words in ("docs/prd.json", "- Dry", "By bike"))
+
+
+def test_prose_goes_to_the_first_planning_turn(project):
+    project.commit({"idea.md": "# Shop\n\nWe want to sell tea.\n"})
+    project.perpetuum("import", "idea.md")
+    project.perpetuum("run", *project.agent(WORKER))
+    assert (project.turns[0]["role"], subjects(project)) == ("planner", ["Sell tea"])
+
+
+def test_an_ambiguous_import_names_the_line_and_leaves_nothing(project):
+    project.commit({"todo.md": "- [ ] One\n- [~] Two\n"})
+    assert "todo.md, line 2" in project.perpetuum("import", "todo.md", exits=2)
+    assert not (project.root / ".perpetuum").exists()
+
+
+def test_what_setup_writes_gates_the_next_loop(project):
+    project.commit({"Makefile": "test:\n\ttouch ran\n", ".github/workflows/ci.yml": "on: push\n"})
+    project.perpetuum("setup")
+    assert project.git("status", "--porcelain") == "?? perpetuum.toml"
+    settings = project.root / "perpetuum.toml"
+    settings.write_text(mine := settings.read_text().replace('"make test"', json.dumps(f"{PYTHON} -c pass")))
+    assert "left as it is" in project.perpetuum("setup") and settings.read_text() == mine
+    agent = project.agent("""
+        write(".github/workflows/ci.yml", "")
+        report("COMPLETE", "Switch CI off")
+    """)
+    output = project.perpetuum("run", "Make CI pass", "--max-iterations", "1", *agent, exits=3)
+    assert "-c pass  (--check, from perpetuum.toml)" in output and "protected" in output
+    assert (project.root / ".github/workflows/ci.yml").read_text() == "on: push\n"
