@@ -60,6 +60,10 @@ class Runner:
             self._give_up(engine, fault)
             return 1
         state = loop.state
+        trouble = next((each.trouble for each in engine.triggers if each.trouble), "")
+        if trouble and self.me.kind == "tick" and state.active:
+            self.progress.line(f"perpetuum: this tick failed. {trouble}")
+            return 1
         return EXIT_STATUS[state.reason] if state.reason else int(self._ours() and state.phase == "paused")
 
     def _work(self, engine: Engine) -> None:

@@ -66,6 +66,8 @@ def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
             return "resumed"
         case on.SetAside():
             return f"set aside: the unfinished attempt  ({commands(f'restore {event.label}')})"
+        case on.Planned() if closed := [unit for unit in event.units if not unit.open]:
+            return one_line("; ".join(f"{unit.id} {unit.status}: {unit.title}" for unit in closed))
         case on.CycleStarted():
             return f"cycle started by --{event.cycle.trigger}"
         case on.CycleEnded():
