@@ -93,7 +93,8 @@ def suitable_python(uv: str | None) -> str:
     for command in commands:
         with suppress(OSError, subprocess.SubprocessError):
             found = subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60)
-            return os.fsdecode(found.strip())
+            # Not the link: an upgrade points that at another Python, which would not find our libraries.
+            return os.path.realpath(os.fsdecode(found.strip()))
     raise OSError(
         "It needs Python 3.11 or newer with the venv module, and found none on PATH. "
         "Install it (apt install python3-venv, brew install python, or uv python install) and try again."

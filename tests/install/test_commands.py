@@ -63,14 +63,14 @@ def test_what_the_skill_tells_the_model_to_run_works_and_starts_nothing(desk, ho
         else:
             (file,) = desk.home.glob(".codex/plugins/cache/*/*/*/skills/perpetuum/SKILL.md")
             opening, program = Shell(f"cat {file}"), f"{file.parent}/../../bin/perpetuum"
-        preview = f"{program} recipes && {program} run 'tidy up' --check 'touch ran' --max-iterations 7 --dry-run"
+        preview = f"{program} recipes && {program} loop 'tidy up' --check 'touch ran' --max-iterations 7 --dry-run"
         desk.model.policy = in_order(Shell(preview), Say("Type this."))
         return opening
 
     desk.model.policy = follow
     desk.prompt(host, "use perpetuum to tidy up")
     seen = desk.model.requests[-1].text
-    assert "You prepare a command" in seen and "ci-triage" in seen and "perpetuum 1/7" in seen, seen[-3000:]
+    assert "You prepare a command" in seen and "ci-triage" in seen and "iteration 1 of 7" in seen, seen[-3000:]
     assert not (desk.repo / ".git/perpetuum").exists() and not (desk.repo / "ran").exists()
 
 

@@ -1,6 +1,7 @@
 """The hook definitions, the shell guard and the launcher, with a stand-in for the session driver behind them."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -43,6 +44,7 @@ class Machine:
         (self.plugin / "perpetuum/session/entry.py").write_text(STAND_IN)
         # Nothing is on PATH, so the guard cannot lean on any program.
         self.env = {"HOME": str(root), "PATH": str(root / "bin"), "CLAUDE_PLUGIN_ROOT": str(self.plugin)}
+        self.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
         self.use_python("echo started")
 
     def use_python(self, script):
@@ -98,13 +100,24 @@ def test_python_starts_only_for_the_session_that_has_the_loop(machine):
     assert started() == started(cwd=machine.root) == set()
     machine.start_loop()
     assert started() == set(EVERY_HOOK)
-    assert started(session_id="another") == openings
+    assert started(session_id="another", hook_event_name="SessionStart") == openings
+    assert started(session_id="another", hook_event_name="Stop") == openings - {("claude", "wake")}
     machine.start_loop(session="")
-    assert started(session_id="") == openings
+    assert started(session_id="", hook_event_name="SessionStart") == openings
     machine.start_loop()
     machine.env["PERPETUUM_ROLE"] = "worker"
     assert started() == set()
     assert machine.fire("prompt", prompt="/perpetuum:cancel") == ""
+
+
+def test_a_waker_starts_only_in_the_interactive_program_and_only_once(machine):
+    machine.start_loop()
+    machine.env["CLAUDE_PID"] = "77"
+    for serves, starts in {"night 77": "", "night 78": "started", "day 77": "started"}.items():
+        (machine.repo / ".git/perpetuum-waker").write_text(f"{os.getpid()} {serves}\n")
+        assert machine.fire("wake") == starts
+    del machine.env["CLAUDE_CODE_SESSION_ATTENDED"]
+    assert machine.fire("wake") == ""
 
 
 def test_only_a_prompt_that_begins_with_a_command_starts_python(machine):
