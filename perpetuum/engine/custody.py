@@ -57,6 +57,9 @@ class Custody:
             hold = self.ratchet.take_hold(self.position, state.released_tree if state.custody == "released" else None)
             unsure = bool(hold.pending) and (state.custody == "lost" or state.unsure)
             self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure))
+            if state.custody == "lost" and state.position and hold.position.head != state.position.head:
+                found = f"Commits found after the loop was cut off, up to {(hold.position.head or '')[:7]}"
+                self.loop.record(Warned(text=f"{found}, count as yours. They have not passed the gate."))
             if state.custody == "lost" and hold.pending:
                 files = one_line(", ".join(hold.pending[:20]), 400)
                 self.loop.record(Warned(text=f"Changes found after the loop was cut off must pass the gate: {files}"))

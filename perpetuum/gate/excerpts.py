@@ -14,7 +14,8 @@ LINE_BYTES = 240
 TROUBLE = re.compile(r"^E  |\b(?:\w*error|fail(?:ed|ure)?|panic(?:ked)?|traceback|not ok)\b", re.I)
 VOLATILE = re.compile(
     r"(?:/private)?/(?:tmp|var/tmp|var/folders)/\S*|\S*(?:pytest-of-|/tmp\w{6})\S*|\b0x[0-9a-f]{6,}"
-    r"|\b\d{4}-\d\d-\d\dT?|\d{1,2}:\d\d:\d\d(?:[.,]\d+)?|\b(?:\d{1,4}m ?)?\d{1,12}(?:\.\d+)? ?(?:[mnuµ]?s|sec(?:ond)?s?)\b"
+    r"|\b\d{4}-\d\d-\d\dT?|\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
+    r"|\b(?:\d{1,4}m ?)?\d{1,12}(?:\.\d+)? ?(?:[mnuµ]?s|sec(?:ond)?s?)\b"
     r"|\b(?:duration\w*|time|pid|seed|localhost|127\.0\.0\.1)\W{1,3}[\d.]+|[=_-]{3,}",
     re.I,
 )

@@ -8,7 +8,8 @@ from perpetuum.core.text import one_line, printable
 _TOKEN = re.compile(
     r"(?P<void>(?i:\b(?:nan|inf|infinity)\b|(?<=[:=]) ?(?:none|null|undefined|n/a)\b)|∞)"
     r"|[A-Za-z_][A-Za-z_\d]*(?:\.\d+|[-@]\d+(?!\.?\d))*|\.{2,}"  # Names, such as f1, v1.2 and top-5, hold no number.
-    r"|(?P<number>[-+]?[$€£]?\.?\d(?:[A-Za-z_\d]|(?:[.,:'’^\u00a0\u2009\u202f+-]| ?(?:/|±|\+/?-) ?)(?=\d)|\.(?=e[-+]?\d))*)"
+    r"|(?P<number>[-+]?[$€£]?\.?\d"
+    r"(?:[A-Za-z_\d]|(?:[.,:'’^\u00a0\u2009\u202f+-]| ?(?:/|±|\+/?-) ?)(?=\d)|\.(?=e[-+]?\d))*)"
 )
 _PLAIN = re.compile(r"([-+]?)[$€£]?((?:\d+(?:_\d{3})*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![kKMG]$)[A-Za-z]*")
 _SPACED_THOUSANDS = re.compile(r"(?:^|[:=]) *([-+]?\d{1,3}(?: \d{3})+(?:\.\d+)?)\Z", re.M)

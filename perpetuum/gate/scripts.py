@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from perpetuum.core.contract import Settings
@@ -85,7 +86,7 @@ def _in_command(words: list[str], cwd: Path, depth: int) -> Iterator[Path]:
 
 def _behind(program: str, arguments: list[str], cwd: Path, depth: int) -> Iterator[Path]:
     parts = [part for argument in arguments for part in argument.split("=", 1)]
-    after = dict(zip(parts, parts[1:], strict=False))
+    after = dict(pairwise(parts))
     cwd /= next((after[option] for option in FOLDER_OPTIONS if option in after), ".")
     present = os.listdir(cwd) if cwd.is_dir() else []  # noqa: PTH208
     names = [after[option] for option in ("-f", "--file") if option in after and "make" in program]

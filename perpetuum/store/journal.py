@@ -72,7 +72,7 @@ class Journal:
             state = apply(state, entry)
         self._state, self._offset = state, self._offset + len(data)
         body = state.model_dump_json(exclude_defaults=True)
-        header = {"format": FORMAT, "offset": self._offset, "crc32": zlib.crc32(body.encode())}
+        header = {"format": FORMAT, "offset": self._offset, "crc32": zlib.crc32(body.encode(), self._offset)}
         with suppress(OSError):  # The journal has it; the next reader catches up from there.
             write_atomically(self._snapshot, f'{json.dumps(header)[:-1]}, "state":\n{body}\n}}\n')
 
@@ -90,7 +90,7 @@ class Journal:
             header = json.loads(data)
             require_known_format(header, self._snapshot)
             body = data.split(b"\n")[1]
-            if header["crc32"] == zlib.crc32(body) and header["offset"] <= journal_size:
+            if header["crc32"] == zlib.crc32(body, header["offset"]) and header["offset"] <= journal_size:
                 return State.model_validate_json(body), header["offset"]
         return State(), 0
 

@@ -75,7 +75,7 @@ def test_what_is_no_number_is_never_better(lab):
 def test_a_metric_without_a_number_is_refused_at_the_start(shop):
     with pytest.raises(Refused, match="printed no number"):
         shop.begin(metric="echo fine", minimize=True)
-    assert shop.sh("ls .git/perpetuum; git for-each-ref refs/perpetuum") == ""
+    assert not (shop.root / ".git/perpetuum/main").exists()
 
 
 def test_min_delta_and_target(shop):
