@@ -9,6 +9,8 @@ from perpetuum.core.work import Unit
 
 MOST_OPEN_UNITS = 500
 TITLE_BYTES = 1000
+TICKED = "Ticked in plan.md."
+"""The note of a unit that is said to be done, perhaps by the agent."""
 
 
 def title_key(title: str) -> str:

@@ -31,7 +31,7 @@ def _lowered(value: object) -> object:
 
 
 def _joined(value: object) -> object:
-    return " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
+    return "; ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
 
 
 Line = Annotated[str, AfterValidator(_said)]
@@ -61,6 +61,11 @@ class Item(Answer):
 class Asking(Answer):
     question: Remark = ""
     options: Remark = ""
+    recommendation: Remark = ""
+
+    @property
+    def choices(self) -> str:
+        return f"{self.options} Recommended: {self.recommendation}".strip() if self.recommendation else self.options
 
 
 class Finding(Answer):

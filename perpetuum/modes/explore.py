@@ -4,7 +4,7 @@ from pydantic import Field
 
 from perpetuum.core.contract import Contract
 from perpetuum.core.events import Ended, Event, Planned, Warned
-from perpetuum.core.plan import new_units, title_key
+from perpetuum.core.plan import TICKED, new_units, title_key
 from perpetuum.core.questions import ask
 from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
@@ -38,9 +38,11 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
         return ending
     if _planned_out(state):
         return _ending(contract, state)
+    skipped = queue.with_status(state, "skipped")
     facts = {
         "done": queue.listing(queue.with_status(state, "done")),
-        "skipped": queue.listing(queue.with_status(state, "skipped"), 600),
+        "skipped": queue.listing((unit for unit in skipped if unit.note != TICKED), 600),
+        "ticked": queue.listing((unit for unit in skipped if unit.note == TICKED), 600),
         "given_up": queue.listing(queue.with_status(state, "failed"), notes=True),
         "again": state.memo.get("empty", ""),
         "answers": queue.answers_for(state),
@@ -63,7 +65,7 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
     return queue.in_turn(
         contract,
         state,
-        lambda _, now: ask(now, gaps.question, options=gaps.options, context="Planning") if gaps.question else [],
+        lambda _, now: ask(now, gaps.question, options=gaps.choices, context="Planning") if gaps.question else [],
         lambda _, now: [*answers.understood(now), _refill(now, gaps, message)],
     )
 
@@ -168,9 +170,9 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
             successors[replaced.id] = unit.id
     units += queue.redirected(state, successors)
     for key, item in items.items():
-        chore = known.get(key)
-        if chore and chore.status == "done" and number(chore.facts, "cycle") < state.cycles:  # It has come due again.
-            units.append(Unit(id=chore.id, title=chore.title, criteria=item.criteria))
+        if (old := known.get(key)) and _may_come_back(state, old):
+            criteria = item.criteria or old.criteria
+            units.append(closed(old.model_copy(update={"criteria": criteria}), "pending", ""))
     question = queue.asked_as(state, gaps.question)
     memo = {
         "empty": "" if units else str(number(state.memo, "empty") + 1),
@@ -179,6 +181,13 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
         "awaits": question.id if question else queue.asked_in(state, message) or state.memo.get("awaits", ""),
     }
     return Planned(units=tuple(units), memo=memo)
+
+
+def _may_come_back(state: State, unit: Unit) -> bool:
+    """A chore comes due again in a later cycle, and a tick is only somebody's word."""
+    if unit.status == "done":
+        return number(unit.facts, "cycle") < state.cycles
+    return unit.status == "skipped" and unit.note == TICKED
 
 
 def _review_work(contract: Contract, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:

@@ -110,7 +110,7 @@ def _ending(settings: Settings, state: State) -> Ended:
     elif failed:
         ids = queue.names(unit.id for unit in failed)
         why = (
-            f"{len(proven)} proven, {len(failed)} failed: {ids}. `perpetuum report` has the evidence. "
+            f"{len(proven)} proven, {len(failed)} failed ({ids}). The report has the evidence. "
             "Once they are fixed, continuing proves them again."
         )
     elif missing := queue.shortfall(settings, state):
@@ -132,13 +132,13 @@ def _freeze(contract: Contract, state: State, message: str) -> list[Event]:
     try:
         answer = answers.read(Criteria, message)
         if answer.question and not answer.criteria:
-            return queue.await_answer(contract, state, answer.question, answer.options, "Drawing up the criteria")
+            return queue.await_answer(contract, state, answer.question, answer.choices, "Drawing up the criteria")
         if not answer.criteria and not state.units:
             raise Unusable("it has no criterion")
     except Unusable as why:
         return answers.misread(state, why)
     units = new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in answer.criteria))
-    asked = ask(state, answer.question, options=answer.options) if answer.question else []
+    asked = ask(state, answer.question, options=answer.choices) if answer.question else []
     return [*asked, *answers.understood(state), Planned(units=units, memo={"frozen": "yes"})]
 
 
@@ -179,10 +179,10 @@ def _fail(
     evidence = clip(f"{reason}\n{iteration.proof}".strip(), 2500)
     note = one_line(f"Fix needed (iteration {iteration.number}): {evidence}", 1000)
     unit = changed(unit, note=note, tries=0, obstacle="", tree=queue.tree_of(state))
+    warning = Warned(text=one_line(f"Iteration {iteration.number} found {unit.id} unmet: {unit.title}. {reason}", 400))
     if not settings.fix:
-        warning = Warned(text=one_line(f"{unit.id} failed: {unit.title}. {reason}", 400))
         return [Planned(units=(changed(unit, "failed"),), progress=on_evidence), warning]
-    events: list[Event] = [Planned(units=(changed(unit, evidence=evidence),), progress=on_evidence)]
+    events: list[Event] = [Planned(units=(changed(unit, evidence=evidence),), progress=on_evidence), warning]
     fixes = number(unit.facts, "fixes")
     if fixes and fixes % MOST_FIXES == 0:
         text = (

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 
 from perpetuum.core.events import Planned
-from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
+from perpetuum.core.plan import MOST_OPEN_UNITS, TICKED, TITLE_BYTES, new_units, title_key
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import Unit
@@ -130,8 +130,8 @@ def _criteria(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _ticked(reading: Reading, unit: Unit) -> Unit:
-    done = unit.model_copy(update={"status": "done", "note": "Ticked in plan.md."})
-    return done if reading.mode == "task" else skipped(unit)
+    """Where code keeps the queue, only evidence makes a unit done."""
+    return unit.model_copy(update={"status": "done" if reading.mode == "task" else "skipped", "note": TICKED})
 
 
 def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:

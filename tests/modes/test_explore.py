@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.events import CycleEnded, Planned
+from perpetuum.core.plan import TICKED
 from perpetuum.core.work import Unit
 from tests.modes.table import Table, question_block
 
@@ -104,7 +105,10 @@ def test_one_question_parks_every_item_that_needs_it_and_its_answer_reaches_each
 
 def test_a_planners_question_blocks_only_at_the_end():
     table = Table("explore")
-    table.turn(PLAN, {"items": ["One"], "question": "Drop Python 2?"})
+    table.turn(
+        PLAN, {"items": ["One"], "question": "Drop Python 2?", "options": ["yes", "no"], "recommendation": "yes"}
+    )
+    assert table.state.questions[0].options == "yes; no Recommended: yes"
     table.turn(WORK, **DONE)
     assert ending(table).reason == "blocked"
     table.answer("yes")
@@ -178,3 +182,11 @@ def test_a_planner_that_reports_completion_has_found_nothing():
     for _ in range(2):
         table.turn(PLAN, "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\n---END_PERPETUUM_STATUS---")
     assert table.next().reason == "completed"
+
+
+def test_planning_brings_back_what_was_ticked_off_but_never_done():
+    table = planned("One")
+    table.record(Planned(units=(table.unit("P1").model_copy(update={"status": "skipped", "note": TICKED}),)))
+    table.turn(PLAN, {"items": ["One"]})
+    assert "still lacks it:\n- P1 One" in table.brief and "do not bring back" not in table.brief
+    table.turn(WORK, unit="P1")

@@ -1,17 +1,17 @@
-"""explore and verify on the real hosts, in a session and in the runner."""
+"""The modes on the real hosts, in a session and in the runner."""
 
 import json
 import re
 
 import pytest
 
-from tests.rig import Say, Shell, Tool
+from tests.rig import Say, Shell, Tool, until
 
 DONE = "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\nSUMMARY: {}\n---END_PERPETUUM_STATUS---"
 
 
 def latest_brief(request):
-    return re.split(r"perpetuum (?:iteration \d+|planner\S+ turn)", request.text)[-1]
+    return re.split(r"perpetuum (?:iteration \d+|(?:planner|judge)\S+ turn)", request.text)[-1]
 
 
 def explorer(desk):
@@ -34,6 +34,18 @@ def verifier(request):
         return Shell(f"echo count=$(grep -c {word} README.md) | tee {proof}")
     verdict = "pass" if "count=1" in request.fresh else "fail"
     return Say(json.dumps({"verdict": verdict}) + "\n" + DONE.format(f"Look for {word}"))
+
+
+def deliverer(request):
+    brief = latest_brief(request)
+    if "State its goal" in brief:
+        return Say(json.dumps({"goal": ["The file a exists"]}))
+    if "Cut what this stage" in brief:
+        return Say(json.dumps({"tickets": ["Write a"]}))
+    if "Work only on ticket" in brief:
+        proof = re.search(r"\S+/proof\.md", brief)[0]
+        return Say(DONE.format("Write a")) if request.after_tool else Shell(f"echo hello | tee a {proof}")
+    return Say(json.dumps({"verdict": "accept", "reason": "It is there."}))
 
 
 def judged(policy):
@@ -72,3 +84,19 @@ def test_verify(host, driver, desk, model):
     status, output = run(desk, host, driver, "The README says demo and licence", "verify")
     assert (status["reason"], [unit["status"] for unit in status["plan"]]) == ("blocked", ["done", "failed"]), output
     assert "count=0" in desk.must("perpetuum", "report")
+
+
+def test_a_session_hands_a_delivery_to_fresh_processes(host, desk, model):
+    model.policy = judged(lambda request: deliverer(request) if latest_brief(request) != request.text else Say("ok"))
+    desk.install(host)
+    allow = " --allow Bash" if host == "claude" else ""
+    done = desk.prompt(host, f"{'/' if host == 'claude' else '$'}perpetuum:loop Write a --mode deliver{allow}")
+
+    def status():
+        return json.loads(desk.must("perpetuum", "status", "--json"))
+
+    assert until(lambda: status()["state"] in ("ended", "paused"), 180), done.stdout + done.stderr
+    assert (status()["reason"], status()["verified"]) == ("completed", True), desk.must("perpetuum", "status")
+    assert desk.must("git", "log", "--format=%s").splitlines() == ["Write a", "start"]
+    (acceptance,) = [request for request in model.requests if "Rule on ticket" in request.text]
+    assert "> hello" in acceptance.text and "Work only on ticket" not in acceptance.text

@@ -42,7 +42,7 @@ def assignment(contract: Contract, state: State) -> Assignment:
 def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     plan = answers.read(Plan, message)
     if plan.question and not plan.tickets:
-        return queue.await_answer(contract, state, plan.question, plan.options, "Planning")
+        return queue.await_answer(contract, state, plan.question, plan.choices, "Planning")
     return [*revise(state, plan), Planned(memo={"step": "work"})]
 
 
@@ -57,7 +57,7 @@ def revise(state: State, revision: Revision, settled: str = "") -> list[Event]:
     units += [queue.closed(changeable[key], "skipped", "Dropped by the planner.") for key in revision.drop]
     if problem := fault(list({unit.id: unit for unit in (*state.units, *units)}.values())):
         raise Unusable(problem)
-    asked = ask(state, revision.question, options=revision.options, context="Planning") if revision.question else []
+    asked = ask(state, revision.question, options=revision.choices, context="Planning") if revision.question else []
     return [*asked, *([Planned(units=tuple(units))] if units else [])]
 
 

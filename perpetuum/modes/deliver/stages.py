@@ -61,7 +61,7 @@ def goal_assignment(contract: Contract, state: State) -> Assignment:
 def review_goal(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     answer = answers.read(Goal, message)
     if answer.question:
-        return queue.await_answer(contract, state, answer.question, answer.options, "Stating the goal")
+        return queue.await_answer(contract, state, answer.question, answer.choices, "Stating the goal")
     goal = "\n".join(f"- {outcome}" for outcome in answer.goal)
     if not goal or clip(goal, GOAL_BYTES) != goal:
         raise Unusable(f"the goal needs at least one outcome, and at most {GOAL_BYTES} bytes")
