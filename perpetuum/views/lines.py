@@ -66,8 +66,8 @@ def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
             return "resumed"
         case on.SetAside():
             return f"set aside: the unfinished attempt  ({commands(f'restore {event.label}')})"
-        case on.Planned() if closed := [unit for unit in event.units if not unit.open]:
-            return one_line("; ".join(f"{unit.id} {unit.status}: {unit.title}" for unit in closed))
+        case on.Planned() if len(closed := [unit for unit in event.units if not unit.open]) == 1:
+            return one_line(f"{closed[0].id} {closed[0].status}: {closed[0].title}")  # Several at once are an import.
         case on.CycleStarted():
             return f"cycle started by --{event.cycle.trigger}"
         case on.CycleEnded():

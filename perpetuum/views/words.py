@@ -83,6 +83,8 @@ def asked(question: Question) -> str:
 
 
 def claim_of(iteration: Iteration) -> str:
+    if iteration.confirmed and iteration.assignment.unit:
+        return ""  # Only its mode can say whether the unit is done.
     if iteration.confirmed:
         return "done, verified" if iteration.verified else "done, unverified"
     if iteration.doubt:
