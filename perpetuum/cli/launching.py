@@ -41,8 +41,12 @@ class Launch:
     def of(
         cls, context: Context, kind: Literal["session", "runner", "tick"], task: str, given: Mapping[str, object]
     ) -> "Launch":
-        earlier = None if task or given.keys() & {"task_file", "recipe"} else _to_continue(context, given)
-        contract = _continued(context, earlier, given) if earlier else draft(context, task, given)
+        has_task = task or given.keys() & {"task_file", "recipe"}
+        earlier = _imported_as(context, given.get("name")) if has_task else _to_continue(context, given)
+        if earlier and has_task:
+            contract = _redrafted(context, earlier, task, given)
+        else:
+            contract = _continued(context, earlier, given) if earlier else draft(context, task, given)
         settings, before = contract.settings, earlier.state.driver if earlier else None
         if kind == "session" and not settings.needs_runner:
             if stray := [option(key) for key in RUNNER_ONLY if given.get(key)]:
@@ -133,14 +137,23 @@ def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
     raise Refused(f'{what}. To start one, give a task: {context.command("loop" if context.in_host else "run")} "TASK"')
 
 
+def _imported_as(context: Context, name: object) -> Loop | None:
+    """An imported loop that has never run may still be given a task."""
+    loop = context.loop(str(name)) if name and catalog.exists(context.place, str(name)) else None
+    return loop if loop and loop.state.driver is None else None
+
+
+def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object]) -> Contract:
+    contract = draft(context, task, {"mode": loop.settings.mode, **given, "name": None})
+    return contract.model_copy(update={"name": loop.name})
+
+
 def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Contract:
     contract, state = loop.contract, loop.state
     if not loop.place.root.is_dir():
         raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
     if state.driver is None:  # It was imported and has never run, so the file still has its say.
-        return draft(context, contract.task, {"mode": contract.settings.mode, **given, "name": None}).model_copy(
-            update={"name": loop.name}
-        )
+        return _redrafted(context, loop, contract.task, given)
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}
     contract = control.amended(contract, given, COMMAND_LINE)

@@ -3,6 +3,7 @@
 import click
 
 from perpetuum.cli.context import Context, name_option
+from perpetuum.store.loop import Loop
 
 FREE_TEXT = {"ignore_unknown_options": True}
 
@@ -14,11 +15,10 @@ FREE_TEXT = {"ignore_unknown_options": True}
 def nudge(context: Context, name: str | None, text: tuple[str, ...]) -> None:
     """Tell the loop something. TEXT may start with ADD, SKIP, PRIORITIZE, DIRECTION, STOP or WITHDRAW."""
     from perpetuum.steering import sync
-    from perpetuum.views.publish import publish
 
     loop = context.own_loop(name)
     click.echo(sync.nudge(loop, " ".join(text)))
-    publish(loop)
+    _conclude(context, loop)
 
 
 @click.command(context_settings=FREE_TEXT)
@@ -29,11 +29,21 @@ def nudge(context: Context, name: str | None, text: tuple[str, ...]) -> None:
 def answer(context: Context, name: str | None, question: str, text: tuple[str, ...]) -> None:
     """Answer a question, or give consent with yes."""
     from perpetuum.steering import sync
-    from perpetuum.views.publish import publish
 
     loop = context.own_loop(name)
     click.echo(sync.answer(loop, question, " ".join(text)))
+    _conclude(context, loop)
+
+
+def _conclude(context: Context, loop: Loop) -> None:
+    from perpetuum.liveness import how_to_go_on
+    from perpetuum.views.publish import publish
+
     publish(loop)
+    if loop.state.reason == "completed":
+        click.echo(f'This loop has completed, so no brief will follow. Start another: {context.command("run")} "TASK"')
+    elif loop.state.phase == "ended":
+        click.echo(f"The loop has ended. To go on: {how_to_go_on(loop, loop.state)}")
 
 
 COMMANDS: list[click.Command] = [nudge, answer]

@@ -90,8 +90,10 @@ def _number(key: str, text: str, *, whole: bool) -> float:
         raise ValueError(f"{text!r} is not a {'whole ' * whole}number.") from None
     if key == "target" and math.isfinite(number):
         return number
-    if not 0 <= number <= (most := _MOST.get(key, 10**15)):
-        raise ValueError(f"{text} is not between 0 and {most:,}.")
+    if not number >= 0:
+        raise ValueError(f"{text} is not a number from 0 up.")
+    if number > (most := _MOST.get(key, 10**15)):
+        raise ValueError(f"{text} is more than {most:,}, which is the most.")
     return number
 
 

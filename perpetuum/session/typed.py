@@ -40,7 +40,10 @@ def run_command(hook: Hook, name: str, line: str) -> str:
     except Refused as refusal:
         return f"{output.getvalue()}perpetuum: {printable(str(refusal))}"
     with redirect_stdout(output), redirect_stderr(output):
-        execute([name, *arguments], context)
+        try:
+            execute([name, *arguments], context)
+        except Exception as fault:  # A broken command must not stop a loop that is sound.
+            output.write(f"perpetuum: A fault in the {name} command: {printable(repr(fault))}")
     return output.getvalue().rstrip()
 
 

@@ -1,0 +1,213 @@
+"""The loop in each host's interactive program, typed into and read from the screen."""
+
+import json
+import threading
+import time
+
+import psutil
+import pytest
+
+from tests.rig import Fail, Shell, Tool, until
+from tests.rig.worker import Step, block, progress
+
+claude_only = pytest.mark.parametrize("host", ["claude"])
+
+
+@pytest.fixture
+def window(owner, terminal):
+    def open_one(*flags, **options):
+        return terminal(owner.host, *flags, **options)
+
+    return open_one
+
+
+class Held:
+    """A step that does not begin until the test lets it."""
+
+    def __init__(self, step=progress):
+        self.reached, self.released, self._step = threading.Event(), threading.Event(), step
+
+    def __call__(self, number):
+        self.reached.set()
+        self.released.wait(120)
+        return self._step(number)
+
+    def wait(self):
+        assert self.reached.wait(90)
+
+
+def driver(owner):
+    return json.loads((owner.desk.repo / ".git/perpetuum/task/state.json").read_text())["state"]["driver"]
+
+
+def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
+    second, fourth = Held(), Held()
+    worker, screen = owner.script({2: second, 4: fourth}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 50")
+    second.wait()
+    screen.wait_for("--max-iterations 50(?s:.*)unverified")
+    screen.say(f"{owner.prefix}status")
+    time.sleep(1)
+    second.released.set()
+    fourth.wait()
+    screen.wait_for(r"\d kept")
+    screen.wait_for(r"perpetuum 3/50  kept \w{7}  Step 3")
+    screen.say(f"{owner.prefix}cancel")
+    time.sleep(1)
+    fourth.released.set()
+    screen.wait_for("ended: cancelled")
+    assert owner.has(reason="cancelled", iterations=lambda count: count in (3, 4))
+    assert max(worker.numbers) == 4
+    assert (owner.desk.repo / "step4.txt").exists()
+    assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists())
+
+
+def test_escape_pauses_and_continue_goes_on(owner, window):
+    second = Held()
+    worker, screen = owner.script({2: second}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 3")
+    second.wait()
+    screen.press("Escape")
+    screen.wait_for("(?i)interrupted")
+    worker.steps = {}
+    screen.press("C-u")
+    screen.say("What time is it?")
+    screen.wait_for("not the loop's")
+    owner.awaits(state="paused", iterations=1)
+    screen.say("continue")
+    owner.awaits(reason="max_iterations", kept=3)
+
+
+def test_pause_and_resume_from_a_shell(owner, window):
+    second = Held()
+    owner.script({2: second})
+    screen = window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 3")
+    second.wait()
+    owner.desk.must("perpetuum", "pause")
+    second.released.set()
+    assert until(lambda: '"released"' in (owner.desk.repo / ".git/perpetuum/task/state.json").read_text(), 60)
+    (owner.desk.repo / "mine").write_text("the owner's")
+    owner.desk.must("perpetuum", "resume")
+    owner.awaits(reason="max_iterations", kept=3)
+    assert owner.git("status", "--porcelain") == "?? mine"
+
+
+def test_manual_compaction_goes_on_with_no_typing(owner, window):
+    second = Held()
+    worker, screen = owner.script({2: second}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 3")
+    second.wait()
+    worker.steps = {}
+    screen.press("Escape")
+    screen.wait_for("(?i)interrupted")
+    screen.press("C-u")
+    screen.say("/compact")
+    owner.awaits(reason="max_iterations", kept=3)
+    assert any(request.wants_summary for request in owner.desk.model.requests)
+    assert "The owner is away" in worker.brief(2)
+
+
+def test_a_killed_host_shows_as_paused_and_loop_takes_over(owner, window):
+    second = Held()
+    worker, screen = owner.script({2: second}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 3")
+    second.wait()
+    psutil.Process(driver(owner)["pid"]).kill()
+    owner.awaits(state="paused", iterations=1)
+    worker.steps = {}
+    screen = window()
+    screen.say("Hello")
+    screen.wait_for("loop task is unfinished")
+    screen.wait_for("not the loop's")
+    assert owner.has(state="paused", iterations=1)
+    screen.say(f"{owner.prefix}loop")
+    owner.awaits(reason="max_iterations", iterations=3, kept=3)
+
+
+@claude_only
+@pytest.mark.parametrize("how", ["--resume", "--auto-resume"])
+def test_a_loop_whose_host_died_goes_on_with_no_typing(owner, window, how):
+    second = Held()
+    worker, screen = owner.script({2: second}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 3" + " --auto-resume" * (how == "--auto-resume"))
+    second.wait()
+    psutil.Process(driver(owner)["pid"]).kill()
+    worker.steps = {}
+    window(*(["--resume", driver(owner)["session"]] if how == "--resume" else []))
+    owner.awaits(reason="max_iterations", iterations=3, kept=3)
+
+
+def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
+    asked = iter([Step(None, block("WAITING", wait="8s")), progress(1)])
+    owner.script({1: lambda number: next(asked)})
+    screen = window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 1")
+    screen.wait_for("perpetuum wait")
+    owner.awaits(reason="max_iterations", kept=1)
+    first, second, _ = owner.desk.model.requests
+    assert second.at - first.at >= 8
+
+
+def test_an_api_error_is_recorded_and_retried(owner, window):
+    if owner.host == "codex":
+        owner.desk.configure_codex(provider="request_max_retries = 0\nstream_max_retries = 0")
+    worker = owner.script()
+    journal = owner.desk.repo / ".git/perpetuum/task/journal.jsonl"
+
+    def flaky(request):
+        down = worker.numbers == [1] and "iteration 2" in request.fresh and '"outage"' not in journal.read_text()
+        return Fail.overloaded(owner.host) if down else worker(request)
+
+    owner.desk.model.policy = flaky
+    window().say(f"{owner.prefix}loop task --max-iterations 2")
+    owner.awaits(reason="max_iterations", iterations=2, kept=2)
+    assert "overload" in journal.read_text()
+
+
+@claude_only
+def test_background_work_is_waited_for(owner, window):
+    slow = Tool("Bash", {"command": "sleep 6; touch late", "run_in_background": True})
+    worker = owner.script({1: Step(slow, "It is running.")})
+    screen = window()
+    screen.say("/perpetuum:loop task --max-iterations 1")
+    screen.wait_for("1 background task")
+    owner.awaits(reason="max_iterations", kept=1)
+    assert worker.numbers == [1]
+    assert owner.git("show", "--name-only", "--format=") == "late"
+
+
+@claude_only
+def test_a_server_in_the_background_is_not_waited_for_all_night(owner, window):
+    owner.script({1: Step(Tool("Bash", {"command": "sleep 600", "run_in_background": True}))})
+    window().say("/perpetuum:loop task --max-iterations 2 --idle-timeout 3s")
+    owner.awaits(reason="max_iterations", iterations=2)
+
+
+@claude_only
+def test_turns_without_tools_outlast_the_hosts_cap(owner, window):
+    owner.script(default=Step())
+    window().say("/perpetuum:loop task --max-iterations 12 --stall-after 0")
+    owner.awaits(reason="max_iterations", iterations=12)
+
+
+@claude_only
+def test_prompts_for_the_owner_never_hold_the_loop(owner, window):
+    options = [{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cold"}]
+    question = {"question": "Which colour?", "header": "Colour", "options": options, "multiSelect": False}
+    owner.script({1: Step(Shell("touch forbidden")), 2: Step(Tool("AskUserQuestion", {"questions": [question]}))})
+    screen = window(permissions=("--permission-mode", "default"))
+    screen.say("/perpetuum:loop task --max-iterations 2")
+    screen.wait_for("stops at the first edit")
+    owner.awaits(reason="max_iterations")
+    assert not (owner.desk.repo / "forbidden").exists()
+    first, second = owner.status["open_questions"]
+    assert "touch forbidden" in first["question"] and "Which colour?" in second["question"]
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_codex_with_its_background_server(owner, window):
+    asked = iter([Step(None, block("WAITING", wait="3s")), progress(2)])
+    owner.script({2: lambda number: next(asked)})
+    window(daemon=True).say("$perpetuum:loop task --max-iterations 3")
+    owner.awaits(reason="max_iterations", kept=3)
