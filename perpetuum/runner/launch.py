@@ -8,13 +8,17 @@ from perpetuum.store.loop import Loop
 from perpetuum.system import posix, process
 from perpetuum.system.installation import own_command
 from perpetuum.triggers import secret
+from perpetuum.views import notices
 from perpetuum.views.progress import Progress
 
 
 def drive(loop: Loop, me: Driver) -> int:
     received: list[int] = []
     with posix.on_stop_signals(received.append), Progress(loop) as progress:
-        return Runner(loop, me, progress, lambda: bool(received)).run()
+        status = Runner(loop, me, progress, lambda: bool(received)).run()
+        if not received:
+            notices.linger()
+    return status
 
 
 def detach(loop: Loop, host: str, *, fresh: bool) -> None:

@@ -159,8 +159,10 @@ class Board(App[None]):
         self.now.show(_now(view))
         self.needs.border_title = f"Needs you ({len(view.needs)})"
         self.needs.show([_need(need) for need in view.needs])
-        for title, panel in self.columns.items():
-            units = [unit for unit in view.state.units if unit.status in COLUMNS[title]]
+        plan = {title: [unit for unit in view.state.units if unit.status in COLUMNS[title]] for title in COLUMNS}
+        self.plan.styles.max_height = max(map(len, plan.values())) + 1
+        for title, units in plan.items():
+            panel = self.columns[title]
             panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
             panel.show([_card(view, unit) for unit in units[:MOST_UNITS]])
         if (rulings := view.recent(MOST_VERDICTS)[::-1]) != self._rulings:

@@ -22,8 +22,6 @@ PERIODS = {"kept": "kept", "set_aside": "set aside", "repair": "needs repair", "
     "waiting": "waiting",
     "paused": "paused",
 }
-LARGEST = 1e100
-"""Beyond it, pygal's arithmetic overflows."""
 DAY = 86400
 _CLOCK_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 Point = tuple[float, float]
@@ -126,7 +124,7 @@ def _spend(rulings: Sequence[Ruling]) -> Chart | None:
 
 
 def _plot(kind: str, title: str, line: list[Point], dots: list[Point], whole: bool = False) -> Chart | None:
-    line, dots = ([point for point in points if abs(point[1]) < LARGEST] for points in (line, dots))
+    line, dots = _drawable(line), _drawable(dots)
     if not line:
         return None
     last = int(max(x for x, _ in line + dots)) or 1
@@ -140,6 +138,11 @@ def _plot(kind: str, title: str, line: list[Point], dots: list[Point], whole: bo
     chart.add("kept", _thinned(line), show_dots=len(line) <= MOST_DOTS, dots_size=3)
     chart.add("not kept", _thinned(dots), stroke=False, dots_size=3.5)
     return Chart(kind, title, _svg(chart), [("kept", "kept"), ("set_aside", "not kept")] if dots else [])
+
+
+def _drawable(points: list[Point]) -> list[Point]:
+    """pygal overflows on extreme values, and never finds a scale between two that differ only by rounding."""
+    return [(x, float(words.figure(round(y, 100)))) for x, y in points if abs(y) < 1e100]
 
 
 def _round_step(least: float) -> int:

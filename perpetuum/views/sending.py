@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,17 @@ from perpetuum.views import outbox
 from perpetuum.views.censor import Censor
 
 TIME_LIMIT_SECONDS = 30.0
+UNKNOWN = "is not an address that Apprise knows"
+
+
+def require_known(addresses: Sequence[str]) -> None:
+    """So that a slip shows at the start, and not as a night without a notice."""
+    require_extra("notify")
+    from apprise import Apprise
+
+    for url in addresses:
+        if not Apprise().add(url):
+            raise Refused(f"{_which(url)} {UNKNOWN}. Its forms are at https://github.com/caronc/apprise")
 
 
 def send_notices(loop: Loop, time_limit: float = TIME_LIMIT_SECONDS) -> None:
@@ -39,11 +51,10 @@ def _by_apprise(url: str, notice: dict[str, Any], time_limit: float) -> str | No
         return str(refusal)
     from apprise import Apprise, AppriseAsset, NotifyFormat
 
-    scheme, separator, _ = url.partition("://")
-    which = f"--notify {scheme}://…" if separator and scheme.isalnum() else "--notify"
+    which = _which(url)
     service = Apprise(asset=AppriseAsset(app_id="perpetuum", async_mode=False))
     if not service.add(url):
-        return f"{which} is not an address that Apprise knows"
+        return f"{which} {UNKNOWN}"
     body = notice["text"] + (f"\n{notice['command']}" if notice["command"] else "")
     delivered = threading.Event()
 
@@ -58,6 +69,11 @@ def _by_apprise(url: str, notice: dict[str, Any], time_limit: float) -> str | No
     if delivered.is_set():
         return None
     return f"{which} gave no answer in {time_limit:g}s" if thread.is_alive() else f"{which} refused it or is down"
+
+
+def _which(url: str) -> str:
+    scheme, separator, _ = url.partition("://")
+    return f"--notify {scheme}://…" if separator and scheme.isalnum() else "--notify"
 
 
 def _by_command(loop: Loop, command: str, notice: Path, time_limit: float) -> str | None:

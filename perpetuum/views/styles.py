@@ -28,7 +28,7 @@ def verdict_row(iteration: Iteration, censor: Censor, number_width: int = 3) -> 
     """In columns, for a list of recent verdicts."""
     outcome = words.OUTCOMES[iteration.outcome].removeprefix("needs ") if iteration.counts else None
     said = iteration.refusal.reason if iteration.refusal else iteration.summary
-    more = "  ".join(filter(None, [words.figures(iteration), words.claim_of(iteration)]))
+    more = " · ".join(filter(None, [words.figures(iteration), words.claim_of(iteration)]))
     if iteration.refusal:
         more = iteration.summary
     return Text.assemble(

@@ -95,11 +95,12 @@ class Site:
         return await handler(request)
 
     async def _page(self, request: web.Request) -> web.Response:
+        nonce, channel = secrets.token_hex(16), f"ws://{request.host}{request.path}ws"
         policy = (
             f"default-src 'self'; connect-src ws://{request.host}; style-src 'self' 'unsafe-inline'; "
-            "img-src 'self' data:; frame-ancestors 'none'"
+            f"script-src 'self' 'nonce-{nonce}'; img-src 'self' data:; frame-ancestors 'none'"
         )
-        page = Environment(loader=template).render_template("board.html", socket=f"ws://{request.host}{request.path}ws")
+        page = Environment(loader=template).render_template("board.html", socket=channel, nonce=nonce)
         headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
         return web.Response(text=page, content_type="text/html", headers=headers)
 

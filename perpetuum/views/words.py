@@ -37,6 +37,10 @@ def moment(at: datetime, now: datetime | None = None) -> str:
     return f"{local:%H:%M}" if today else f"{local:%b} {local.day} {local:%H:%M}"
 
 
+def period(start: datetime, end: datetime | None) -> str:
+    return moment(start) if end is None or moment(end) == moment(start) else f"{moment(start)} to {moment(end, start)}"
+
+
 def span(duration: timedelta) -> str:
     """To the two largest units, and without seconds once they no longer matter."""
     seconds = max(0, int(duration.total_seconds()))
@@ -79,7 +83,7 @@ def asked(question: Question) -> str:
     if question.action:  # On one line, two commands would read as one.
         text = text.replace("\n", " ⏎ ")
     options = question.options or ("yes, no" if question.action else "")
-    return f"{text} (Options: {options})" if options else text
+    return f"{text} [{options}]" if options else text
 
 
 def claim_of(iteration: Iteration) -> str:

@@ -30,6 +30,7 @@ def watch(story, script, folder=None):
 
 def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
     async def script(screen):
+        await screen(until="q Quit")
         text = await screen(until="Read in chunks")
         for part in (
             "Iteration 8 is under way",
@@ -41,7 +42,6 @@ def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
             "✓ Split rows",
             "✗ Excel dialect",
             "6 set aside",
-            "q Quit",
         ):
             assert part in text
         night.iterate("Handle a byte-order mark", passed=50)

@@ -1,14 +1,18 @@
 import json
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from perpetuum.core import events as on
+from perpetuum.ratchet.branches import init_repository
 from perpetuum.system import installation
+from perpetuum.system.installation import own_command
 from perpetuum.views import notices, outbox
 from perpetuum.views.publish import publish
 from perpetuum.views.sending import send_notices
+from tests.rig import until
 from tests.views.stories import HOSTILE, NOTIFY, NOTIFY_TOKEN, SHOWN
 
 
@@ -119,3 +123,34 @@ def test_without_apprise_status_says_how_to_get_it(story, no_sender, monkeypatch
     publish(loop.loop)
     send_notices(loop.loop)
     assert 'pip install ".[notify]"' in loop.say("status")
+
+
+def run(project, *options):
+    agent = "echo more >> parser.py; echo 'Added a line.'"
+    arguments = ["run", "Add a line", "--agent-command", agent, "--judge", "never", "--max-iterations", "1", *options]
+    return subprocess.run([*own_command(), *arguments], cwd=project, capture_output=True, text=True)
+
+
+@pytest.fixture
+def project(tmp_path):
+    init_repository(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def test_a_real_run_sends_its_ending_and_prints_no_token(project, server):
+    done = run(project, "--notify", server.url)
+    assert done.returncode == 3, done.stderr
+    assert until(lambda: server.received, 120)
+    assert server.received[0][1]["title"] == "perpetuum: add-a-line ended: max_iterations"
+    assert "1 kept" in (project / ".perpetuum/add-a-line/report.md").read_text()
+    settings = subprocess.check_output([*own_command(), "config"], cwd=project, text=True)
+    journal = (project / ".git/perpetuum/add-a-line/journal.jsonl").read_text()
+    assert NOTIFY_TOKEN not in done.stdout + done.stderr + settings + journal
+
+
+def test_an_address_that_apprise_does_not_know_is_refused_at_the_start(project):
+    done = run(project, "--notify", NOTIFY)
+    assert done.returncode == 2
+    assert "--notify nowhere://… is not an address" in done.stderr
+    assert NOTIFY_TOKEN not in done.stdout + done.stderr
+    assert not (project / "parser.py").exists()

@@ -76,7 +76,9 @@ def test_it_reads_well_in_light_and_dark_on_a_phone(night, open_report):
             assert (lighter + 0.05) / (darker + 0.05) >= 4.5, colour
 
 
-@pytest.mark.parametrize("metrics", [[900, 900], [1e-9, 2e-9], [1e300, -1e300], [0, 0], [900 + 1e-13, 900 - 1e-13]])
+@pytest.mark.parametrize(
+    "metrics", [[900, 900], [1e-9, 2e-9], [1e300, -1e300], [0, 5e-324], [900 + 1e-13, 900 - 1e-13]]
+)
 def test_any_metric_can_be_drawn(story, tmp_path, metrics):
     loop = story(metric="bench")
     for metric in metrics:
