@@ -1,6 +1,6 @@
 """One small real task on your own host and account. IT SPENDS MONEY, so it runs only when you ask, and never in CI:
 
-    PERPETUUM_ACCOUNT_TEST=claude scripts/test tests/account/test_account.py -s
+    PERPETUUM_ACCOUNT_TEST=claude scripts/test tests/account/test_account.py
 
 The loop ends at the first of its caps. It checks them between calls, so the last call can go past one.
 """

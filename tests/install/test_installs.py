@@ -56,6 +56,8 @@ def test_the_wheel_on_the_newest_python(newcomer):
     desk.must("uv", "venv", "--python", "python3", venv := desk.home / "venv")
     desk.must("uv", "pip", "install", "--python", venv, *desk.tmp.glob("*.whl"))
     run_a_loop(desk, venv / "bin/perpetuum")
+    assert "ended: completed, verified" in desk.must(venv / "bin/perpetuum", "demo")
+    assert "No faults" in desk.must(venv / "bin/perpetuum", "doctor")
 
     script = "from perpetuum.system import installation as i; print(*i.guard_command('.'), sep='\\n')"
     guard = desk.must(venv / "bin/python", "-c", script).splitlines()
@@ -69,6 +71,8 @@ def test_a_git_url_on_the_oldest_python(newcomer):
     desk.must("python3", "-m", "venv", venv := desk.home / "venv")
     desk.must(venv / "bin/pip", "install", "--no-compile", f"git+{desk.plugin().as_uri()}", timeout=300)
     run_a_loop(desk, venv / "bin/perpetuum")
+    desk.must(venv / "bin/pip", "uninstall", "--yes", "perpetuum")
+    assert not list(venv.rglob("perpetuum*"))
 
 
 @pytest.mark.parametrize("uv", [True, False], ids=["uv", "pip"])
@@ -110,6 +114,33 @@ def test_an_update_during_a_sessions_loop(newcomer):
     assert (kept(desk), len(environments(desk))) == (2, 1), done.stdout + done.stderr
     desk.claude("/perpetuum:status", timeout=300)
     assert len(environments(desk)) == 2
+
+
+def test_an_update_costs_codex_its_trust_and_the_loop_goes_on_in_the_next_session(desk, terminal):
+    desk.install("codex")
+    terminal("codex").close()
+
+    def update_then_work(request):
+        if request.after_tool and kept(desk) == 1:
+            publish_an_update(desk.plugin())
+            desk.must("codex", "plugin", "add", "perpetuum@perpetuum")
+        return work(request)
+
+    desk.model.policy = update_then_work
+    desk.codex('$perpetuum:loop "task" --max-iterations 3', "-s", "workspace-write")
+    assert kept(desk) == 1
+    assert "changed since you trusted them" in desk.run("perpetuum", "doctor").stdout
+
+    terminal("codex").close()
+    desk.model.policy = work
+    desk.codex("$perpetuum:loop", "-s", "workspace-write")
+    assert (kept(desk), (desk.repo / "work.txt").read_text().count("more")) == (3, 4)
+
+
+def test_a_clone_as_the_plugin_of_one_session(desk):
+    desk.model.policy = work
+    done = desk.claude('/perpetuum:loop "task" --max-iterations 2', "--plugin-dir", desk.plugin())
+    assert kept(desk) == 2, done.stdout + done.stderr
 
 
 def test_a_detached_runner_outlives_the_plugins_folder(make_desk):
