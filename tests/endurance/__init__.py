@@ -1,0 +1,3 @@
+"""Each scenario is a module here, whose `run(ground)` asserts what must hold and yields its figures."""
+
+SCENARIOS = ("kills", "month", "iterations", "crowd", "compaction", "limits")
