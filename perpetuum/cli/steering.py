@@ -1,9 +1,13 @@
 """The commands that steer a loop while it runs."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.store.loop import Loop
+
+if TYPE_CHECKING:
+    from perpetuum.store.loop import Loop
 
 FREE_TEXT = {"ignore_unknown_options": True}
 
@@ -35,7 +39,7 @@ def answer(context: Context, name: str | None, question: str, text: tuple[str, .
     _conclude(context, loop)
 
 
-def _conclude(context: Context, loop: Loop) -> None:
+def _conclude(context: Context, loop: "Loop") -> None:
     from perpetuum.liveness import how_to_go_on
     from perpetuum.views.publish import publish
 

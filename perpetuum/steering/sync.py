@@ -43,7 +43,7 @@ def nudge(loop: Loop, text: str) -> str:
         result = inbox.process(reading, text, by_command=True)
         mirror.commit(reading, ledger)
     sync(loop)
-    return result + _how_to_go_on(loop)
+    return result
 
 
 def answer(loop: Loop, question_id: str, text: str) -> str:
@@ -60,12 +60,5 @@ def answer(loop: Loop, question_id: str, text: str) -> str:
         loop.record(event)
     sync(loop)
     if question.action is None:
-        return f"Answered {name}. The next brief carries it.{_how_to_go_on(loop)}"
-    return f"{'Allowed once' if event.granted else 'Declined'}: {one_line(question.action)}{_how_to_go_on(loop)}"
-
-
-def _how_to_go_on(loop: Loop) -> str:
-    state = loop.state
-    if state.reason == "completed":
-        return "\nThis loop has completed, so no brief will follow. Start another: perpetuum run TASK"
-    return "\nThe loop has ended. To go on: perpetuum run" if state.phase == "ended" else ""
+        return f"Answered {name}. The next brief carries it."
+    return f"{'Allowed once' if event.granted else 'Declined'}: {one_line(question.action)}"
