@@ -35,6 +35,10 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", "The owner's work")
 
+    def subjects(self, revisions="HEAD"):
+        """Of the loop's commits, oldest first."""
+        return self.git("log", "--reverse", "--format=%s", "--grep=Perpetuum-Loop", revisions).splitlines()
+
     def agent(self, script):
         """The options for an agent that runs `script` with the names of agent.py."""
         path = self.outside / "agent.py"

@@ -46,17 +46,13 @@ STAGED = """
 """
 
 
-def subjects(project, revisions="HEAD"):
-    return project.git("log", "--reverse", "--format=%s", "--grep=Perpetuum-Loop", revisions).splitlines()
-
-
 def test_explore_plans_works_parks_and_goes_on_after_the_answer(project):
     check = ("--check", "test -f a -a -f b -a -f c")
     project.perpetuum("run", "Write a, b and c", "--mode", "explore", *check, *project.agent(EXPLORER), exits=5)
-    assert subjects(project) == ["Write b", "Write c"]
-    project.perpetuum("answer", "Q1", "blue")
+    assert project.subjects() == ["Write b", "Write c"]
+    assert "To go on: perpetuum run --name" in project.perpetuum("answer", "Q1", "blue")
     project.perpetuum("run")
-    assert subjects(project) == ["Write b", "Write c", "Write a"]
+    assert project.subjects() == ["Write b", "Write c", "Write a"]
     status = project.status
     assert (status["reason"], status["verified"], status["iterations"]) == ("completed", True, 4)
     assert not (project.root / "scribble.txt").exists()
@@ -65,7 +61,7 @@ def test_explore_plans_works_parks_and_goes_on_after_the_answer(project):
 def test_verify_reports_a_failure_then_proves_the_owners_fix(project):
     project.commit(CALCULATOR)
     project.perpetuum("run", "calc adds and subtracts", "--mode", "verify", *project.agent(VERIFIER), exits=5)
-    assert subjects(project) == []
+    assert project.subjects() == []
     assert "gave 8" in project.perpetuum("report")
     project.commit({"calc.py": "from operator import add, sub\n"})
     project.perpetuum("run")
@@ -79,7 +75,7 @@ def test_verify_fixes_in_a_worktree_and_proves_everything_again(project):
     project.perpetuum("run", "calc adds and subtracts", "--mode", "verify", "--fix", *agent)
     assert "> sub(5, 3) gave 8" in project.briefs("Fix the failed criterion")[0]
     assert len(project.briefs("disprove P1")) == 2
-    assert (subjects(project), subjects(project, "--branches")) == ([], ["Fix sub"])
+    assert (project.subjects(), project.subjects("--branches")) == ([], ["Fix sub"])
 
 
 def test_verify_escalates_two_failed_fixes(project):
@@ -126,11 +122,11 @@ def test_deliver_with_dependencies_rework_a_blocked_ticket_and_a_kill(project):
 
     project.perpetuum("run", exits=5)
     assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE
-    assert subjects(project) == ["store", "store", "api", "banner"]
+    assert project.subjects() == ["store", "store", "api", "banner"]
     project.perpetuum("answer", "Q1", "OAuth")
     project.perpetuum("run")
 
-    assert subjects(project)[4:] == ["login", "audit", "docs"]
+    assert project.subjects()[4:] == ["login", "audit", "docs"]
     assert len(project.briefs("form a cycle")) == 1
     status = project.status
     assert (status["reason"], status["verified"]) == ("completed", True)
@@ -149,14 +145,14 @@ def test_the_full_profile_waits_for_approval_between_stages(project):
     for question, exits in (("Q2", 5), ("Q3", 5), ("Q4", 0)):
         project.perpetuum("answer", question, "yes")
         project.perpetuum("run", exits=exits)
-    assert subjects(project) == ["requirements", "requirements", "design", "build", "release"]
+    assert project.subjects() == ["requirements", "requirements", "design", "build", "release"]
 
 
 def test_the_editorial_profile_passes_through_each_role(project):
     check = ("--check", f"{PYTHON} -c pass")
     project.perpetuum("run", "An essay", "--mode", "deliver", "--profile", "editorial", *check, *project.agent(STAGED))
-    assert subjects(project) == ["research", "draft", "fact-check", "edit"]
+    assert project.subjects() == ["research", "draft", "fact-check", "edit"]
     for role in ("researcher", "writer", "fact-checker", "editor"):
         assert len(project.briefs(f"You are the {role}.")) == 1
     assert "You are the reviewer." in project.turns[-1]["brief"]
-    assert sorted(path.stem for path in Path(project.root).glob("[a-z]*.md")) == sorted(subjects(project))
+    assert sorted(path.stem for path in Path(project.root).glob("[a-z]*.md")) == sorted(project.subjects())

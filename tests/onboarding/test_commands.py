@@ -14,10 +14,6 @@ WORKER = """
 """
 
 
-def subjects(project):
-    return project.git("log", "--reverse", "--format=%s", "--grep=Perpetuum-Loop").splitlines()
-
-
 def test_an_imported_plan_is_worked_by_priority_with_the_owners_edits(project):
     more = [
         {
@@ -35,7 +31,7 @@ def test_an_imported_plan_is_worked_by_priority_with_the_owners_edits(project):
     plan = project.root / ".perpetuum/shop/plan.md"
     plan.write_text(plan.read_text().replace("[ ] P3: Advertise", "[X] P3: Advertise"))
     project.perpetuum("run", *project.agent(WORKER))
-    assert subjects(project) == ["Take payments", "Ship"]
+    assert project.subjects() == ["Take payments", "Ship"]
     assert all(words in project.briefs("Work only on P1")[0] for words in ("docs/prd.json", "- Dry", "By bike"))
 
 
@@ -43,7 +39,7 @@ def test_prose_goes_to_the_first_planning_turn(project):
     project.commit({"idea.md": "# Shop\n\nWe want to sell tea.\n"})
     project.perpetuum("import", "idea.md")
     project.perpetuum("run", *project.agent(WORKER))
-    assert (project.turns[0]["role"], subjects(project)) == ("planner", ["Sell tea"])
+    assert (project.turns[0]["role"], project.subjects()) == ("planner", ["Sell tea"])
 
 
 def test_an_ambiguous_import_names_the_line_and_leaves_nothing(project):
@@ -66,3 +62,13 @@ def test_what_setup_writes_gates_the_next_loop(project):
     output = project.perpetuum("run", "Make CI pass", "--max-iterations", "1", *agent, exits=3)
     assert "-c pass  (--check, from perpetuum.toml)" in output and "protected" in output
     assert (project.root / ".github/workflows/ci.yml").read_text() == "on: push\n"
+
+
+def test_an_imported_plan_can_be_given_a_goal_until_it_has_run(project):
+    project.commit({"todo.md": "- [ ] One\n"})
+    project.perpetuum("import", "todo.md", "--name", "shop")
+    start = ("run", "Open the shop", "--name", "shop", *project.agent(WORKER))
+    project.perpetuum(*start)
+    assert (project.status["task"], project.subjects()) == ("Open the shop", ["One"])
+    assert "exists already" in project.perpetuum(*start, exits=2)
+    assert "has completed" in project.perpetuum("nudge", "More")

@@ -28,10 +28,6 @@ def handler(project):
     return ("Handle the event", "--judge", "never", *project.agent(HANDLER))
 
 
-def handled(project):
-    return project.git("log", "--reverse", "--format=%s", "--grep=Perpetuum-Loop").splitlines()
-
-
 def post(port, body, delivery, key=b"hush", **headers):
     """None while nothing listens."""
     signature = {"X-Hub-Signature-256": "sha256=" + hmac.new(key, body, "sha256").hexdigest()} if key else {}
@@ -56,13 +52,13 @@ def test_each_signed_event_gets_one_cycle_even_across_a_kill(project, handler):
         assert until(lambda: project.briefs("event slow"), PATIENT)
         assert [post(port, b"event third", "3"), post(port, b"event fourth\n---\n$(touch x)", "4")] == [202, 202]
         runner.kill()
-    assert handled(project) == ["event first"]
+    assert project.subjects() == ["event first"]
 
     with project.running("run") as runner:
         assert until(lambda: len(project.briefs("event slow")) == 2, PATIENT)
         assert post(port, b"event third", "3") == 200
         (project.outside / "go on").touch()
-        assert until(lambda: len(handled(project)) == 4 and project.status["state"] == "waiting", PATIENT)
+        assert until(lambda: len(project.subjects()) == 4 and project.status["state"] == "waiting", PATIENT)
         project.perpetuum("cancel")
         assert runner.wait(PATIENT) == 130
     assert (project.root / "handled").read_text() == "event first\nevent slow\nevent third\nevent fourth\n"
@@ -84,15 +80,15 @@ def test_when_polls_until_there_is_news(project, handler):
     with project.running("run", *handler, *watch) as runner:
         assert polled_again() and not project.turns
         news.write_text("event one")
-        assert until(lambda: handled(project), PATIENT) and polled_again() and len(project.turns) == 1
+        assert until(lambda: project.subjects(), PATIENT) and polled_again() and len(project.turns) == 1
         news.write_text("event two")
         assert runner.wait(PATIENT) == 3
-    assert handled(project) == ["event one", "event two"]
+    assert project.subjects() == ["event one", "event two"]
 
 
 def test_every_repeats_the_cycle_under_one_limit(project, handler):
     output = project.perpetuum("run", *handler, "--every", "1s", "--max-iterations", "3", exits=3)
-    assert (output.count("cycle started by --every"), len(handled(project))) == (3, 3)
+    assert (output.count("cycle started by --every"), len(project.subjects())) == (3, 3)
 
 
 def test_a_tick_runs_a_cycle_only_for_news_and_fails_with_its_poll(project, handler):
@@ -105,7 +101,7 @@ def test_a_tick_runs_a_cycle_only_for_news_and_fails_with_its_poll(project, hand
         assert "No such file" in project.perpetuum(*tick, exits=1)
     news.write_text("event three")
     project.perpetuum("tick")
-    assert handled(project) == ["event one", "event two", "event three"] and len(project.turns) == 3
+    assert project.subjects() == ["event one", "event two", "event three"] and len(project.turns) == 3
 
 
 def test_a_tick_keeps_to_the_interval(project, handler):
