@@ -16,7 +16,7 @@ from os.path import dirname, exists, join, realpath
 HERE = dirname(realpath(__file__))
 PLUGIN = dirname(dirname(HERE))
 CACHE = join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "perpetuum")
-COPIED = ("perpetuum", "templates", "hooks", "requirements")
+COPIED = ("perpetuum", "templates", "hooks", "requirements", "bin")
 PINS = ("base.txt", "board.txt", "notify.txt")
 WAKING = ("wake", "stop_failure")
 DELIBERATE = 100

@@ -200,7 +200,7 @@ def _now(view: Overview) -> list[Text]:
         Text(view.task),
         Text(view.censor.line(view.sentence, 400), styles.MOODS[view.mood]),
         Text(" · ".join(filter(None, [view.progress, tests]))),
-        Text(" · ".join(filter(None, [view.spend, metric])), "dim"),
+        Text(" · ".join(filter(None, [f"Spent {view.spend}", metric])), "dim"),
     ]
 
 

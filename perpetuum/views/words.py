@@ -83,7 +83,7 @@ def asked(question: Question) -> str:
     if question.action:  # On one line, two commands would read as one.
         text = text.replace("\n", " ⏎ ")
     options = question.options or ("yes, no" if question.action else "")
-    return f"{text} [{options}]" if options else text
+    return f"{text} — Options: {options}" if options else text
 
 
 def claim_of(iteration: Iteration) -> str:

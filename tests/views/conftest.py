@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.rig.fixtures import *  # noqa: F403
 from tests.views.stories import NOTIFY, Story
 
 

@@ -14,9 +14,9 @@ def test_it_leads_with_what_needs_the_owner_and_the_command_for_each(night):
     lines = [line.strip() for line in night.say("status").splitlines()]
     assert lines[:5] == [
         "Needs you",
-        f"Q1 Should a bare CR end a row? {SHOWN} [A) yes B) no]",
+        f"Q1 Should a bare CR end a row? {SHOWN} — Options: A) yes B) no",
         "perpetuum answer Q1 TEXT",
-        "Q2 May the agent push? Command: git push origin main [yes, no]",
+        "Q2 May the agent push? Command: git push origin main — Options: yes, no",
         "perpetuum answer Q2 yes",
     ]
     assert {
