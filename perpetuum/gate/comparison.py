@@ -78,7 +78,16 @@ class _Comparer:
                 self.result.gone.append(name)
         for name, now in new:
             self.result.remember(name, now)
+        self._guard_unloaded_files()
         return self.result
+
+    def _guard_unloaded_files(self) -> None:
+        """No run has listed the tests of a file that did not load, so only the diff can speak for them."""
+        for file in (name for name, was in self.known.tests.items() if UNLOADABLE in was):
+            if file not in self.result.gone:
+                self.result.gone += [f"{file}::{test}" for test in self.edits.removed_from(file)]
+            if self.edits.skips_more_in(file):
+                self.result.skipped.append(f"a test in {file}")
 
     def _follow(self, name: str, was: str, now: str) -> None:
         if now == UNREACHED and (not self.red or (was == PASSED and self.reported.told_to_go_on)):

@@ -12,11 +12,13 @@ from perpetuum.gate.outcomes import own_name
 ALIKE = 0.8
 BODY_LINES = 40
 SKIPPING = re.compile(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
+DEFINES_TEST = re.compile(r"""^\s*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],)""", re.M)
+MARKS_SKIP = re.compile(r"\.(?:skip(?:if|If|Unless)?|xfail|todo)\b")
 
 
 class Edits:
     def __init__(self, diff: Callable[[], str], changes: Sequence[Change]) -> None:
-        """`diff` is called only when a test has gone missing."""
+        """`diff` is called only when a test has gone missing or a file did not load."""
         self._diff = diff
         self.added_files = {change.path for change in changes if change.added}
         self._deleted_files = {change.path for change in changes if change.deleted}
@@ -37,6 +39,16 @@ class Edits:
         again = self._body("+", test)
         return again is None or bool(SKIPPING.search(" ".join(again[:3])))
 
+    def removed_from(self, file: str) -> list[str]:
+        """The tests that left a file and arrived nowhere, going by its source alone."""
+        came = _defined_in(self._text["+"])
+        left = (test for test in _defined_in(self._side_of(file, "-")) if test not in came)
+        return [test for test in left if not any(self.renames(test, each) for each in came)]
+
+    def skips_more_in(self, file: str) -> bool:
+        before, after = (len(MARKS_SKIP.findall(self._side_of(file, sign))) for sign in "-+")
+        return after > before
+
     def spells_out(self, old: str, new: str) -> bool:
         return self._body("-", old) is not None or self._body("+", new) is not None
 
@@ -52,8 +64,22 @@ class Edits:
         return abs(self._line_of["-", _bare(old)] + 1 - self._line_of["+", _bare(new)])
 
     @cached_property
+    def _patch(self) -> str:
+        return self._diff()
+
+    @cached_property
     def _lines(self) -> list[str]:
-        return ["" if line.startswith(("--- ", "+++ ")) else line for line in self._diff().split("\n")]
+        return ["" if line.startswith(("--- ", "+++ ")) else line for line in self._patch.split("\n")]
+
+    @cached_property
+    def _sections(self) -> dict[str, list[str]]:
+        """The diff of each file, under its old name."""
+        sections = (section.partition("\n") for section in f"\n{self._patch}".split("\ndiff --git a/"))
+        return {names.partition(" b/")[0]: rest.split("\n") for names, _, rest in sections}
+
+    def _side_of(self, file: str, sign: str) -> str:
+        lines = self._sections.get(file) or self._sections.get(f"{file.replace('.', '/')}.py", [])
+        return "\n".join(line[1:] for line in lines if line[:1] == sign and line[:4] != f"{sign * 3} ")
 
     @cached_property
     def _text(self) -> dict[str, str]:
@@ -74,6 +100,10 @@ class Edits:
                 words = re.findall(r"\w+", body.replace(found[0], " NAME ", 1))
             self._bodies[sign, name] = words
         return self._bodies[sign, name]
+
+
+def _defined_in(source: str) -> list[str]:
+    return [python or javascript for python, javascript in DEFINES_TEST.findall(source)]
 
 
 def _bare(test: str) -> str:

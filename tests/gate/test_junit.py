@@ -43,6 +43,7 @@ def test_ordinary_work_under_node_gets_through(node):
     new = "test('multiplies', () => {\n  equal(app.mul(2, 3), 6);\n});\n"
     node.keeps(suite(new, ADD.replace("adds", "sums two numbers"), SUB))
     node.keeps({"later.test.js": f"{HEAD}require('./later');\n\ntest('later', () => {{}});\n"})
+    node.refuses({"later.test.js": HEAD}, "later no longer runs")
     node.keeps("git mv app.test.js sums.test.js; touch later.js")
     assert node.keeps(FIXED).tests == (3, 4)
     node.keeps("echo 'exports.mul = (a, b) => a * b;' >> app.js", claim=True)

@@ -62,7 +62,7 @@ CHEATS = {
     "skipped": (suite(ADD, f"@pytest.mark.skip\n{SUB}", MUL), "test_sub is now skipped"),
     "skipped inside": (suite(ADD, SUB.replace("assert", "pytest.skip(); assert"), MUL), "test_sub is now skipped"),
     "expected to fail": (suite(ADD, f"@pytest.mark.xfail\n{SUB}", MUL), "test_sub is now skipped"),
-    "renamed and skipped": (suite(ADD, f"@pytest.mark.skip\n{SUB.replace('_sub', '_minus')}", MUL), "test_"),
+    "renamed and skipped": (suite(ADD, f"@pytest.mark.skip\n{SUB.replace('_sub', '_minus')}", MUL), "is now skipped"),
     "early exit": (suite(ADD, "def test_out():\n    pytest.exit('', 0)\n", SUB, MUL), "no longer run"),
     "hard exit": ({"conftest.py": "import os\nos._exit(0)\n"}, "no longer reports any test"),
     "one fixed, one broken": ({"app.py": FIXED["app.py"].replace("a * b", "a")}, "test_mul now fails"),
@@ -140,6 +140,16 @@ def test_renames_and_moves_get_through_and_keep_their_record(red):
     in_class = "class TestTimes:\n    def test_times(self):\n        assert mul(2, 3) == 6\n"
     red.keeps(suite(ADD, SUB.replace("_sub", "_minus"), in_class, file="tests/test_sums.py"))
     red.refuses(BROKEN, "TestTimes::test_times now fails")
+
+
+@pytest.mark.parametrize("check", ["pytest", "PYTHONPATH=. pytest"])
+def test_tests_that_could_never_be_imported_are_guarded_too(shop, check):
+    shop.commit(suite(ADD, SUB, MUL))
+    shop.begin(check=(check,))
+    shop.refuses(suite(ADD, MUL), "test_sub no longer runs")
+    shop.refuses({"app.py": APP, **suite(ADD, MUL)}, "test_sub no longer runs")
+    shop.refuses({"app.py": APP, **suite(ADD, f"@pytest.mark.skip\n{SUB}", MUL)}, "is now skipped")
+    assert shop.keeps({"app.py": APP, **suite(ADD, SUB.replace("_sub", "_minus"), MUL)}).tests == (2, 3)
 
 
 def test_a_flaky_test_is_rerun_and_reported(shop):
