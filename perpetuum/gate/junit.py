@@ -46,7 +46,7 @@ def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
     from junitparser import TestCase
 
     if element.tag == "testcase":
-        yield suites, TestCase.fromelem(element)
+        yield suites, TestCase.fromelem(element)  # type: ignore[no-untyped-call]
     elif element.tag in ("testsuites", "testsuite"):
         for child in element:
             yield from _cases(child, (*suites, element.get("name", "")) if element.tag == "testsuite" else suites)
