@@ -10,6 +10,7 @@ from perpetuum.hosts.registry import session_for, transcript_for
 from perpetuum.store.loop import Loop
 from perpetuum.system.process import started_at
 
+WAKER_GRACE = timedelta(seconds=10)
 HANDOVER_GRACE = timedelta(minutes=1)
 
 
@@ -23,7 +24,7 @@ def process_lives(driver: Driver | None) -> bool:
 def in_a_turn(loop: Loop, state: State) -> bool:
     """Whether a session's agent may still be changing files, whatever the loop has been told meanwhile."""
     driver = state.driver
-    if driver is None or driver.kind != "session" or state.custody != "held" or not state.turn or state.turn.ended:
+    if driver is None or driver.kind != "session" or state.custody != "held" or not state.in_turn:
         return False
     return process_lives(driver) and not expired(loop, state) and not _why_session_idles(loop, state, driver)
 
@@ -57,13 +58,19 @@ def why_dead(loop: Loop, state: State) -> str | None:
 
 def _why_session_idles(loop: Loop, state: State, driver: Driver) -> str | None:
     now = loop.clock.now()
-    if state.turn and not state.turn.ended:
+    if state.turn_since:
         tail = transcript_for(driver.host).tail(Path(driver.transcript) if driver.transcript else None, now)
-        if not tail.stopped_since(state.turn.started_at):
+        if not tail.stopped_since(state.turn_since):
             return None
-        if tail.outage:
-            return f"Its turn ended in an error: {one_line(tail.outage.message)}"
-        return "Its turn was interrupted." if tail.interrupted else "The host ended its turn."
+        if tail.interrupted:
+            return "Its turn was interrupted."
+        why = (
+            f"Its turn ended in an error: {one_line(tail.outage.message)}"
+            if tail.outage
+            else "The host ended its turn."
+        )
+        # The waker of an interactive session is about to try again.
+        return why if tail.stopped_at and now - tail.stopped_at > WAKER_GRACE else None
     due = max(filter(None, [state.active_at, state.wait.until if state.wait else None]), default=now)
     if state.custody == "released" and now - due > HANDOVER_GRACE:
         return "Its session has not taken it up again."

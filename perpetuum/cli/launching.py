@@ -96,18 +96,19 @@ class Launch:
         click.echo(choice.why if isinstance(choice, Ended) else briefs.compose(contract, state, choice, first=True))
 
     def _check(self) -> None:
-        require_workable(self.contract.settings, self.driver.kind, self.driver.host)
         if self.earlier and not self._new:
             start.require_available(self.earlier, self.driver)
         elif not self.contract.settings.worktree:
             start.require_free(self.context.place, self.context.clock, self.contract.name)
+        # Second, or a loop that is at work already would be taken for a stranger on its webhook's port.
+        require_workable(self.contract.settings, self.driver.kind, self.driver.host)
 
     def _bind(self, detach: bool) -> Loop:
         fresh = self._new
         with posix.on_stop_signals(_interrupt), self._holding() as loop:
             if detach:
                 launch.detach(loop, self.driver.host, fresh=fresh)
-            else:
+            elif not (loop.state.active and loop.state.driver == self.driver):
                 start.bind(loop, self.driver, fresh=fresh)
         return loop
 

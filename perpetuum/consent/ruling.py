@@ -23,7 +23,7 @@ ACTION_BYTES = 1000
 
 def at_work(state: State) -> bool:
     """A turn that is under way stays guarded, even if the loop has been paused or cancelled meanwhile."""
-    return state.active or (state.custody == "held" and state.turn is not None and not state.turn.ended)
+    return state.active or (state.custody == "held" and state.in_turn)
 
 
 def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path, folder: Path | None) -> str | None:

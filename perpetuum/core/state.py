@@ -88,6 +88,7 @@ class State(BaseModel):
     wait: Wait | None = None
     stop_after_current: bool = False
     driver: Driver | None = None
+    bound_at: datetime | None = None
     active_at: datetime | None = None
     damaged_lines: int = 0
     revivals: int = 0
@@ -167,6 +168,17 @@ class State(BaseModel):
     @property
     def active(self) -> bool:
         return self.phase in ("running", "waiting")
+
+    @property
+    def in_turn(self) -> bool:
+        return self.turn is not None and not self.turn.ended
+
+    @property
+    def turn_since(self) -> datetime | None:
+        """From when on this driver has had the turn that is under way or at the gate."""
+        if self.turn is None or self.custody != "held":
+            return None
+        return max(self.turn.started_at, self.bound_at or self.turn.started_at)
 
     @property
     def standing_by(self) -> bool:

@@ -78,7 +78,7 @@ def _bound(state: State, event: on.Bound) -> None:
     if state.wait and (state.wait.kind == "background" or (state.wait.kind == "outage" and other_host)):
         state.wait = None
     state.briefed = state.briefed and state.belongs_to(event.driver.session)
-    state.driver, state.cursor = event.driver, event.cursor
+    state.driver, state.cursor, state.bound_at = event.driver, event.cursor, state.active_at
     _go_on(state)
 
 

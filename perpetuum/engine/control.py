@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.options import FIXED, option, overlay, require_coherent, show_value
-from perpetuum.core.state import Driver
+from perpetuum.core.state import Driver, State
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, clear_flags
+from perpetuum.hosts.registry import transcript_for
 from perpetuum.liveness import in_a_turn, process_lives, why_dead
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.process import end_marked
@@ -19,7 +21,15 @@ def note_death(loop: Loop) -> None:
     """Before anything else is recorded, so that the time it lay dead is not charged to --max-time."""
     with loop.locked() as state:
         if why := why_dead(loop, state):
-            loop.record(on.Lost(), on.Paused(cause="fault", why=why))
+            loop.record(on.Lost(), *_uncounted(state), on.Paused(cause="fault", why=why))
+
+
+def _uncounted(state: State) -> list[on.Spent]:
+    """What a session spent in a turn that never reached its Stop hook."""
+    if not (state.driver and state.driver.transcript and state.in_turn):
+        return []
+    spend, cursor = transcript_for(state.driver.host).spend_since(Path(state.driver.transcript), state.cursor)
+    return [on.Spent(spend=spend, cursor=cursor)]
 
 
 def cancel(loop: Loop, *, after_current: bool = False) -> None:

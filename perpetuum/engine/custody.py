@@ -58,8 +58,9 @@ class Custody:
             unsure = bool(hold.pending) and (state.custody == "lost" or state.unsure)
             self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure))
             if state.custody == "lost" and state.position and hold.position.head != state.position.head:
-                found = f"Commits found after the loop was cut off, up to {(hold.position.head or '')[:7]}"
-                self.loop.record(Warned(text=f"{found}, count as yours. They have not passed the gate."))
+                old, new = ((each.head or "nothing")[:7] for each in (state.position, hold.position))
+                moved = f"The branch moved from {old} to {new} when the loop was cut off."
+                self.loop.record(Warned(text=f"{moved} That counts as your doing, and has not passed the gate."))
             if state.custody == "lost" and hold.pending:
                 files = one_line(", ".join(hold.pending[:20]), 400)
                 self.loop.record(Warned(text=f"Changes found after the loop was cut off must pass the gate: {files}"))

@@ -79,6 +79,9 @@ class Engine:
         except Obstacle as obstacle:
             cause = "disputed" if isinstance(obstacle, Dispute) else "obstacle"
             self.loop.record(on.Paused.model_validate({"cause": cause, "why": str(obstacle)}))
+        state = self.loop.state
+        if not state.active and not any(isinstance(event, on.Ended | on.Paused) for _, event in self.loop.unpublished):
+            self.tell(f"perpetuum {state.phase}: {state.why}")  # Another process stopped it.
         self.let_go()
         return None
 

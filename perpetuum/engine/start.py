@@ -86,7 +86,7 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""
     with loop.locked() as state:
         lost = [on.Lost()] if state.custody == "held" and not fresh else []
-        cut_off = [on.TurnDropped(outage=True)] if state.turn and not state.turn.ended else []
+        cut_off = [on.TurnDropped(outage=True)] if state.in_turn else []
         loop.place.mark(loop.name, driver.session)
         loop.record(*lost, on.Bound(driver=driver, cursor=cursor), *cut_off)
 

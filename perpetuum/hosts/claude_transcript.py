@@ -12,6 +12,8 @@ from perpetuum.hosts.rows import Follower, Row, Tail, parse, part, total, unix_t
 
 TOKENS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 INTERRUPTED = "[Request interrupted by user"
+OVERRULED = "A hook blocked the turn from ending"
+"""The host gives a Stop hook eight more turns in a row without a tool call, and no ninth."""
 REMEMBERED_MESSAGES = 2
 
 
@@ -45,6 +47,8 @@ class ClaudeTranscript:
             if row.get("isApiErrorMessage"):
                 outage = outage_of(text_of(row), written_at(row, now), row.get("error"), part(row, "quotaLimits"))
                 return TranscriptTail(outage=outage, queued=_queued(tail), stopped_at=written_at(row, now))
+            if row.get("type") == "system" and str(row.get("content")).startswith(OVERRULED):
+                return TranscriptTail(queued=_queued(tail), stopped_at=written_at(row, now))
             # The host also writes rows in the model's name, such as "No response requested."
             if row.get("type") == "assistant" and part(row, "message").get("model") != "<synthetic>":
                 break

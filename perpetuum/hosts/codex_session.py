@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import psutil
 
-WAKING_WORD = "continue"
 QUEUE_SECONDS = 60
 
 
@@ -38,8 +37,8 @@ class CodexSession:
         return {"decision": "block", "reason": brief}
 
     def wake(self, session: str, next_brief: Callable[[], str | None]) -> int | None:
-        """The word arrives as a prompt, and the prompt hook adds the brief."""
-        command = ["codex", "queue", "--thread", session, "--message", WAKING_WORD]
+        """The message arrives as a prompt, even in a session that is resumed later. The prompt hook adds the brief."""
+        command = ["codex", "queue", "--thread", session, "--message", f"{self.prefix}wake"]
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(command, stdin=subprocess.DEVNULL, timeout=QUEUE_SECONDS)
         return None

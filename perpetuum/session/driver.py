@@ -1,5 +1,6 @@
 """A session's hold on its loop, for the length of one hook."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -23,6 +24,8 @@ class Session:
         self.hook, self.loop = hook, loop
         self._sits = sits_through_waits
         self._signals: list[int] = []
+        self._parent = os.getppid()
+        self._is_stop_hook = hook.text("hook_event_name") == "Stop"
         self._typed: tuple[int, tuple[str, ...]] = (-1, ())
         self.engine = Engine(
             loop, hook.lines.append, halted=self._halted, wanted_back=self._wanted_back, waits_for=self._waits_for
@@ -40,14 +43,13 @@ class Session:
     def drop_turn(self, *events: on.Event) -> None:
         """For a turn that the owner cut short. Its work stays, and is part of the next attempt."""
         spend, cursor = self.spent()
-        state = self.loop.state
-        cut_off = [on.TurnDropped(outage=True)] if state.turn and not state.turn.ended else []
+        cut_off = [on.TurnDropped(outage=True)] if self.loop.state.in_turn else []
         self.loop.record(on.Spent(spend=spend, cursor=cursor), *cut_off, *events)
 
     def notice_stopped_turn(self) -> None:
         """Reads from the transcript an ending that no hook reported."""
-        turn, tail = self.loop.state.turn, self.hook.tail()
-        if turn is None or turn.ended or tail.stopped_at is None or not tail.stopped_since(turn.started_at):
+        turn, since, tail = self.loop.state.turn, self.loop.state.turn_since, self.hook.tail()
+        if since is None or tail.stopped_at is None or not tail.stopped_since(since):
             return
         with self.writing(patience=0):
             if self.loop.state.turn != turn:
@@ -68,7 +70,8 @@ class Session:
         return work.brief if work else None
 
     def _halted(self) -> bool:
-        if self._signals and self.loop.state.active:
+        # A host that ends a hook may signal only the shell that started us.
+        if (self._signals or (self._is_stop_hook and os.getppid() != self._parent)) and self.loop.state.active:
             self.loop.record(INTERRUPTED)
         stoppers = tuple(f"{self.hook.host.prefix}{word}" for word in ("cancel", "pause"))
         ours = self.loop.state.belongs_to(self.hook.session)
@@ -80,7 +83,7 @@ class Session:
 
     def _queued_commands(self) -> tuple[str, ...]:
         path = self.hook.transcript_path
-        if not (self.hook.host.queues_commands and self.hook.text("hook_event_name") == "Stop" and path):
+        if not (self.hook.host.queues_commands and self._is_stop_hook and path):
             return ()
         size = path.stat().st_size if path.exists() else 0
         if size != self._typed[0]:

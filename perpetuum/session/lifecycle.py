@@ -26,7 +26,7 @@ def on_pre_compact(hook: Hook) -> str | None:
     state = loop.state
     # The owner could type /compact only because the turn had stopped, whether or not a hook saw that.
     if hook.text("trigger") == "manual" and (state.active or state.pause_cause == "interrupt"):
-        cut_off = state.turn is not None and not state.turn.ended and state.phase != "waiting"
+        cut_off = state.in_turn and state.phase != "waiting"
         Session(hook, loop).drop_turn(*([on.Lost()] if cut_off else []), on.Compacted(), on.Resumed())
         start_waker(hook, loop)
     return render(loop.contract.prompts, "compact") if hook.host.queues_commands else None

@@ -22,15 +22,19 @@ def on_prompt(hook: Hook) -> Output | None:
     if loop and loop.state.active:
         _catch_up(Session(hook, loop), by_owner=not text.startswith("<task-notification>"))
     if command := command_in(text):
-        return _after_command(hook, run_command(hook, *command), command[0])
-    if loop is None or text.startswith("<task-notification>"):
+        return _after_command(hook, "" if command[0] == "wake" else run_command(hook, *command), command[0])
+    if loop is None:
         return None
+    if text.startswith("<task-notification>"):  # Outside a turn, what the agent did would pass for the owner's work.
+        return _after_command(hook, "", "wake") if loop.state.active and not loop.state.in_turn else None
     if text.strip(" \n.!").lower() == "continue":
         if loop.state.phase == "paused":
             return _after_command(hook, run_command(hook, "resume", ""), "resume")
-        if not _in_turn(loop):
-            return _after_command(hook, "", "continue")
-    return _brief_if_idle(hook, loop) if loop.state.active and not _in_turn(loop) else None
+        if not loop.state.in_turn:
+            return _after_command(hook, "", "wake")
+    if loop.state.pause_cause == "interrupt":  # The brief that was interrupted is still the last thing it read.
+        return hook.with_context(EVENT, render(loop.contract.prompts, "paused"))
+    return _brief_if_idle(hook, loop) if loop.state.active and not loop.state.in_turn else None
 
 
 def _catch_up(session: Session, *, by_owner: bool) -> None:
@@ -50,12 +54,12 @@ def _after_command(hook: Hook, answer: str, name: str) -> Output:
         hook.lines.append(answer)
     loop = hook.own_loop()
     if loop and loop.state.active:
-        if not _in_turn(loop):
+        if not loop.state.in_turn:
             if output := _brief_if_idle(hook, loop):
                 return output
         elif loop.state.phase == "running":
-            return hook.with_context(EVENT, render(loop.contract.prompts, "aside", turn_open=True))
-        if not _in_turn(loop) and loop.state.active and not hook.host.attended() and name in ("loop", "resume"):
+            return hook.with_context(EVENT, render(loop.contract.prompts, "aside"))
+        if not loop.state.in_turn and loop.state.active and not hook.host.attended() and name in ("loop", "resume"):
             session = Session(hook, loop, sits_through_waits=True)
             with session.writing():
                 if brief := session.next_brief():
@@ -65,7 +69,7 @@ def _after_command(hook: Hook, answer: str, name: str) -> Output:
         with suppress(Refused), session.writing(patience=5):  # Stopping this prompt ends the turn, with no Stop.
             session.drop_turn()
             session.engine.let_go()
-    reason, hook.lines = hook.shown() or "perpetuum is waiting, and goes on by itself.", []
+    reason, hook.lines = hook.shown() or "perpetuum has no turn to start now.", []
     return {"continue": False, "stopReason": reason}
 
 
@@ -82,7 +86,3 @@ def _brief_if_idle(hook: Hook, loop: Loop) -> Output | None:
         raise
     start_waker(hook, loop)
     return hook.with_context(EVENT, brief) if brief else None
-
-
-def _in_turn(loop: Loop) -> bool:
-    return loop.state.turn is not None and not loop.state.turn.ended

@@ -37,7 +37,7 @@ def on_stop_failure(hook: Hook) -> None:
     message = hook.text("last_assistant_message") or hook.text("error_details") or hook.text("error")
     session = Session(hook, loop)
     with session.writing():
-        if loop.state.turn and not loop.state.turn.ended:
+        if loop.state.in_turn:
             session.end_turn(outage=hook.tail().outage or classify(message, hook.clock.now(), hook.text("error")))
             session.engine.let_go()
     on_wake(hook)
@@ -65,7 +65,7 @@ def _waits_for_background_work(session: Session) -> bool:
     awaited = sorted(running - set(state.lasting_tasks))
     if state.wait and state.wait.kind == "background":
         loop.record(on.Woke())
-    if not (awaited and state.active and state.turn and not state.turn.ended):
+    if not (awaited and state.active and state.in_turn):
         return False
     if limit_reached(loop.settings, state, now):
         return False

@@ -25,6 +25,7 @@ from perpetuum.system.installation import own_command
 
 PID_FILE = "perpetuum-waker"
 """Lets the shell guard see, without Python, that a session has its waker."""
+LEFT = ("closed", "fault")
 LOOK_SECONDS = 0.5
 SETTLE = timedelta(seconds=2)
 """A queued command goes first."""
@@ -72,6 +73,9 @@ def _watch(hook: Hook) -> None:
                 if waker.look():
                     return
                 hook.clock.sleep(LOOK_SECONDS, lambda: False)
+            state = loop.state
+            if not hook.host.runs_waker and state.driver == driver and (state.active or state.pause_cause in LEFT):
+                hook.host.wake(hook.session, lambda: None)
         finally:
             pid_file.unlink(missing_ok=True)
 
@@ -90,13 +94,14 @@ class _Waker:
         state, now = self.loop.state, self.hook.clock.now()
         if self.loop.unpublished:
             self.session.engine.publish()
-        new_turn, self.turn = state.turn is not None and not state.turn.ended and state.turn != self.turn, state.turn
+        new_turn, self.turn = state.in_turn and state.turn != self.turn, state.turn
         if new_turn and self.hook.host.runs_waker and now - self.born > RETIRE_AFTER:
             return True
         with suppress(Refused):  # A hook is at work.
-            if state.phase == "running" and state.turn and not state.turn.ended:
+            if state.phase == "running" and state.turn:
                 self._notice_a_stopped_turn()
-            elif state.active and self._due(now):
+            state = self.loop.state
+            if state.active and (state.wait or not state.in_turn) and self._due(now):
                 with self.session.writing(patience=0):
                     pass
                 self.not_before = now + RING_AGAIN

@@ -94,6 +94,10 @@ class CodexTerminal(Terminal):
         if re.search(self.REVIEW, self.wait_for(f"{self.READY}|{self.REVIEW}")) and trust:
             self.trust_hooks()
 
+    def say(self, text):
+        # Straight after a skill's name, Enter only picks it from the list of suggestions.
+        super().say(text + " " * bool(re.fullmatch(r"\$\S+", text)))
+
     def trust_hooks(self):
         self.wait_for("Trust all")
 

@@ -52,7 +52,7 @@ class Worker:
             return Say("<summary>Nothing worth keeping.</summary>")
         if is_judge(request):
             return self.judge(request)
-        numbers = BRIEF.findall(request.fresh)
+        numbers = BRIEF.findall(request.fresh.rpartition("The perpetuum loop is paused")[2])
         if request.after_tool:
             self.results.append(request.fresh)
         if self._step and (request.after_tool or not numbers or "Checkpoint:" in request.fresh):

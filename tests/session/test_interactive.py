@@ -78,6 +78,18 @@ def test_escape_pauses_and_continue_goes_on(owner, window):
     owner.awaits(reason="max_iterations", kept=3)
 
 
+@pytest.mark.parametrize(("host", "keys"), [("claude", "Escape"), ("codex", "Escape"), ("claude", "/perpetuum:cancel")])
+def test_a_slow_check_is_ended_at_once(owner, window, keys):
+    owner.script()
+    screen, file = window(), owner.desk.root / "check"
+    screen.say(f"{owner.prefix}loop task --check 'test ! -e step1.txt || {{ echo $$ > {file}; sleep 600; }}'")
+    check = psutil.Process(int(until(lambda: file.exists() and file.read_text(), 60)))
+    screen.press(keys) if keys == "Escape" else screen.say(keys)
+    owner.awaits(state="paused" if keys == "Escape" else "ended", iterations=0)
+    assert until(lambda: not check.is_running() or check.status() == psutil.STATUS_ZOMBIE)
+    assert owner.git("status", "--porcelain") == "?? step1.txt"
+
+
 def test_pause_and_resume_from_a_shell(owner, window):
     second = Held()
     owner.script({2: second})
@@ -125,8 +137,7 @@ def test_a_killed_host_shows_as_paused_and_loop_takes_over(owner, window):
     owner.awaits(reason="max_iterations", iterations=3, kept=3)
 
 
-@claude_only
-@pytest.mark.parametrize("how", ["--resume", "--auto-resume"])
+@pytest.mark.parametrize(("host", "how"), [("claude", "--resume"), ("claude", "--auto-resume"), ("codex", "resume")])
 def test_a_loop_whose_host_died_goes_on_with_no_typing(owner, window, how):
     second = Held()
     worker, screen = owner.script({2: second}), window()
@@ -134,7 +145,7 @@ def test_a_loop_whose_host_died_goes_on_with_no_typing(owner, window, how):
     second.wait()
     psutil.Process(driver(owner)["pid"]).kill()
     worker.steps = {}
-    window(*(["--resume", driver(owner)["session"]] if how == "--resume" else []))
+    window(*([] if how == "--auto-resume" else [how, driver(owner)["session"]]))
     owner.awaits(reason="max_iterations", iterations=3, kept=3)
 
 
