@@ -57,6 +57,7 @@ def test_each_signed_event_gets_one_cycle_even_across_a_kill(project, handler):
     with project.running("run") as runner:
         assert until(lambda: len(project.briefs("event slow")) == 2, PATIENT)
         assert post(port, b"event third", "3") == 200
+        assert "is at work in a runner" in project.perpetuum("run", exits=2)
         (project.outside / "go on").touch()
         assert until(lambda: len(project.subjects()) == 4 and project.status["state"] == "waiting", PATIENT)
         project.perpetuum("cancel")
