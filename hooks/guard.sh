@@ -48,7 +48,7 @@ esac
 
 if [ -z "$typed" ]; then
     [ -n "$active" ] || exit 0
-    case $event:$payload in session_start:* | wake:*'"SessionStart"'*) ;; *)
+    case $event:$payload in session_start:* | wake:*'"SessionStart"'* | wake:*'"prompt"'*/perpetuum:*) ;; *)
         [ -n "$session" ] || exit 0
         case $payload in *"$session"*) ;; *) exit 0 ;; esac
     esac

@@ -1,10 +1,11 @@
 """What the owner types: one of our commands, `continue`, or anything else."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from perpetuum.core import events as on
 from perpetuum.core.errors import Refused
 from perpetuum.core.prompts import render
+from perpetuum.liveness import expired
 from perpetuum.session.driver import Session
 from perpetuum.session.hook import Hook, Output
 from perpetuum.session.typed import command_in, run_command
@@ -12,6 +13,8 @@ from perpetuum.session.waker import start_waker
 from perpetuum.store.loop import Loop
 
 EVENT = "UserPromptSubmit"
+WAKE = "wake"
+"""What a waker types, where typing is the way to start a turn."""
 
 
 def on_prompt(hook: Hook) -> Output | None:
@@ -19,70 +22,75 @@ def on_prompt(hook: Hook) -> Output | None:
     if hook.payload.get("agent_id") or not hook.session:
         return None
     loop = hook.own_loop()
-    if loop and loop.state.active:
-        _catch_up(Session(hook, loop), by_owner=not text.startswith("<task-notification>"))
+    if text.startswith("<task-notification>"):
+        return _on_background_news(hook, loop) if loop else None
+    if loop:
+        _catch_up(Session(hook, loop))
     if command := command_in(text):
-        return _after_command(hook, "" if command[0] == "wake" else run_command(hook, *command), command[0])
+        return _on_command(hook, *command)
     if loop is None:
         return None
-    if text.startswith("<task-notification>"):  # Outside a turn, what the agent did would pass for the owner's work.
-        return _after_command(hook, "", "wake") if loop.state.active and not loop.state.in_turn else None
-    if text.strip(" \n.!").lower() == "continue":
-        if loop.state.phase == "paused":
-            return _after_command(hook, run_command(hook, "resume", ""), "resume")
-        if not loop.state.in_turn:
-            return _after_command(hook, "", "wake")
-    if loop.state.pause_cause == "interrupt":  # The brief that was interrupted is still the last thing it read.
+    state = loop.state
+    if text.strip(" \n.!").lower() == "continue" and state.phase != "ended":
+        if state.phase == "paused" and not expired(loop, state):
+            return _on_command(hook, "resume")
+        if state.active and not state.in_turn:
+            return _on_command(hook, WAKE)
+    if state.pause_cause == "interrupt":  # The brief that was interrupted is still the last thing that it read.
         return hook.with_context(EVENT, render(loop.contract.prompts, "paused"))
-    return _brief_if_idle(hook, loop) if loop.state.active and not loop.state.in_turn else None
+    return _start_turn(hook, loop, retry_now=True) if state.active and not state.in_turn else None
 
 
-def _catch_up(session: Session, *, by_owner: bool) -> None:
+def _on_background_news(hook: Hook, loop: Loop) -> Output | None:
+    state = loop.state
+    if state.wait and state.wait.kind == "background":
+        loop.record(on.Woke())
+    # Between turns, what the agent did about the news would pass for the owner's work.
+    return _on_command(hook, WAKE) if state.active and state.custody == "released" else None
+
+
+def _catch_up(session: Session) -> None:
     """With what happened to the turn while no hook ran."""
     loop, state = session.loop, session.loop.state
-    if state.wait and state.wait.kind == "background":
-        if not by_owner:
-            loop.record(on.Woke())
-    elif by_owner:
-        with suppress(Refused):
+    with suppress(Refused):
+        if state.phase == "running":
             session.notice_stopped_turn()
+        elif state.phase == "paused" and state.custody != "released" and not state.in_turn:
+            with session.writing(patience=0):
+                loop.record(on.Lost())
+                session.engine.let_go()
 
 
-def _after_command(hook: Hook, answer: str, name: str) -> Output:
+def _on_command(hook: Hook, name: str, line: str = "") -> Output:
     """The model is called only where the loop has a turn to start, or one under way that must not be cut off."""
-    if answer:
+    if name != WAKE and (answer := run_command(hook, name, line)):
         hook.lines.append(answer)
-    loop = hook.own_loop()
-    if loop and loop.state.active:
-        if not loop.state.in_turn:
-            if output := _brief_if_idle(hook, loop):
-                return output
-        elif loop.state.phase == "running":
+    if loop := hook.own_loop():
+        state = loop.state
+        if state.phase == "running" and state.in_turn:
             return hook.with_context(EVENT, render(loop.contract.prompts, "aside"))
-        if not loop.state.in_turn and loop.state.active and not hook.host.attended() and name in ("loop", "resume"):
-            session = Session(hook, loop, sits_through_waits=True)
-            with session.writing():
-                if brief := session.next_brief():
-                    return hook.with_context(EVENT, brief)
-    elif loop and loop.state.custody == "held":
-        session = Session(hook, loop)
-        with suppress(Refused), session.writing(patience=5):  # Stopping this prompt ends the turn, with no Stop.
-            session.drop_turn()
-            session.engine.let_go()
+        if state.active and not state.in_turn:
+            if output := _start_turn(hook, loop, may_sit=name in ("loop", "resume")):
+                return output
+        elif not state.active and state.custody == "held":
+            session = Session(hook, loop)
+            with suppress(Refused), session.writing(patience=5):  # Stopping this prompt ends the turn, with no Stop.
+                session.drop_turn()
+                session.engine.let_go()
     reason, hook.lines = hook.shown() or "perpetuum has no turn to start now.", []
     return {"continue": False, "stopReason": reason}
 
 
-def _brief_if_idle(hook: Hook, loop: Loop) -> Output | None:
-    session = Session(hook, loop)
-    try:
-        with session.writing(patience=0):
-            if loop.state.wait and loop.state.wait.kind == "outage" and not command_in(hook.text("prompt")):
-                loop.record(on.Woke())  # The model is about to be called anyway, so this is the retry.
-            brief = session.next_brief()
-    except Refused:
-        if not loop.state.active or loop.state.turn:
-            return None  # The Stop hook is at work, and gives the next brief itself.
-        raise
+def _start_turn(hook: Hook, loop: Loop, *, retry_now: bool = False, may_sit: bool = False) -> Output | None:
+    """`retry_now` is for a prompt that calls the model anyway, outage or not."""
+    session = Session(hook, loop, sits_through_waits=may_sit and not hook.host.attended())
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(session.writing(patience=2))
+        except Refused:
+            return None  # Another hook is at work, and gives the next brief itself.
+        if retry_now and loop.state.wait and loop.state.wait.kind == "outage":
+            loop.record(on.Woke())
+        brief = session.next_brief()
     start_waker(hook, loop)
     return hook.with_context(EVENT, brief) if brief else None

@@ -44,10 +44,11 @@ def on_stop_failure(hook: Hook) -> None:
 
 
 def on_interrupt(hook: Hook) -> None:
-    """Codex allows this three seconds, so letting go of the checkout is left to the next hook or command."""
+    """Codex allows this three seconds, so letting go of the checkout is left to the waker."""
     if (loop := hook.own_loop()) and loop.state.active:
         session = Session(hook, loop)
-        session.drop_turn(on.Lost(), INTERRUPTED)
+        killed_at_the_gate = [] if loop.state.in_turn else [on.Lost()]
+        session.drop_turn(*killed_at_the_gate, INTERRUPTED)
         session.engine.publish()
         end_marked(loop.mark)
 

@@ -51,7 +51,7 @@ def main(host: str, payload: str) -> int:
 def on_wake(hook: Hook) -> None:
     if hook.host.attended():
         hook.payload["hook_event_name"] = "wake"
-        if hook.text("source"):  # The session-start hook, which runs beside this one, may be about to bind the loop.
+        if hook.text("source") or hook.text("prompt"):  # The hook that runs beside this one may bind the loop.
             hook.clock.sleep(BINDING_SECONDS, lambda: _bound_here(hook))
         _watch(hook)
 
@@ -86,6 +86,7 @@ class _Waker:
         self.born = self.hook.clock.now()
         self.turn = self.loop.state.turn
         self.transcript_size = -1
+        self.settled = self.loop.state
         self.not_before = self.born
 
     def look(self) -> bool:
@@ -100,6 +101,10 @@ class _Waker:
         with suppress(Refused):  # A hook is at work.
             if state.phase == "running" and state.turn:
                 self._notice_a_stopped_turn()
+            elif state.pause_cause == "interrupt" and state.custody != "released" and self.settled is not state:
+                with self.session.writing(patience=0):
+                    self.session.engine.let_go()
+                self.settled = self.loop.state
             state = self.loop.state
             if state.active and (state.wait or not state.in_turn) and self._due(now):
                 with self.session.writing(patience=0):

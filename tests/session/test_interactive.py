@@ -160,6 +160,18 @@ def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
     assert second.at - first.at >= 8
 
 
+def test_a_wait_outlives_its_session(owner, window):
+    asked = iter([Step(None, block("WAITING", wait="25s")), progress(1)])
+    owner.script({1: lambda number: next(asked)})
+    window().say(f"{owner.prefix}loop task --max-iterations 1")
+    owner.awaits(state="waiting")
+    psutil.Process(driver(owner)["pid"]).kill()
+    window().say(f"{owner.prefix}loop")
+    owner.awaits(reason="max_iterations", kept=1)
+    first, second, _ = owner.desk.model.requests
+    assert second.at - first.at >= 25
+
+
 def test_an_api_error_is_recorded_and_retried(owner, window):
     if owner.host == "codex":
         owner.desk.configure_codex(provider="request_max_retries = 0\nstream_max_retries = 0")
