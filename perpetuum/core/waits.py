@@ -33,7 +33,8 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
         return Ended(reason="error", why=f"The agent failed {earlier + 1} times in a row: {message}")
     until = now + _back_off(*_BACK_OFF[outage.kind], earlier)
     if outage.resets_at and now < outage.resets_at < now + LONGEST_WAIT:
-        until = max(outage.resets_at + RESET_MARGIN, until) if earlier else outage.resets_at + RESET_MARGIN
+        # A stated time is a hint. If it proves wrong again and again, the probes still grow rarer.
+        until = max(outage.resets_at + RESET_MARGIN, now + _back_off(*_BACK_OFF["overload"], earlier))
     return Waited(wait=Wait(kind="outage", why=f"{outage.kind.replace('_', ' ')}: {message}", until=until))
 
 

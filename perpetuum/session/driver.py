@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from perpetuum.core import events as on
+from perpetuum.core.errors import Refused
 from perpetuum.core.state import Wait
 from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.engine.engine import Engine
@@ -61,6 +62,17 @@ class Session:
             else:
                 self.drop_turn(*([INTERRUPTED] if tail.interrupted else []))
             self.engine.let_go()
+
+    def notice_killed_hook(self) -> None:
+        """Every hook leaves a turn under way or lets go. If neither is so and none is at work, one was killed."""
+        if self._left_holding():
+            with suppress(Refused), self.writing(patience=0):
+                if self._left_holding():
+                    self.loop.record(on.Lost())
+
+    def _left_holding(self) -> bool:
+        state = self.loop.state
+        return state.active and state.custody == "held" and not state.in_turn
 
     def spent(self) -> tuple[Spend, str]:
         return self.hook.transcript.spend_since(self.hook.transcript_path, self.loop.state.cursor)

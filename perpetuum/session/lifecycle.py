@@ -55,7 +55,9 @@ def on_session_end(hook: Hook) -> None:
     loop = hook.own_loop()
     if loop is None or (loop.state.driver and loop.state.driver.pid != hook.driver.pid):
         return
-    state, session = loop.state, Session(hook, loop)
+    session = Session(hook, loop)
+    session.notice_killed_hook()
+    state = loop.state
     if state.active or state.custody == "held":
         # After an interruption that no hook saw, the owner may have been at the files for hours.
         unseen = [on.Lost()] if state.turn and hook.tail().interrupted else []

@@ -51,6 +51,7 @@ def _on_background_news(hook: Hook, loop: Loop) -> Output | None:
 
 def _catch_up(session: Session) -> None:
     """With what happened to the turn while no hook ran."""
+    session.notice_killed_hook()
     loop, state = session.loop, session.loop.state
     with suppress(Refused):
         if state.phase == "running":

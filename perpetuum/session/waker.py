@@ -133,6 +133,7 @@ class _Waker:
         self.transcript_size = size
 
     def _next_brief(self) -> str | None:
+        self.session.notice_killed_hook()
         with self.session.writing(patience=0):
             wait = self.loop.state.wait
             if wait and wait.kind == "background":

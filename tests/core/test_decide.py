@@ -149,6 +149,8 @@ def test_outages_by_class():
     assert waited(after("overload", 10_000)) <= 301
     assert waited(after("usage_limit", resets_at=START + timedelta(hours=5))) == 5 * 3600 + 2
     assert 60 <= waited(after("usage_limit", resets_at=START - timedelta(hours=1))) <= 120
+    assert waited(after("usage_limit", 2, resets_at=START + timedelta(seconds=30))) == 32
+    assert waited(after("usage_limit", 9, resets_at=START + timedelta(seconds=1))) >= 300
     assert waited(after("spend_limit")) >= 3600
 
 

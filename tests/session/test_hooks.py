@@ -1,0 +1,178 @@
+"""The hooks with written payloads, for what a real host cannot be made to do on demand."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from perpetuum.session.entry import handle
+from perpetuum.session.hook import Hook
+from tests.modes.project import project  # noqa: F401
+from tests.rig import REPOSITORY
+from tests.rig.worker import block
+
+
+class Clock:
+    def __init__(self):
+        self.time = datetime.now(UTC)
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds, wake):
+        if not wake():
+            self.time += timedelta(seconds=seconds)
+
+
+class Session:
+    def __init__(self, root, clock, name):
+        self.root, self.clock, self.name, self.transcript = root, clock, name, None
+
+    def hook(self, event, **payload):
+        payload = {"session_id": self.name, "cwd": str(self.root), "transcript_path": self.transcript} | payload
+        hook = Hook("claude", payload, self.clock)
+        output = handle(event, hook)
+        self.shown = hook.shown() or (output.get("stopReason", "") if isinstance(output, dict) else "")
+        return output.get("hookSpecificOutput", {}).get("additionalContext") if isinstance(output, dict) else output
+
+    def types(self, text):
+        return self.hook("prompt", prompt=text)
+
+    def works(self, message=None):
+        with (self.root / "work").open("a") as file:
+            file.write("more\n")
+        return self.hook("stop", hook_event_name="Stop", last_assistant_message=message)
+
+    @property
+    def status(self):
+        reader = Session(self.root, self.clock, "reader")
+        reader.types("/perpetuum:status --json")
+        return json.loads(reader.shown)
+
+
+@pytest.fixture
+def session(project, monkeypatch):  # noqa: F811
+    for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "XDG"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", project.env["HOME"])
+    return Session(project.root, Clock(), "one")
+
+
+def another(session, name="two"):
+    return Session(session.root, session.clock, name)
+
+
+@pytest.mark.parametrize("content", [None, b"", b'{"type": "assistant", "mess', b"\xff\x00" * 50_000])
+def test_any_transcript_and_an_empty_message_go_on(session, tmp_path, content):
+    session.transcript = str(tmp_path / "transcript.jsonl")
+    session.types("/perpetuum:loop task")
+    if content is not None:
+        (tmp_path / "transcript.jsonl").write_bytes(content)
+    assert "iteration 2" in session.works()
+
+
+def test_an_empty_session_id_matches_nobody(session):
+    assert another(session, "").types("/perpetuum:loop task") is None
+    session.types("/perpetuum:loop task")
+    assert another(session, "").works() is None
+    assert session.status["iterations"] == 0
+
+
+def test_a_pasted_command_is_a_command_and_a_subagents_prompt_is_not(session):
+    assert session.hook("prompt", prompt="/perpetuum:loop task", agent_id="a") is None
+    assert "a\nb" in session.types('<pasted_content id="1">\n/perpetuum:loop a\nb\n</pasted_content id="1">')
+
+
+def test_a_signal_from_an_earlier_loop_is_ignored(session):
+    session.types("/perpetuum:loop task")
+    session.works(block("COMPLETE"))
+    assert "iteration 1" in session.types("/perpetuum:loop task")
+    assert "iteration 2" in session.works()
+    assert session.status["name"] == "task-2"
+
+
+def test_waits_pass_on_the_clock_and_honour_max_time(session):
+    start = session.clock.now()
+    session.types("/perpetuum:loop task --max-per-hour 2 --max-time 90m")
+    session.works()
+    assert "iteration 3" in session.works()
+    assert timedelta(minutes=59) < session.clock.now() - start < timedelta(minutes=61)
+    assert session.works(block("WAITING", wait="5h")) is None
+    assert session.status["reason"] == "max_time"
+    assert session.clock.now() - start < timedelta(minutes=91)
+
+
+def test_a_wait_that_no_hook_outlives_pauses(session):
+    session.types("/perpetuum:loop task")
+    assert session.works(block("WAITING", wait="3d")) is None
+    assert "perpetuum run" in session.shown and session.status["state"] == "paused"
+
+
+def test_a_binding_renews_while_it_works_and_expires_in_silence(session):
+    session.types("/perpetuum:loop task --session-expiry 1h")
+    for number in (2, 3, 4):
+        session.clock.time += timedelta(minutes=50)
+        assert f"iteration {number}" in session.works()
+    assert another(session).types("/perpetuum:loop") is None
+    session.clock.time += timedelta(minutes=70)
+    assert session.status["state"] == "paused"
+    assert session.works() is None
+    assert "iteration 4" in another(session).types("/perpetuum:loop")
+    assert session.works() is None
+
+
+@pytest.mark.parametrize("invited", [False, True])
+def test_a_new_session_takes_over_only_when_invited(session, invited):
+    session.types("/perpetuum:loop task" + " --auto-resume" * invited)
+    session.works()
+    session.hook("session_end")
+    new = another(session)
+    new.hook("session_start", source="startup")
+    assert len(new.shown.splitlines()) == 1
+    assert ("iteration 2" in (new.types("Hello") or "")) is invited
+
+
+def test_briefs_and_the_checkpoint_stay_short(session):
+    session.types("/perpetuum:loop task --check true")
+    words = "many long words " * 30
+    for number in range(12):
+        brief = session.works(block(summary=f"{number} {words}", decisions=f"{number} {words}", next=words))
+        assert len(brief.encode()) < 1200
+    assert session.hook("pre_compact", trigger="auto")
+    assert len((session.root / ".perpetuum/task/checkpoint.md").read_text().split()) <= 130
+    assert "iteration 13" in session.hook("session_start", source="compact")
+
+
+def test_typed_text_stays_text(session):
+    session.types("/perpetuum:loop task")
+    session.types("/perpetuum:nudge don't use --force; $(touch x)")
+    session.types("/perpetuum:config check test -e work")
+    brief = session.works(block("COMPLETE", question="Which?"))
+    assert "don't use --force; $(touch x)" in brief
+    session.types('/perpetuum:answer Q1 "the second"')
+    assert "): the second\n" in session.works()
+
+
+def test_a_fault_lets_the_session_stop_and_loses_nothing(session, project):  # noqa: F811
+    session.types("/perpetuum:loop task")
+    evidence = project.root / ".git/perpetuum/task/evidence/1"
+    (evidence / "message.md").mkdir()
+    (project.root / "work").write_text("precious")
+    payload = json.dumps({"session_id": "one", "cwd": str(project.root), "hook_event_name": "Stop"})
+    done = subprocess.run(
+        [sys.executable, REPOSITORY / "hooks/stop.py", "claude"],
+        input=payload,
+        env=project.env | {"PYTHONPATH": str(REPOSITORY)},
+        text=True,
+        capture_output=True,
+        check=True,
+    )
+    assert list(json.loads(done.stdout)) == ["systemMessage"] and "/perpetuum:resume" in done.stdout
+    assert (session.status["state"], project.git("status", "--porcelain")) == ("paused", "?? work")
+    (evidence / "message.md").rmdir()
+    assert "iteration 1" in session.types("continue")
+    session.works()
+    assert project.git("show", "HEAD:work") == "preciousmore"
