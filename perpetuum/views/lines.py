@@ -30,6 +30,8 @@ def verdict(iteration: Iteration, commands: Commands) -> str:
         parts += [f"kept {(iteration.commit or '')[:7]}".strip(), iteration.summary, tests and f"tests {tests}", metric]
     elif iteration.refusal:
         parts.append(f"{words.OUTCOMES[iteration.outcome]}: {iteration.refusal.reason}")
+        if iteration.refusal.step == "metric" and iteration.summary:
+            parts.append(f"idea: {iteration.summary}")
     else:
         parts += [words.OUTCOMES[iteration.outcome] if iteration.counts else "", iteration.summary]
     if iteration.outcome == "set_aside":

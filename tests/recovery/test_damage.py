@@ -45,7 +45,7 @@ def test_a_commit_whose_record_was_torn_is_not_made_twice(shop):
 def test_commits_found_after_a_crash_stay_and_are_named(midway):
     midway.sh("echo x > b; git commit -qam Whose")
     midway.restart()
-    assert f"{midway.sh('git rev-parse --short=7 HEAD')}, count as yours" in midway.state.warnings[-1]
+    assert f"to {midway.sh('git rev-parse --short=7 HEAD')} when the loop was cut off" in midway.state.warnings[-1]
     assert (midway.subjects()[0], midway.state.kept) == ("Whose", 1)
 
 

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, event, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -28,9 +28,19 @@ CHECK = "! grep -rq bad src"
 FILES = st.sampled_from(["src/a", "src/b", "src/new", "src/deep/er"])
 OWNERS_GIT = st.sampled_from([":", "git add -A", "git add -A; git commit -qm Mine"])
 AGENTS_GIT = st.sampled_from(
-    [":", "git add -A", "git add -A; git commit -qm Own", "git stash -qu", "git reset -q --hard", "git clean -qfdx"]
+    [
+        ":",
+        "git add -A",
+        "git add -A; git commit -qm Own",
+        "git commit -qa --amend -m Amended",
+        "git stash -qu",
+        "git reset -q --hard",
+        "git reset -q --hard HEAD~",
+        "git clean -qfdx",
+    ]
 )
-EDITS = st.sampled_from(["good", "good", "bad", "remove", "trespass"])
+MOMENTS = st.randoms(use_true_random=True).map(lambda dice: dice.randrange(250))  # Evenly, not mostly the first.
+EDITS = st.sampled_from(["bad", "good", "remove", "trespass"])
 
 
 class Night(RuleBasedStateMachine):
@@ -40,7 +50,7 @@ class Night(RuleBasedStateMachine):
         self.shop.sh("git init -q; echo '* text=auto' > .git/info/attributes")
         self.shop.commit({"src/a": "a\n", "src/b": "b\n", "src/.keep": "", "locked": "locked\n"})
         self.serial, self.owners, self.budgets = count(), [], (0, 0, timedelta(0), 0, 0)
-        self.audited = None
+        self.audited, self.reset_in_a_crash = None, False
 
     @initialize(file=FILES, git=OWNERS_GIT, repairs=st.integers(0, 2))
     def begin(self, file, git, repairs):
@@ -51,14 +61,14 @@ class Night(RuleBasedStateMachine):
     @rule(edit=EDITS, file=FILES, git=AGENTS_GIT, git_first=st.booleans())
     def turn(self, edit, file, git, git_first):
         self._agent_works(edit, file, git, git_first)
-        iteration = self.shop.attempt()
-        event(iteration.outcome if iteration else "disputed")
+        self.shop.attempt()
 
     @precondition(lambda self: self.shop.work)
-    @rule(edit=EDITS, file=FILES, git=AGENTS_GIT, moment=st.integers(0, 300), owner=st.none() | FILES, then=OWNERS_GIT)
+    @rule(edit=EDITS, file=FILES, git=AGENTS_GIT, moment=MOMENTS, owner=st.none() | FILES, then=OWNERS_GIT)
     def crash(self, edit, file, git, moment, owner, then):
         self._agent_works(edit, file, git, git_first=False)
-        event("killed" if kill_at(self.shop, moment) else "outlived the moment")
+        kill_at(self.shop, moment)
+        self.reset_in_a_crash |= "HEAD~" in git or "--amend" in git
         if owner:
             self._owner_writes(owner, then)
         self.shop.restart()
@@ -98,11 +108,14 @@ class Night(RuleBasedStateMachine):
     def every_iterations_commit_passed_the_gate(self):
         shop = self.shop
         commits = shop.sh("git log --reverse --format=%H --grep=^Perpetuum-Iteration").split()
-        assert commits == [each.commit for each in shop.verdicts() if each.outcome == "kept"]
-        assert len(commits) == shop.state.kept
+        kept = [each.commit for each in shop.verdicts() if each.outcome == "kept"]
+        assert len(kept) == shop.state.kept
+        # A reset that a crash leaves behind may be the owner's, so it stands. What it dropped is still held.
+        assert commits == [commit for commit in kept if commit in commits or not self.reset_in_a_crash]
+        assert set(kept) <= set(shop.sh("git rev-list HEAD --glob=refs/perpetuum").split())
         intents = [entry.event for entry in shop.loop.entries() if isinstance(entry.event, Intended)]
-        if commits and commits[-1] != self.audited:
-            self.audited, intent = commits[-1], next(e for e in reversed(intents) if e.iteration.outcome == "kept")
+        if kept and kept[-1] != self.audited:
+            self.audited, intent = kept[-1], next(e for e in reversed(intents) if e.iteration.outcome == "kept")
             changed = shop.committed(self.audited)
             assert "locked" not in changed
             assert set(changed).isdisjoint(
