@@ -141,7 +141,7 @@ def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
 def _imported_as(context: Context, name: object) -> Loop | None:
     """An imported loop that has never run may still be given a task."""
     loop = context.loop(str(name)) if name and catalog.exists(context.place, str(name)) else None
-    return loop if loop and loop.state.driver is None else None
+    return loop if loop and loop.state.position is None else None
 
 
 def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object]) -> Contract:
@@ -153,7 +153,7 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
     contract, state = loop.contract, loop.state
     if not loop.place.root.is_dir():
         raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
-    if state.driver is None:  # It was imported and has never run, so the file still has its say.
+    if state.position is None:  # It was imported and has never run, so the file still has its say.
         return _redrafted(context, loop, contract.task, given)
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}

@@ -13,6 +13,7 @@ from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.text import printable
 
 MODULES = ("viewing", "doctor", "demo", "starting", "controlling", "steering", "attempts", "project", "help")
+SHOWN_AT_EACH_END = 1500
 
 
 class Commands(click.Group):
@@ -62,9 +63,15 @@ def execute(arguments: Sequence[str], context: Context) -> int:
 
 
 def _fail(message: str, status: int) -> int:
+    if len(message) > 2 * SHOWN_AT_EACH_END:  # It quotes some huge input. The cause comes first, and the cure last.
+        message = f"{message[:SHOWN_AT_EACH_END]} … {message[-SHOWN_AT_EACH_END:]}"
     click.echo(f"perpetuum: {printable(message)}", err=True)
     return status
 
 
 def main() -> int:
-    return execute(sys.argv[1:], Context())
+    try:
+        context = Context()
+    except FileNotFoundError:
+        return _fail("The current folder no longer exists. Change to one that does.", 2)
+    return execute(sys.argv[1:], context)

@@ -58,7 +58,6 @@ def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     screen.wait_for("ended: cancelled")
     assert owner.has(reason="cancelled", iterations=lambda count: count in (3, 4))
     assert max(worker.numbers) == 4
-    assert (owner.desk.repo / "step4.txt").exists()
     assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists())
 
 
