@@ -13,6 +13,10 @@ if __name__ == "__main__":
         from perpetuum.consent import guard
 
         sys.exit(guard.main(None, sys.argv[2]))
+    if sys.argv[1:2] == ["--waker"]:
+        from perpetuum.session import waker
+
+        sys.exit(waker.main(*sys.argv[2:]))
 
     from perpetuum.cli.main import main
 
