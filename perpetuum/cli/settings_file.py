@@ -1,5 +1,6 @@
 """Reads perpetuum.toml, and the other text files that a start names."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,10 +16,16 @@ def read_settings_file(root: Path) -> dict[str, object]:
     path = root / SETTINGS_FILE
     if not path.exists():
         return {}
+    text = read_text(path)
     try:
-        return parse_table(tomllib.loads(read_text(path)), SETTINGS_FILE)
+        return parse_table(tomllib.loads(text), SETTINGS_FILE)
     except (ValueError, RecursionError) as error:
-        raise Refused(f'{SETTINGS_FILE} is not valid TOML: {error}. A line reads like: check = ["pytest"]') from None
+        # Shown with escapes, since the cause is often a curly quote or a space that is none.
+        found = re.search(r"line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(found[1]) - 1][:120]) if found else ""
+        raise Refused(
+            f'{SETTINGS_FILE} is not valid TOML. {error}{line}. Text and durations take plain quotes: max_time = "30m"'
+        ) from None
 
 
 def parse_table(table: Mapping[str, object], origin: str) -> dict[str, object]:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.text import printable
 from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -57,7 +58,7 @@ def latest_unfinished(place: Place, clock: Clock) -> Loop | None:
 
 
 def free_name(place: Place, task: str) -> str:
-    stem = "-".join(re.findall(r"[a-z0-9]+", task[:200].lower())[:4])[:32].strip("-") or "loop"
+    stem = "-".join(re.findall(r"[a-z0-9]+", printable(task[:200]).lower())[:4])[:32].strip("-") or "loop"
     name, number = stem, 1
     while exists(place, name):
         number += 1

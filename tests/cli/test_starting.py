@@ -46,6 +46,7 @@ def test_no_repository_or_identity(project, perpetuum):
         (b"max_iteration = 3", "Did you mean max_iterations"),
         (b"max_iterations = 'many'", "max_iterations: 'many' is not a whole number"),
         (b"max_time = 30m", "line 1"),
+        ("\nrepairs =\N{NO-BREAK SPACE}1".encode(), r"repairs =\xa01"),
         (b"[gate]\ncheck = 'x'", "has no sections"),
         ("max_iterations = 3".encode("utf-16"), "UTF-8"),
     ],
