@@ -1,0 +1,46 @@
+"""Kills that the random ones reach too seldom to guard against."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+from tests.rig import REPOSITORY
+
+KILLED_BEFORE_BINDING = """
+import os, sys
+from perpetuum.cli.main import main
+from perpetuum.engine import start
+start.bind = lambda *_, **__: os.kill(os.getpid(), 9)
+main()
+"""
+
+
+def python(project, *arguments, stdin="", **env):
+    env |= {**project.env, "PYTHONPATH": str(REPOSITORY)}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=project.root, env=env, input=stdin, text=True, capture_output=True)
+
+
+def test_a_start_that_is_killed_before_it_has_a_driver_keeps_its_limits_and_checks(project):
+    agent = ("--agent-command", "touch bad", "--judge", "never")
+    contract = ("--check", "! test -e bad", "--repairs", "0", "--max-iterations", "1")
+    assert python(project, "-c", KILLED_BEFORE_BINDING, "run", "Work", *agent, *contract).returncode == -signal.SIGKILL
+    project.perpetuum("run", *agent, exits=3)
+    assert (project.status["kept"], project.status["rejected"]) == (0, 1)
+
+
+def test_what_the_owner_writes_after_a_hook_was_killed_is_not_set_aside(project):
+    def hook(event, **payload):
+        stdin = json.dumps({"session_id": "one", "cwd": str(project.root), **payload})
+        return python(project, REPOSITORY / f"hooks/{event}.py", "claude", stdin=stdin, CLAUDE_PID=str(os.getpid()))
+
+    (project.outside / "check").write_text("if rm ~/strike; then kill -9 $PPID; fi; ! test -e bad")
+    hook("prompt", prompt="/perpetuum:loop Work --check '. ~/check' --repairs 0")
+    (project.root / "bad").touch()
+    (project.outside / "strike").touch()
+    assert hook("stop").returncode == -signal.SIGKILL
+    (project.root / "README.md").write_text("The owner's\n")
+    assert "They may be yours" in hook("prompt", prompt="continue").stdout
+    assert (project.root / "README.md").read_text() == "The owner's\n"
