@@ -51,12 +51,12 @@ def run_check(trial: Trial, command: str, output: Path, *, go_on: bool = False) 
                 del env["PYTEST_ADDOPTS"]  # This pytest has its JUnit support turned off.
                 finished = trial.run(command, output, env)
         heard = _read_recorded(reported, folder, trial.root)
-        for document in filter(None, re.split(rb"(?=<\?xml )", piped.read_bytes())):
+        for document in filter(None, re.split(rb"(?=<\?xml )", junit.load(piped))):
             junit.read_into(reported, document, "pytest's report", trial.root, command)
     fresh = [path for path, stamp in _junit_files(trial).items() if stale.get(path) != stamp]
     for path in fresh:
         if os.path.realpath(path) not in heard:
-            junit.read_into(reported, path.read_bytes(), os.path.relpath(path, trial.root), trial.root, command)
+            junit.read_into(reported, junit.load(path), os.path.relpath(path, trial.root), trial.root, command)
     reported.has_junit = bool(fresh)
     if fresh and not reported.tests and not reported.problem:
         reported.problem = f"{trial.settings.junit} holds no test"

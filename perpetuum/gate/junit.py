@@ -9,11 +9,21 @@ from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, Reporte
 
 SOURCE_FILE = re.compile(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
 STOPS_EARLY = re.compile(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
+MOST_BYTES = 50 * 1024**2
+
+
+def load(path: Path) -> bytes:
+    """No more than `read_into` needs to see that there is too much."""
+    with path.open("rb") as file:
+        return file.read(MOST_BYTES + 1)
 
 
 def read_into(reported: Reported, document: bytes, source: str, root: Path, command: str) -> None:
     from xml.etree.ElementTree import fromstring
 
+    if len(document) > MOST_BYTES:
+        reported.problem = f"{source} is over {MOST_BYTES // 1024**2} MB. Keep the tests' output out of it"
+        return
     try:
         cases = list(_cases(fromstring(document.lstrip()), ()))
     except (SyntaxError, ValueError, LookupError, RecursionError) as error:

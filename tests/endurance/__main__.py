@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -14,8 +13,9 @@ from pathlib import Path
 import click
 import psutil
 
-from tests.endurance import SCENARIOS
+from tests.endurance import SCENARIOS, UNAVAILABLE
 from tests.endurance.ground import Ground, import_everything
+from tests.rig.programs import Unavailable
 
 SHORT_SECONDS = 540
 FULL_SECONDS = 3 * 3600
@@ -28,11 +28,11 @@ FULL_SECONDS = 3 * 3600
 def main(seed, full, scenarios):
     """Run these endurance scenarios, or all of them."""
     import_everything()
-    results = [_passes(name, seed, full) for name in scenarios or SCENARIOS]
-    sys.exit(not all(results))
+    statuses = {_supervise(name, seed, full) for name in scenarios or SCENARIOS}
+    sys.exit(max(statuses) if statuses <= {0, UNAVAILABLE} else 1)
 
 
-def _passes(name, seed, full):
+def _supervise(name, seed, full):
     print(f"{name} ({'full' if full else 'short'}, seed {seed})", flush=True)
     root, started = Path(tempfile.mkdtemp(prefix=f"endurance-{name}-")).resolve(), time.monotonic()
     scenario = get_context("fork").Process(target=_play, args=(name, root, seed, full))
@@ -41,27 +41,31 @@ def _passes(name, seed, full):
         scenario.join(FULL_SECONDS if full else SHORT_SECONDS)
         status = scenario.exitcode
     finally:
-        _end(psutil.Process().children(recursive=True))
-    if status == 0:
+        _end_descendants()
+    if verdict := {0: "passed", UNAVAILABLE: "skipped"}.get(status):
         shutil.rmtree(root, ignore_errors=True)
-    verdict = {0: "passed", None: f"RAN OUT OF TIME (see {root})"}.get(status, f"FAILED (see {root})")
+    else:
+        verdict = f"{'RAN OUT OF TIME' if status is None else 'FAILED'} (see {root})"
     print(f"  {verdict} after {time.monotonic() - started:.0f} s", flush=True)
-    return status == 0
+    return status
 
 
 def _play(name, root, seed, full):
     try:
         for what, figure in import_module(f"tests.endurance.{name}").run(Ground(root, seed, full=full)):
             print(f"  {what}: {figure}", flush=True)
+    except Unavailable as reason:
+        print(f"  {reason}", flush=True)
+        sys.exit(UNAVAILABLE)
     finally:
-        _end(psutil.Process().children(recursive=True))
+        _end_descendants()
     print(f"  CPU: {sum(os.times()[:4]):.0f} s", flush=True)
 
 
-def _end(processes):
-    for process in processes:
+def _end_descendants():
+    for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            process.send_signal(signal.SIGKILL)
+            process.kill()
 
 
 main(prog_name="scripts/endurance")

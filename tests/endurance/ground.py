@@ -4,6 +4,7 @@ import json
 import os
 import pkgutil
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,9 @@ class Ground:
         self.root, self.seed, self.full, self.random = root, seed, full, random.Random(seed)
         (root / "home").mkdir()
         (root / "home/.gitconfig").write_text(GIT_CONFIG)
-        path = os.environ["PATH"]
+        (root / "bin").mkdir()
+        (root / "bin/git").symlink_to(shutil.which("git"))
+        path = f"{root}/bin:/usr/bin:/bin"
         os.environ.clear()
         os.environ.update(HOME=str(root / "home"), PATH=path, LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")
 
@@ -101,6 +104,7 @@ class Forked:
                 given.seek(0)
                 for number, file in enumerate((given, self._printed, self._printed)):
                     os.dup2(file.fileno(), number)
+            sys.stdin = os.fdopen(0)
             status = work() or 0
         except BaseException:
             traceback.print_exc()

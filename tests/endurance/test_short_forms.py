@@ -1,0 +1,17 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.endurance import SCENARIOS, UNAVAILABLE
+from tests.rig import REPOSITORY
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_the_short_form(scenario):
+    command = [sys.executable, "-m", "tests.endurance", scenario]
+    done = subprocess.run(command, cwd=REPOSITORY, stdin=subprocess.DEVNULL, text=True, capture_output=True)
+    if done.returncode == UNAVAILABLE and os.environ.get("CI", "").lower() not in ("true", "1"):
+        pytest.skip(done.stdout)
+    assert done.returncode == 0, done.stdout + done.stderr
