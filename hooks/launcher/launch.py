@@ -8,6 +8,7 @@ This folder runs on Python 3.9. This file is on every hook's path, so it imports
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import zlib
@@ -19,6 +20,7 @@ CACHE = join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"),
 COPIED = ("perpetuum", "templates", "hooks", "requirements", "bin")
 PINS = ("base.txt", "board.txt", "notify.txt")
 WAKING = ("wake", "stop_failure")
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 DELIBERATE = 100
 """Added to a hook's exit status, so that the guard can tell it from the interpreter's own."""
 
@@ -45,6 +47,8 @@ def main(mode: str, arguments: list[str]) -> int:
 
 
 def run_hook(event: str, host: str, typed: bool) -> int:
+    # Most of a hook's life is imports, which make no garbage: look for it seldom, and not at all on the way out.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         run(join(enter(host, may_build=typed), "hooks", event + ".py"), [host])
     except SystemExit as end:
@@ -58,6 +62,8 @@ def run_hook(event: str, host: str, typed: bool) -> int:
             why += f". {sys.executable} lacks a dependency. Unset PERPETUUM_PYTHON or remove {CACHE}, and try again."
         if event != "wake":
             print(json.dumps({"continue": False, "stopReason": why} if typed else {"systemMessage": why}))
+    finally:
+        gc.freeze()
     return 0
 
 
