@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -39,6 +40,25 @@ def kill_group(leader: int) -> None:
 def interrupt_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGINT)
+
+
+def may_have_variable(name: str) -> list[int]:
+    """The other processes whose environment is worth a close look. On Linux, that spares psutil nearly all of them."""
+    if sys.platform == "linux":
+        pids = [int(pid) for pid in os.listdir("/proc") if pid.isdigit() and _has_variable(pid, name)]  # noqa: PTH208
+    else:
+        import psutil
+
+        pids = psutil.pids()
+    return [pid for pid in pids if pid != os.getpid()]
+
+
+def _has_variable(pid: str, name: str) -> bool:
+    try:
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as environment:  # noqa: PTH123
+            return os.fsencode(f"{name}=") in environment.read()
+    except OSError:
+        return False
 
 
 def exchange(first: "os.PathLike[str]", second: "os.PathLike[str]") -> bool:

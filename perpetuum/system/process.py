@@ -1,6 +1,7 @@
 """Runs every check, agent and poll: output goes to files, and nothing outlives the call."""
 
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -98,19 +99,23 @@ def _watch(
             return "output"
 
 
-def end_marked(mark: str, parent: int | None = None) -> None:
+def end_marked(mark: str, parent: int | None = None, *, interrupt_first: bool = False) -> None:
     """End every other process that carries `mark`, and all that descend from `parent`."""
+    suspects = posix.may_have_variable(MARK_PREFIX + mark)
+    if not suspects and parent is None:
+        return
     import psutil
 
     doomed = set()
     if parent is not None:
         with suppress(psutil.Error):
             doomed = {psutil.Process(parent), *psutil.Process(parent).children(recursive=True)}
-    for pid in psutil.pids():
+    for pid in suspects:
         with suppress(psutil.Error):
-            if pid != os.getpid() and MARK_PREFIX + mark in (found := psutil.Process(pid)).environ():
+            if MARK_PREFIX + mark in (found := psutil.Process(pid)).environ():
                 doomed.add(found)
-    for end in (psutil.Process.terminate, psutil.Process.kill):
+    interrupt = [lambda process: process.send_signal(signal.SIGINT)] if interrupt_first else []
+    for end in (*interrupt, psutil.Process.terminate, psutil.Process.kill):
         for process in doomed:
             with suppress(psutil.Error):
                 end(process)
