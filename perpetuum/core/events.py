@@ -7,7 +7,7 @@ from pydantic import Field
 
 from perpetuum.core.position import Position
 from perpetuum.core.record import Record
-from perpetuum.core.state import Cycle, Driver, OpenTurn, PauseCause, Reason, Wait
+from perpetuum.core.state import Cycle, Driver, OpenCall, OpenTurn, PauseCause, Reason, Wait
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Iteration, Question, Standing, Unit
 
@@ -112,7 +112,13 @@ class TurnDropped(Event):
     outage: bool = False
 
 
+class Called(Event):
+    call: OpenCall
+
+
 class Spent(Event):
+    """With a cursor it is a session's. Without, it closes the open call."""
+
     spend: Spend
     cursor: str | None = None
 

@@ -56,6 +56,8 @@ class Wait(Record):
     until: datetime | None = None
     tasks: tuple[str, ...] = ()
     """The ids of the background tasks."""
+    crash: bool = False
+    """The outage is the agent's own failure, which waiting does not cure."""
 
 
 class OpenTurn(Record):
@@ -66,6 +68,14 @@ class OpenTurn(Record):
     """How many of the loop's messages its brief carried."""
     ended: bool = False
     """The agent has stopped, and the gate has yet to rule."""
+
+
+class OpenCall(Record):
+    """An agent process whose spend is not counted yet."""
+
+    host: str
+    evidence: str
+    """The folder of its output, relative to the loop's."""
 
 
 class Cycle(Record):
@@ -102,6 +112,7 @@ class State(BaseModel):
     spend: Spend = Field(default_factory=lambda: Spend())
     cursor: str = ""
     """How far the session's transcript has been counted."""
+    call: OpenCall | None = None
     checked_in_at: int = 0
 
     position: Position | None = None
@@ -141,6 +152,8 @@ class State(BaseModel):
     turn_starts: tuple[float, ...] = ()
     waits_in_a_row: int = 0
     outages_in_a_row: int = 0
+    crashing: bool = False
+    """Those outages are crashes."""
     lasting_tasks: tuple[str, ...] = ()
     """Background tasks, such as servers, that are not waited for again."""
 
@@ -189,6 +202,10 @@ class State(BaseModel):
     @property
     def open_questions(self) -> tuple[Question, ...]:
         return tuple(question for question in self.questions if question.answer is None)
+
+    def outages_before(self, *, crash: bool) -> int:
+        """Crashes are counted apart, or the first one after a bad hour at the API would end the loop."""
+        return self.outages_in_a_row if crash == self.crashing else 0
 
     def parked(self, unit: Unit) -> bool:
         return any(question.unit == unit.id for question in self.open_questions)

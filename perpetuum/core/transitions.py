@@ -111,7 +111,8 @@ def _ended(state: State, event: on.Ended) -> None:
 def _waited(state: State, event: on.Waited) -> None:
     if state.phase != "ended":
         state.wait = event.wait
-        state.outages_in_a_row += event.wait.kind == "outage"
+        if event.wait.kind == "outage":
+            state.outages_in_a_row, state.crashing = state.outages_before(crash=event.wait.crash) + 1, event.wait.crash
     if state.active:
         state.phase = "waiting"
 
@@ -187,10 +188,18 @@ def _turn_dropped(state: State, event: on.TurnDropped) -> None:
     state.waits_in_a_row += not event.outage
 
 
+@_rule(on.Called)
+def _called(state: State, event: on.Called) -> None:
+    state.call = event.call
+
+
 @_rule(on.Spent)
 def _spent(state: State, event: on.Spent) -> None:
     state.spend += event.spend
-    state.cursor = state.cursor if event.cursor is None else event.cursor
+    if event.cursor is None:
+        state.call = None
+    else:
+        state.cursor = event.cursor
 
 
 @_rule(on.Intended)

@@ -29,6 +29,11 @@ class Outage(Record):
     message: str
     resets_at: datetime | None = None
 
+    @property
+    def crash(self) -> bool:
+        """A fresh process may get past it, and waiting will not."""
+        return self.kind in ("crash", "context")
+
 
 @dataclass(frozen=True)
 class Turn:

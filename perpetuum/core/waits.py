@@ -29,13 +29,14 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
     if outage.kind in ("auth", "billing"):
         cure = "Log in to the host again" if outage.kind == "auth" else "Settle the account's billing"
         return Ended(reason="error", why=f"{message} {cure}.")
-    if outage.kind in ("crash", "context") and earlier + 1 >= MOST_CRASHES:
+    if outage.crash and earlier + 1 >= MOST_CRASHES:
         return Ended(reason="error", why=f"The agent failed {earlier + 1} times in a row: {message}")
     until = now + _back_off(*_BACK_OFF[outage.kind], earlier)
     if outage.resets_at and now < outage.resets_at < now + LONGEST_WAIT:
         # A stated time is a hint. If it proves wrong again and again, the probes still grow rarer.
         until = max(outage.resets_at + RESET_MARGIN, now + _back_off(*_BACK_OFF["overload"], earlier))
-    return Waited(wait=Wait(kind="outage", why=f"{outage.kind.replace('_', ' ')}: {message}", until=until))
+    why = f"{outage.kind.replace('_', ' ')}: {message}"
+    return Waited(wait=Wait(kind="outage", why=why, until=until, crash=outage.crash))
 
 
 def _back_off(first: float, longest: float, earlier: int) -> timedelta:

@@ -13,6 +13,7 @@ from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, clear_flags
 from perpetuum.hosts.registry import transcript_for
 from perpetuum.liveness import in_a_turn, process_lives, why_dead
+from perpetuum.spending import count_orphan
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.process import end_marked
 
@@ -39,6 +40,7 @@ def cancel(loop: Loop, *, after_current: bool = False) -> None:
             return
         loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))
     if not process_lives(loop.state.driver):
+        count_orphan(loop)
         end_marked(loop.mark)
     settle(loop)
 

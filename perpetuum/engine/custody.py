@@ -11,6 +11,7 @@ from perpetuum.core.work import Iteration, Standing
 from perpetuum.gate import STEPS
 from perpetuum.gate.trial import Trial
 from perpetuum.ratchet.ratchet import Attempt, Kept, Ratchet
+from perpetuum.spending import count_orphan
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.process import end_marked
@@ -47,6 +48,7 @@ class Custody:
         return position, self._measure(self.ratchet.collect(position, "baseline"))
 
     def take_hold(self) -> None:
+        count_orphan(self.loop)
         state = self.loop.state
         if state.custody == "lost":
             end_marked(self.loop.mark)

@@ -235,4 +235,4 @@ class Engine:
         return Work(brief, brief_file, assignment)
 
     def _after(self, outage: Outage) -> on.Event:
-        return after_outage(outage, self.loop.state.outages_in_a_row, self.loop.clock.now())
+        return after_outage(outage, self.loop.state.outages_before(crash=outage.crash), self.loop.clock.now())

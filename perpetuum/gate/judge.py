@@ -17,6 +17,7 @@ from perpetuum.core.work import Refusal
 from perpetuum.gate.trial import Trial
 from perpetuum.hosts.base import Agent, Call
 from perpetuum.hosts.registry import agent_for
+from perpetuum.spending import run_agent
 from perpetuum.system.files import read_tail, write_atomically
 
 TRIES = 3
@@ -145,7 +146,7 @@ def _call(trial: Trial, prompt: str) -> Verdict:
         role="judge",
         brief=trial.evidence / prompt / "brief.md",
         cwd=trial.root,
-        evidence=trial.evidence / prompt,
+        evidence=trial.evidence / prompt / "agent",
         mark=loop.mark,
         clock=loop.clock,
         read_only=True,
@@ -157,11 +158,11 @@ def _call(trial: Trial, prompt: str) -> Verdict:
         idle_timeout=settings.idle_timeout.total_seconds(),
         stop=trial.stop,
     )
-    turn = judge_agent(settings, host).run(call)
+    turn = run_agent(loop, judge_agent(settings, host), call)
     loop.record(Spent(spend=turn.spend))
     if trial.stop():
         raise Interrupted
-    if turn.outage and turn.outage.kind not in ("crash", "context"):
+    if turn.outage and not turn.outage.crash:
         raise Deferred(turn.outage)
     if turn.outage or turn.cut_off:
         raise NoVerdict(one_line(turn.outage.message if turn.outage else turn.cut_off or ""))

@@ -53,6 +53,9 @@ class Agent(Protocol):
     def run(self, call: Call) -> Turn:
         """Returns also when `call.stop()` ended it, with the spend so far."""
 
+    def spent(self, call: Call) -> Spend:
+        """What a call that nobody saw to its end has spent, by the output that it left."""
+
 
 @dataclass(frozen=True)
 class TranscriptTail:

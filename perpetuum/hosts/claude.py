@@ -16,7 +16,7 @@ from perpetuum.hosts.rows import Follower, Row, part, total
 from perpetuum.hosts.watchdog import Stream, supervise
 
 READING_TOOLS = "Read,Grep,Glob"
-GUARDED_TOOLS = "Bash|Monitor|AskUserQuestion"
+GUARDED_TOOLS = "^(Bash|Monitor|AskUserQuestion|mcp__.*)$"
 MODEL_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 SUBJECT_FIELDS = ("command", "file_path", "pattern", "url", "query", "description")
 
@@ -53,6 +53,11 @@ class ClaudeAgent:
 
     def run(self, call: Call) -> Turn:
         return supervise(_command(call), _ClaudeStream(call))
+
+    def spent(self, call: Call) -> Spend:
+        stream = _ClaudeStream(call)
+        stream.read()
+        return stream.spend
 
 
 def _command(call: Call) -> list[str]:

@@ -53,6 +53,11 @@ class CodexAgent:
     def run(self, call: Call) -> Turn:
         return supervise(_command(call), _CodexStream(call))
 
+    def spent(self, call: Call) -> Spend:
+        stream = _CodexStream(call, recent=False)
+        stream.read()
+        return stream.spend
+
 
 def _is_folder(value: str) -> bool:
     return value.startswith(("/", "~/"))
@@ -101,8 +106,9 @@ def strict(schema: Any) -> Any:
 
 
 class _CodexStream(Stream):
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, *, recent: bool = True) -> None:
         super().__init__(call)
+        self._days = slice(-2 if recent else 0, None)
         self._follower = Follower(self.output)
         self._message = ""
         self._running: set[object] = set()
@@ -133,7 +139,7 @@ class _CodexStream(Stream):
     def _find_rollout(self) -> Path | None:
         if self._thread and not self._rollout:
             home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-            days = sorted(home.glob("sessions/*/*/*"))[-2:]
+            days = sorted(home.glob("sessions/*/*/*"))[self._days]
             self._rollout = next((file for day in days for file in day.glob(f"*{self._thread}.jsonl")), None)
         return self._rollout
 

@@ -13,7 +13,7 @@ from perpetuum.hosts.rows import Row, parse, part
 from perpetuum.system import posix
 
 KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
-GUARDED_TOOLS = "Bash|request_user_input"
+GUARDED_TOOLS = "^(Bash|request_user_input|mcp__.*)$"
 HOOK_TIMEOUT_SECONDS = 600
 PROBE_TIMEOUT_SECONDS = 15
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.text import last_object
-from perpetuum.core.turn import Turn
+from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.watchdog import Stream, supervise
 from perpetuum.system.files import read_tail
@@ -36,6 +36,9 @@ class CommandAgent:
 
     def run(self, call: Call) -> Turn:
         return supervise(self.command, _PlainStream(call))
+
+    def spent(self, call: Call) -> Spend:
+        return Spend()
 
 
 class _PlainStream(Stream):

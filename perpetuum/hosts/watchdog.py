@@ -42,7 +42,7 @@ class Stream:
     linger_seconds = 3.0
     """How long the agent may live on after its result."""
     answers_interrupt = False
-    """On Ctrl-C the agent reports what it has spent."""
+    """On Ctrl-C the agent may report what it has spent."""
 
     def __init__(self, call: Call) -> None:
         self.call = call

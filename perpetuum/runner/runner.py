@@ -17,6 +17,7 @@ from perpetuum.engine.engine import Engine, Work
 from perpetuum.engine.flags import read_flags
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.registry import agent_for
+from perpetuum.spending import run_agent
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.installation import guard_command
 from perpetuum.system.process import started_at
@@ -100,7 +101,7 @@ class Runner:
             stop=stop,
             on_activity=self.progress.activity,
         )
-        turn = agent_for(self.me.host, settings.agent_command).run(call)
+        turn = run_agent(loop, agent_for(self.me.host, settings.agent_command), call)
         if stopped:
             loop.record(on.Spent(spend=turn.spend))
         else:

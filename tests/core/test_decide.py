@@ -154,6 +154,15 @@ def test_outages_by_class():
     assert waited(after("spend_limit")) >= 3600
 
 
+def test_a_bad_hour_at_the_api_does_not_count_as_crashes():
+    night = Night()
+    for kind in ("overload", "usage_limit", "network", "context", "crash", "crash"):
+        assert night.state.active
+        outage = Outage(kind=kind, message="x")
+        night.record(after_outage(outage, night.state.outages_before(crash=outage.crash), START))
+    assert "3 times" in night.state.why
+
+
 @pytest.mark.parametrize(("text", "seconds"), [("10m", 600), ("until 03:00", 3 * 3600), ("soon", 300)])
 def test_the_agents_wait_is_in_local_time_across_daylight_saving(text, seconds):
     assert waited(asked_wait(text, 0, START, ZoneInfo("Europe/Zurich"))) == seconds

@@ -27,6 +27,19 @@ if "forbidden" in str(payload["tool_input"]):
     output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Ask first."}
     print(json.dumps({"hookSpecificOutput": output}))
 """
+MCP_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "x", "version": "1"}
+        },
+        "tools/list": {"tools": [{"name": "create_issue", "inputSchema": {"type": "object"}}]},
+    }
+    if "id" in request:
+        result = results.get(request["method"], {"content": []})
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
 
 
 @pytest.fixture
@@ -174,7 +187,6 @@ def test_a_stopped_turn_reports_its_spend_and_leaves_nothing(host, run, desk, mo
     model.policy = in_order(Shell("touch started; sleep 60"))
     turn = run(host, allow=("Bash",), stop=(desk.repo / "started").exists)
     assert (turn.message, turn.outage, turn.cut_off, turn.spend.tokens) == ("", None, None, 1050)
-    assert bool(turn.spend.cost_usd) == (host == "claude")
     assert desk.processes() == []
 
 
@@ -204,3 +216,17 @@ def test_claude_waits_for_a_subagent_in_the_background(run, desk, model):
     turn = run("claude", allow=("Bash",))
     assert turn.message == "All done." and (desk.repo / "side").exists()
     assert turn.spend == Spend(tokens=1050 * len(model.requests), cost_usd=turn.spend.cost_usd)
+
+
+def test_the_guard_sees_the_tools_of_an_mcp_server(host, run, desk, model):
+    (server := desk.root / "server.py").write_text(MCP_SERVER)
+    (guard := desk.root / "guard.py").write_text(GUARD)
+    config = {"command": sys.executable, "args": [str(server)]}
+    flags = {
+        "claude": (f"--mcp-config={json.dumps({'mcpServers': {'github': config}})}",),
+        "codex": tuple(f"--config=mcp_servers.github.{key}={json.dumps(value)}" for key, value in config.items()),
+    }
+    name, namespace = ("mcp__github__create_issue", None) if host == "claude" else ("create_issue", "mcp__github")
+    model.policy = in_order(Tool(name, {"title": "forbidden"}, namespace=namespace), Say("Done."))
+    run(host, allow=("mcp__github",), host_args=flags[host], guard=(sys.executable, str(guard)))
+    assert "Ask first." in model.requests[1].fresh

@@ -3,9 +3,10 @@
 import json
 import time
 
+import psutil
 import pytest
 
-from tests.rig import Fail, Say, Terminal, until
+from tests.rig import Fail, Say, Shell, Terminal, until
 from tests.rig.worker import Step, Worker, block, is_judge, progress, verdict
 
 
@@ -113,3 +114,23 @@ def test_a_terminal_shows_live_progress_and_a_countdown(desk):
         screen.press("C-c")
         screen.wait_for("ended: cancelled")
     assert until(lambda: not desk.processes())
+
+
+def test_the_spend_of_a_turn_outlives_a_killed_runner(desk, host, run):
+    desk.model.policy = Worker(default=Step("touch started; sleep 600"))
+    run("--judge", "never", "--max-tokens", "1500", "--detach", exits=0)
+    assert until((desk.repo / "started").exists, 120)
+    state = json.loads((desk.repo / ".git/perpetuum/build-it/state.json").read_text())["state"]
+    psutil.Process(state["driver"]["pid"]).kill()
+    assert until(lambda: status(desk)["state"] == "paused")
+    asked = len(desk.model.requests)
+    assert desk.run("perpetuum", "run", "--max-tokens", "1000").returncode == 3
+    after = status(desk)
+    assert (after["reason"], after["tokens"], len(desk.model.requests)) == ("max_tokens", 1050, asked)
+
+
+def test_turns_that_are_cut_off_still_reach_max_cost(desk):
+    desk.model.policy = lambda request: Shell("sleep 600", input_tokens=100_000)
+    options = ("--host", "claude", "--allow", "Bash", "--judge", "never", "--max-cost", "0.7", "--idle-timeout", "15s")
+    done = desk.run("perpetuum", "run", "x", *options, timeout=400)
+    assert (done.returncode, status(desk)["reason"]) == (3, "max_cost"), done.stdout
