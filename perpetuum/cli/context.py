@@ -1,5 +1,6 @@
 """Where a command was typed."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -58,6 +59,12 @@ class Context:
         from perpetuum.hosts.registry import session_for
 
         return (session_for(self.session.host).prefix if self.session else "perpetuum ") + words
+
+    def localized(self, advice: str) -> str:
+        """Someone with only the plugin has no `perpetuum` in their shell."""
+        return (
+            advice if "shell" in advice else re.sub(r"(?:(?<=: )|(?<=`))perpetuum (?=[a-z])", self.command(""), advice)
+        )
 
     def tell_news(self, loop: "Loop") -> None:
         from perpetuum.views.publish import publish

@@ -54,7 +54,7 @@ def execute(arguments: Sequence[str], context: Context) -> int:
         )
         return _fail(f"{error.format_message()} See: {context.command(f'help {command}'.strip())}", error.exit_code)
     except PerpetuumError as error:
-        return _fail(str(error), error.exit_status)
+        return _fail(context.localized(str(error)), error.exit_status)
     except click.Abort:
         return _fail("Interrupted.", 130)
     except OSError as error:

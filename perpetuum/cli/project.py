@@ -14,7 +14,7 @@ def setup(context: Context) -> None:
     """Write a perpetuum.toml with suggested checks. It runs, overwrites and commits nothing."""
     from perpetuum.onboarding.project_setup import write_settings
 
-    click.echo(write_settings(context.place.root))
+    click.echo(context.localized(write_settings(context.place.root)))
 
 
 @click.command("import")

@@ -95,11 +95,13 @@ class Session:
 
     def _queued_commands(self) -> tuple[str, ...]:
         path = self.hook.transcript_path
-        if not (self.hook.host.queues_commands and self._is_stop_hook and path):
+        own = self.hook.text("prompt")
+        if not (self.hook.host.queues_commands and (self._is_stop_hook or own) and path):
             return ()
         size = path.stat().st_size if path.exists() else 0
         if size != self._typed[0]:
-            self._typed = size, tuple(text for text in self.hook.tail().queued if text.lstrip().startswith("/"))
+            queued = (text for text in self.hook.tail().queued if text.strip() != own.strip())
+            self._typed = size, tuple(text for text in queued if text.lstrip().startswith("/"))
         return self._typed[1]
 
     def _waits_for(self, wait: Wait) -> bool:

@@ -146,6 +146,12 @@ def test_briefs_and_the_checkpoint_stay_short(session):
     assert "iteration 13" in session.hook("session_start", source="compact")
 
 
+def test_a_cure_is_what_one_would_type_here(session):
+    session.types("/perpetuum:loop task")
+    (second := another(session)).types("/perpetuum:loop another")
+    assert "/perpetuum:run --worktree" in second.shown and "`/perpetuum:cancel`" in second.shown
+
+
 def test_typed_text_stays_text(session):
     session.types("/perpetuum:loop task")
     session.types("/perpetuum:nudge don't use --force; $(touch x)")

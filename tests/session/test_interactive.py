@@ -52,6 +52,7 @@ def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     fourth.wait()
     screen.wait_for(r"\d kept")
     screen.wait_for(r"perpetuum 3/50  kept \w{7}  Step 3")
+    screen.say(f"{owner.prefix}nudge A command that is queued first delays nothing")
     screen.say(f"{owner.prefix}cancel")
     time.sleep(1)
     fourth.released.set()
