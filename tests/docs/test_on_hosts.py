@@ -1,0 +1,61 @@
+"""The examples that need Claude Code or Codex, typed into the real programs."""
+
+import json
+
+import pytest
+
+from tests.docs.pages import block as example
+from tests.docs.pages import line
+from tests.rig import until
+from tests.rig.worker import Step, Worker, block
+
+CURE = Step("touch cure", block("COMPLETE", "Cure it"))
+
+
+def status(desk):
+    return json.loads(desk.must("perpetuum", "status", "--json"))
+
+
+def assert_cured(desk):
+    assert (status(desk)["reason"], status(desk)["verified"]) == ("completed", True)
+    assert desk.must("git", "log", "-1", "--format=%s").strip() == "Cure it"
+
+
+def test_the_readme_from_installing_to_a_verified_commit(red_desk, host):
+    desk, install = red_desk, line("README.md", f"{host} plugin marketplace add")
+    desk.must("sh", "-c", f'cd "$0" && {install}', desk.plugin())
+    typed = line("README.md", "/perpetuum:loop")
+    assert typed == line("sessions.md", "/perpetuum:loop")
+    desk.model.policy = Worker({1: CURE})
+    desk.prompt(host, typed if host == "claude" else typed.replace("/", "$", 1), timeout=300)
+    assert_cured(desk)
+
+
+@pytest.mark.parametrize(("page", "words"), [("README.md", "perpetuum run"), ("unattended.md", "--max-cost 20")])
+def test_a_run(red_desk, page, words):
+    red_desk.model.policy = Worker({1: CURE})
+    red_desk.must("sh", "-c", line(page, words), timeout=300)
+    until(lambda: status(red_desk)["state"] == "ended", 300)
+    assert_cured(red_desk)
+
+
+def test_the_status_block_is_the_one_that_the_agent_is_taught(desk):
+    brief = desk.must("perpetuum", "run", "Do it", "--dry-run")
+    for shown in example("sessions.md", "---PERPETUUM_STATUS---").splitlines():
+        assert shown.partition(":")[0] in brief
+
+
+def test_consent_once_and_standing(desk):
+    desk.must("sh", "-c", "git init -q --bare ../origin && git remote add origin ../origin && git branch fix/one")
+    (desk.repo / "perpetuum.toml").write_text(example("trust.md", "permit ="))
+    pushes = ("fix/one", "main:a", "main:b", "main")
+    desk.model.policy = Worker({n: Step(f"git push origin {what}") for n, what in enumerate((*pushes, "main"), 1)})
+
+    def pushed_after(iterations, *task):
+        options = ("--allow", "Bash", "--judge", "never", "--stall-after", "0", "--max-iterations", iterations)
+        assert desk.run("perpetuum", "run", *task, *options, timeout=400).returncode == 3
+        return desk.must("git", "-C", "../origin", "branch", "--format=%(refname:short)").split()
+
+    assert pushed_after("4", "Publish it") == ["fix/one"]
+    desk.must("sh", "-c", line("trust.md", "perpetuum answer"))
+    assert pushed_after("5") == ["fix/one", "main"]
