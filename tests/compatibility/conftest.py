@@ -1,0 +1,1 @@
+from tests.modes.project import project  # noqa: F401
