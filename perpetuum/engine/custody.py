@@ -49,10 +49,10 @@ class Custody:
 
     def take_hold(self) -> None:
         count_orphan(self.loop)
-        state = self.loop.state
-        if state.custody == "lost":
+        if self.loop.state.custody == "lost":
             end_marked(self.loop.mark)
         self._recover_intent()
+        state = self.loop.state
         if state.disputed:
             self.loop.record(Held(position=self.ratchet.baseline(), owner_changed=True, fresh_start=True))
         elif state.custody != "held":

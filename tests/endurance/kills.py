@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import closing
 from uuid import uuid4
 
-from perpetuum.core.events import Concluded
+from perpetuum.core.events import Concluded, Warned
 from perpetuum.session import entry
 from perpetuum.store import catalog
 from perpetuum.store.place import Place
@@ -80,8 +80,8 @@ class Night:
             state = self.repo.loop().state
             if state.phase == "ended":
                 return self._check_the_end(state)
-            if survived:
-                assert state.pause_cause == "disputed", f"{self.repo.root} needs a person: {state.why} {self.said}"
+            assert state.disputed or not survived, f"{self.repo.root} needs a person: {state.why} {self.said}"
+            if state.pause_cause == "disputed" and (self.repo.root / "bad").exists():
                 self.repo.sh("rm bad")
                 self.counts["pauses to ask whose a failing change is"] += 1
             elif self.random.random() < 0.2 and not (self.host and state.turn and not state.turn.ended):
@@ -166,6 +166,8 @@ class Night:
         assert (state.iterations, state.kept, state.rejected) == (ITERATIONS, len(kept), len(failed)), root
         assert (state.spend.tokens or 0, state.damaged_lines) == (self.tokens, 0), (root, state.spend, self.tokens)
         assert repo.committed_iterations() == kept, root
+        alarmed = any("The branch moved" in warning.text for warning in repo.events(Warned))
+        assert not alarmed or "Own" in repo.sh("git log --format=%s").split("\n"), root
         assert repo.sh(f"git log --format=%s -- bad {' '.join(LEFT_ALONE)}") == "Start", root
         for number in failed:
             assert repo.sh(f"git show refs/perpetuum/{NAME}/attempts/{number}:bad") == str(number), root

@@ -8,11 +8,11 @@ import sys
 
 from tests.rig import REPOSITORY
 
-KILLED_BEFORE_BINDING = """
-import os, sys
+KILLED_AT = """
+import os
 from perpetuum.cli.main import main
-from perpetuum.engine import start
-start.bind = lambda *_, **__: os.kill(os.getpid(), 9)
+from perpetuum.engine import custody, start
+{} = lambda *_, **__: os.kill(os.getpid(), 9)
 main()
 """
 
@@ -26,7 +26,8 @@ def python(project, *arguments, stdin="", **env):
 def test_a_start_that_is_killed_before_it_has_a_driver_keeps_its_limits_and_checks(project):
     agent = ("--agent-command", "touch bad", "--judge", "never")
     contract = ("--check", "! test -e bad", "--repairs", "0", "--max-iterations", "1")
-    assert python(project, "-c", KILLED_BEFORE_BINDING, "run", "Work", *agent, *contract).returncode == -signal.SIGKILL
+    killed = python(project, "-c", KILLED_AT.format("start.bind"), "run", "Work", *agent, *contract)
+    assert killed.returncode == -signal.SIGKILL
     project.perpetuum("run", *agent, exits=3)
     assert (project.status["kept"], project.status["rejected"]) == (0, 1)
 
@@ -44,3 +45,11 @@ def test_what_the_owner_writes_after_a_hook_was_killed_is_not_set_aside(project)
     (project.root / "README.md").write_text("The owner's\n")
     assert "They may be yours" in hook("prompt", prompt="continue").stdout
     assert (project.root / "README.md").read_text() == "The owner's\n"
+
+
+def test_a_commit_that_is_recovered_is_not_called_the_owners(project):
+    agent = ("--agent-command", "touch good", "--judge", "never", "--max-iterations", "1")
+    killed = python(project, "-c", KILLED_AT.format("custody.Custody.conclude"), "run", "Work", *agent)
+    assert killed.returncode == -signal.SIGKILL
+    assert "has not passed the gate" not in project.perpetuum("run", exits=3)
+    assert (project.status["kept"], project.subjects()) == (1, ["Iteration 1"])
