@@ -15,6 +15,8 @@ INTERRUPTED = "[Request interrupted by user"
 OVERRULED = "A hook blocked the turn from ending"
 """The host gives a Stop hook eight more turns in a row without a tool call, and no ninth."""
 REMEMBERED_MESSAGES = 2
+INTERLEAVED_MESSAGES = 1000
+"""Subagents mix their rows, but no message goes on after so many others."""
 
 
 class Tally:
@@ -29,6 +31,8 @@ class Tally:
             name, tokens = str(part(row, "message").get("id")), total(part(row, "message", "usage"), *TOKENS)
             self.tokens += max(0, tokens - self.counted.get(name, 0))
             self.counted[name] = max(tokens, self.counted.pop(name, 0))
+            if len(self.counted) > INTERLEAVED_MESSAGES:
+                del self.counted[next(iter(self.counted))]
 
     def recent(self) -> dict[str, int]:
         return dict(list(self.counted.items())[-REMEMBERED_MESSAGES:])

@@ -124,7 +124,7 @@ class _CodexStream(Stream):
         if spent:
             # Some tool calls print nothing. If this response was the answer, its row below says so.
             self.retrying, self.calling_tools = None, self.calling_tools or not self._message
-        printed = [self._take(row) for row in self._follower.rows()]
+        printed = {self._take(row) for row in self._follower.rows()}
         if printed:
             self._read_rollout()
         if self._rollout or self._reported:

@@ -6,6 +6,7 @@ import pytest
 
 from perpetuum.core.turn import Spend
 from perpetuum.hosts.base import TranscriptTail
+from perpetuum.hosts.claude_transcript import INTERLEAVED_MESSAGES, Tally
 from perpetuum.hosts.registry import transcript_for
 from tests.rig import Fail, Say, Shell, Tool, in_order, until
 
@@ -130,3 +131,11 @@ def test_only_the_end_of_a_huge_damaged_transcript_is_read(host, tmp_path):
     assert reader.spend_since(path, cursor)[0].tokens == 10
     assert reader.tail(path, NOW) == TranscriptTail()
     path.unlink()
+
+
+def test_a_tally_of_a_long_turn_is_exact_and_does_not_grow():
+    tally, messages = Tally(), 3 * INTERLEAVED_MESSAGES
+    for number in range(messages):
+        for name, tokens in ((number, 1), ("slow subagent", number + 1), (number, 2)):
+            tally.add({"type": "assistant", "message": {"id": name, "usage": {"output_tokens": tokens}}})
+    assert (tally.tokens, len(tally.counted)) == (3 * messages, INTERLEAVED_MESSAGES)
