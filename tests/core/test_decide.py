@@ -1,58 +1,16 @@
 """The decision and the brakes, from events alone."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from perpetuum.core import events as on
 from perpetuum.core.circuit_breaker import needs_new_angle
-from perpetuum.core.contract import Settings
-from perpetuum.core.decide import decide
-from perpetuum.core.position import Position
-from perpetuum.core.state import Driver, OpenTurn, State, Wait
-from perpetuum.core.transitions import apply_all
+from perpetuum.core.state import Cycle, Wait
 from perpetuum.core.turn import Outage, Spend
 from perpetuum.core.waits import after_outage, asked_wait
-from perpetuum.core.work import Assignment, CheckResult, Iteration, Standing
-
-START = datetime(2030, 3, 30, 22, tzinfo=UTC)
-RUNNER = Driver(kind="runner", host="command")
-WORK = Assignment()
-
-
-def at(tree):
-    return Position(branch="", head=None, tree=tree, staged="")
-
-
-class Night:
-    def __init__(self, **settings):
-        self.settings, self.now, self.state = Settings(**settings), START, State()
-        self.record(on.Held(position=at("start")), on.Bound(driver=RUNNER))
-
-    def record(self, *events, after=timedelta(0)):
-        self.now += after
-        self.state = apply_all(self.state, events, self.now)
-
-    def turn(self, tree, outcome="kept", failure="", toward_plateau=False):
-        number = self.state.iterations + 1
-        iteration = Iteration(number=number, label=str(number), started_at=self.now, outcome=outcome, tree=tree)
-        standing = Standing(checks=(CheckResult(command="x", green=not failure, fingerprint=failure),))
-        self.record(
-            on.TurnStarted(turn=OpenTurn(assignment=WORK, label=str(number), started_at=self.now)),
-            on.Intended(iteration=iteration, position=at(tree), standing=standing),
-            on.Concluded(iteration=iteration, position=at(tree), toward_plateau=toward_plateau),
-        )
-
-    def next(self, choice=WORK):
-        return decide(self.settings, self.state, choice, self.now)
-
-    def turns_until_ended(self, trees, **keywords):
-        for tree in trees:
-            if isinstance(decision := self.next(), on.Ended):
-                return self.state.iterations, decision.reason
-            self.turn(tree, **keywords)
-        return None
+from tests.core.night import RUNNER, START, WORK, Night
 
 
 @pytest.mark.parametrize(
@@ -171,3 +129,40 @@ def test_the_agents_wait_is_in_local_time_across_daylight_saving(text, seconds):
 def test_repeated_waiting_backs_off():
     lengths = [waited(asked_wait("1s", earlier, START, UTC)) for earlier in (0, 1, 3, 6)]
     assert lengths == sorted(lengths) and lengths[0] == 1 and lengths[-1] > 400
+
+
+@pytest.mark.parametrize("trigger", [{"every": 60}, {"cron": "* * * * *"}, {"when": "true"}, {"webhook": 8000}])
+def test_with_a_trigger_completion_ends_only_the_cycle(trigger):
+    night, done = Night(**trigger), on.Ended(reason="completed", why="", verified=True)
+    assert night.next().kind == night.next(done).kind == "trigger"
+    night.record(on.CycleStarted(cycle=Cycle(trigger="any"), mark="1"), on.Planned(memo={"step": "work"}))
+    assert night.next() == WORK
+    assert night.next(on.Ended(reason="blocked", why="")).reason == "blocked"
+    assert night.next(done) == on.CycleEnded(verified=True)
+    night.record(night.next(done))
+    assert (night.state.cycles, night.state.memo, night.state.trigger_marks) == (1, {}, {"any": "1"})
+    assert night.next().kind == "trigger"
+
+
+def test_a_wait_is_sat_out_but_does_not_put_off_a_stop():
+    night, wait = Night(), Wait(kind="agent", why="", until=START + timedelta(minutes=5))
+    night.record(on.Waited(wait=wait))
+    assert night.next() == wait
+    night.record(on.StopRequested())
+    assert night.next().reason == "cancelled"
+    night.record(night.next(), on.Bound(driver=RUNNER), after=timedelta(minutes=5))
+    assert night.next() == WORK
+
+
+def test_no_limit_an_hour_means_none():
+    night = Night(max_per_hour=0)
+    night.turn("a")
+    assert night.next() == WORK
+
+
+def test_an_outage_names_its_cure_and_a_far_reset_is_not_believed():
+    def after(kind, **more):
+        return after_outage(Outage(kind=kind, message="x", **more), 0, START)
+
+    assert "Log in" in after("auth").why and "billing" in after("billing").why
+    assert waited(after("usage_limit", resets_at=START + timedelta(days=400))) <= 120

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perpetuum.core.contract import Settings
 from perpetuum.core.durations import parse_duration, show_duration
-from perpetuum.core.options import parse_value
+from perpetuum.core.errors import Refused
+from perpetuum.core.options import parse_value, require_coherent
 from perpetuum.core.text import one_line, redact
 
 
@@ -58,6 +60,7 @@ def test_values(key, raw, value):
         ("target", "inf"),
         ("max_time", "-5"),
         ("max_time", "5ms"),
+        ("max_time", "3651d"),
         ("max_per_hour", 1001),
         ("check", [1]),
         ("check", " "),
@@ -74,3 +77,25 @@ def test_keys_and_escapes_never_reach_a_record():
     key = "sk-" + "a1" * 15
     assert redact(f"KEY {key} https://me:hunter2@example.com") == "KEY [redacted] https://me:[redacted]@example.com"
     assert one_line("\x1b[31mred\x1b[0m\r\nline\x07") == "red line"
+
+
+@pytest.mark.parametrize(
+    ("alone", "missing"),
+    [
+        ({"metric": "x"}, {"minimize": True}),
+        ({"maximize": True}, {"metric": "x"}),
+        ({"target": 0}, {"metric": "x", "minimize": True}),
+        ({"junit": "x"}, {"check": ("x",)}),
+        ({"input": ("a=b",)}, {"recipe": "x"}),
+        ({"fix": True}, {"mode": "verify"}),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(alone, missing):
+    with pytest.raises(Refused, match=f"--{next(iter(missing))}"):
+        require_coherent(Settings(**alone))
+    require_coherent(Settings(**alone, **missing))
+
+
+def test_only_a_runner_has_a_judge_by_default():
+    assert [Settings().judging(driver) for driver in ("session", "runner", "tick")] == ["never", "always", "always"]
+    assert Settings(judge="done").judging("session") == "done"
