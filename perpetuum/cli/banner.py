@@ -14,6 +14,7 @@ from perpetuum.views.censor import Censor
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
 COMMANDS = ("setup", "check", "metric", "when", "agent_command", "notify_command")
+TRIGGERS = ("every", "cron", "webhook")
 GUARDS = ("protect", "scope", "max_files", "allow_test_removal", "permit")
 
 
@@ -28,7 +29,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *_commands(contract),
         *_given("Metric", settings, "minimize", "maximize", "min_delta", "target"),
         *_given("Guards", settings, *GUARDS),
-        *_given("Trigger", settings, "every", "cron", "webhook"),
+        *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
         *_given("Branch", settings, "branch"),
         *_agents(settings, kind, host),
         *(("Note", note) for note in _notes(context, settings, kind, host)),

@@ -98,7 +98,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     driver = loop.state.driver
     if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")
-    if driver and not contract.settings.webhook:
+    if driver:
         require_workable(contract.settings, driver.kind, driver.host)
     control.configure(loop, contract)
     if not loop.unpublished:

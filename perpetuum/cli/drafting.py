@@ -12,7 +12,6 @@ from perpetuum.gate.judge import judge_agent
 from perpetuum.hosts.registry import agent_for, installed_hosts
 from perpetuum.recipes.library import load_recipe, locked_prompts
 from perpetuum.store import catalog
-from perpetuum.triggers.registry import validate
 
 COMMAND_LINE = "the command line"
 
@@ -97,7 +96,6 @@ def require_workable(settings: Settings, kind: str, host: str) -> None:
         )
     if kind == "tick" and settings.webhook:
         raise Refused("--webhook needs a runner that stays. Use `perpetuum run`.")
-    validate(settings)
     if settings.notify:
         from perpetuum.views.sending import require_known
 

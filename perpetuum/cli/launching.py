@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 import click
@@ -20,13 +21,14 @@ from perpetuum.core.options import option
 from perpetuum.core.state import Driver, State
 from perpetuum.core.transitions import apply_all
 from perpetuum.engine import briefs, control, start
-from perpetuum.liveness import how_to_go_on
+from perpetuum.liveness import how_to_go_on, process_lives
 from perpetuum.modes import mode_named
 from perpetuum.runner import launch
 from perpetuum.runner.runner import as_driver
 from perpetuum.store import catalog
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system import posix
+from perpetuum.triggers.registry import validate
 
 
 @dataclass
@@ -54,7 +56,8 @@ class Launch:
             return cls(context, contract, earlier, context.session or Driver(kind="session", host="claude"))
         likeliest = before or context.session
         host = worker_host(settings, likeliest.host if likeliest else None)
-        return cls(context, contract, earlier, as_driver("tick" if kind == "tick" else "runner", host))
+        one_cycle = kind == "tick" or settings.only_ticked  # A runner that stayed would repeat the task without end.
+        return cls(context, contract, earlier, as_driver("tick" if one_cycle else "runner", host))
 
     @property
     def _new(self) -> bool:
@@ -101,13 +104,17 @@ class Launch:
         elif not self.contract.settings.worktree:
             start.require_free(self.context.place, self.context.clock, self.contract.name)
         # Second, or a loop that is at work already would be taken for a stranger on its webhook's port.
-        require_workable(self.contract.settings, self.driver.kind, self.driver.host)
+        settings, earlier = self.contract.settings, self.earlier
+        require_workable(settings, self.driver.kind, self.driver.host)
+        # A paused runner keeps its port until it sees that the loop has a new one.
+        standing_by = earlier and earlier.settings.webhook == settings.webhook and process_lives(earlier.state.driver)
+        validate(settings, taking_over=bool(standing_by))
 
     def _bind(self, detach: bool) -> Loop:
         fresh = self._new
         with posix.on_stop_signals(_interrupt), self._holding() as loop:
             if detach:
-                launch.detach(loop, self.driver.host, fresh=fresh)
+                launch.detach(loop, self.driver, fresh=fresh)
             elif not (loop.state.active and loop.state.driver == self.driver):
                 start.bind(loop, self.driver, fresh=fresh)
         return loop
@@ -157,6 +164,8 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
         return _redrafted(context, loop, contract.task, given)
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}
+    if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):
+        given = {"every": timedelta(0), **given}
     contract = control.amended(contract, given, COMMAND_LINE)
     control.note_death(loop)
     if state.phase == "ended" and (limit := limit_reached(contract.settings, loop.state, loop.clock.now())):

@@ -1,7 +1,6 @@
 """`tick`: the same line runs again and again, so it continues its loop and never revives or resets one."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 
 import click
 
@@ -9,6 +8,7 @@ from perpetuum.cli.context import Context
 from perpetuum.cli.drafting import draft
 from perpetuum.cli.launching import Launch
 from perpetuum.cli.settings_file import read_settings_file
+from perpetuum.core.contract import EVERY_TICK
 from perpetuum.core.options import FIXED
 from perpetuum.core.state import EXIT_STATUS
 from perpetuum.engine.control import note_death
@@ -16,8 +16,6 @@ from perpetuum.engine.flags import read_flags
 from perpetuum.liveness import how_to_go_on, process_lives
 from perpetuum.store import catalog
 from perpetuum.store.loop import Loop
-
-EVERY_TICK = timedelta(milliseconds=1)
 
 
 def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_run: bool) -> int:

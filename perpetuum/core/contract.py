@@ -10,6 +10,8 @@ from perpetuum.core.record import FORMAT, Record
 SETTINGS_FILE = "perpetuum.toml"
 PROJECT_FOLDER = "perpetuum.d"
 """A project's own `recipes/` and `prompts/`."""
+EVERY_TICK = timedelta(milliseconds=1)
+"""The interval of a loop that `tick` started with no trigger: a cycle is due whenever it is called."""
 
 
 class Settings(Record):
@@ -81,6 +83,10 @@ class Settings(Record):
     @property
     def triggered(self) -> bool:
         return bool(self.every or self.cron or self.when or self.webhook)
+
+    @property
+    def only_ticked(self) -> bool:
+        return self.every == EVERY_TICK
 
     @property
     def needs_runner(self) -> bool:

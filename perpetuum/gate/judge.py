@@ -5,18 +5,18 @@ from typing import Literal
 from pydantic import ValidationError
 
 from perpetuum.core.contract import Settings
-from perpetuum.core.decide import budget_spent
+from perpetuum.core.decide import budget_spent, out_of_time
 from perpetuum.core.errors import Interrupted, Obstacle
 from perpetuum.core.events import Ended, Spent
 from perpetuum.core.prompts import render
 from perpetuum.core.questions import ask
-from perpetuum.core.record import Record
 from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.core.turn import Outage
 from perpetuum.core.work import Refusal
 from perpetuum.gate.trial import Trial
 from perpetuum.hosts.base import Agent, Call
 from perpetuum.hosts.registry import agent_for
+from perpetuum.modes.answers import Asking
 from perpetuum.spending import run_agent
 from perpetuum.system.files import read_tail, write_atomically
 
@@ -24,18 +24,21 @@ TRIES = 3
 DIFF_BYTES = 60_000
 REASON_BYTES = 2000
 EVENT_BYTES = 8000
+ASKS = "the judge asks the owner"
 SCHEMA = {
     "type": "object",
     "properties": {
         "verdict": {"type": "string", "enum": ["accept", "reject", "escalate"]},
         "reason": {"type": "string"},
+        "options": {"type": "string", "description": "With escalate: the owner's choices. Otherwise empty."},
+        "recommendation": {"type": "string", "description": "With escalate: your choice. Otherwise empty."},
     },
     "required": ["verdict", "reason"],
     "additionalProperties": False,
 }
 
 
-class Verdict(Record):
+class Verdict(Asking):
     verdict: Literal["accept", "reject", "escalate"]
     reason: str
     gaps: object = None
@@ -67,24 +70,25 @@ def baseline(trial: Trial) -> None:
 def examine(trial: Trial) -> Refusal | None:
     if _judging(trial) != "always" or not trial.attempt.changes:
         return None
-    verdict, reason = _rule(trial, "judge_change", trial.attempt.position.tree)
-    if verdict == "accept":
+    ruling = _rule(trial, "judge_change", trial.attempt.position.tree)
+    if ruling.verdict == "accept":
         return None
-    if verdict == "escalate":
-        _escalate(trial, reason, f"The judge held back iteration {trial.label}: perpetuum restore {trial.label}")
-        return Refusal(step="judge", reason=f"the judge asks the owner: {one_line(reason)}", repairable=False)
-    return Refusal(step="judge", reason=f"the judge rejected it: {one_line(reason)}", detail=reason)
+    if ruling.verdict == "escalate":
+        _escalate(trial, ruling, f"The judge held back iteration {trial.label}: perpetuum restore {trial.label}")
+        return Refusal(step="judge", reason=f"{ASKS}: {one_line(ruling.reason)}", repairable=False)
+    return Refusal(step="judge", reason=f"the judge rejected it: {one_line(ruling.reason)}", detail=ruling.reason)
 
 
 def doubt(trial: Trial) -> str | None:
     if not rules_on_claim(trial):
         return None
-    verdict, reason = _rule(trial, "judge_claim", trial.attempt.position.tree)
-    if verdict == "escalate":
-        _escalate(trial, reason, f"The judge could not say whether iteration {trial.label} finished the work.")
-        trial.needs_owner = True
-        return f"the judge asks the owner: {reason}"
-    return None if verdict == "accept" else f"the judge found gaps: {reason}"
+    ruling, last = _rule(trial, "judge_claim", trial.attempt.position.tree), trial.loop.state.last
+    if ruling.verdict == "escalate":
+        _escalate(trial, ruling, f"The judge could not say whether iteration {trial.label} finished the work.")
+        # A question ends nothing, until the worker has heard of it and found nothing else to do.
+        trial.needs_owner = last is not None and last.doubt.startswith(ASKS) and not trial.attempt.changes
+        return f"{ASKS}: {ruling.reason}"
+    return None if ruling.verdict == "accept" else f"the judge found gaps: {ruling.reason}"
 
 
 def _judging(trial: Trial) -> str:
@@ -92,12 +96,14 @@ def _judging(trial: Trial) -> str:
     return trial.settings.judging(driver.kind if driver else "session")
 
 
-def _escalate(trial: Trial, question: str, context: str) -> None:
+def _escalate(trial: Trial, ruling: Verdict, context: str) -> None:
+    question = ruling.question or ruling.reason or f"Is the work of iteration {trial.label} what you want?"
+    context = f"{context} {ruling.reason}" if ruling.question else context
     with trial.loop.locked() as state:
-        trial.loop.record(*ask(state, question, context=context, unit=trial.assignment.unit))
+        trial.loop.record(*ask(state, question, options=ruling.choices, context=context, unit=trial.assignment.unit))
 
 
-def _rule(trial: Trial, prompt: str, base: str) -> tuple[str, str]:
+def _rule(trial: Trial, prompt: str, base: str) -> Verdict:
     from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
     write_atomically(trial.evidence / prompt / "brief.md", _brief(trial, prompt, base))
@@ -112,7 +118,7 @@ def _rule(trial: Trial, prompt: str, base: str) -> tuple[str, str]:
     gaps = "".join(f"\n- {gap}" for gap in verdict.gaps) if isinstance(verdict.gaps, list) else ""
     reason = clip(redact(printable(verdict.reason + gaps)), REASON_BYTES)
     write_atomically(trial.evidence / f"{prompt}.txt", f"{verdict.verdict}: {reason}\n")
-    return verdict.verdict, reason
+    return verdict.model_copy(update={"reason": reason})
 
 
 def _brief(trial: Trial, prompt: str, base: str) -> str:
@@ -136,9 +142,16 @@ def _brief(trial: Trial, prompt: str, base: str) -> str:
     )
 
 
+def _too_late(trial: Trial) -> Ended | None:
+    """A session's last turn always ends after --max-time, and still gets its verdict."""
+    state = trial.loop.state
+    by_runner = state.driver is not None and state.driver.kind != "session"
+    return out_of_time(trial.settings, state, trial.loop.clock.now()) if by_runner else None
+
+
 def _call(trial: Trial, prompt: str) -> Verdict:
     loop, settings, state = trial.loop, trial.settings, trial.loop.state
-    if ending := budget_spent(settings, state):
+    if ending := budget_spent(settings, state) or _too_late(trial):
         raise Deferred(ending)
     host = state.driver.host if state.driver else ""
     same_host = settings.judge_host in (None, host)
@@ -156,12 +169,18 @@ def _call(trial: Trial, prompt: str) -> Verdict:
         tokens_left=settings.max_tokens - (state.spend.tokens or 0) if settings.max_tokens else None,
         turn_timeout=settings.turn_timeout.total_seconds(),
         idle_timeout=settings.idle_timeout.total_seconds(),
-        stop=trial.stop,
+        stop=lambda: trial.stop() or bool(_too_late(trial)),
     )
-    turn = run_agent(loop, judge_agent(settings, host), call)
+    agent = judge_agent(settings, host)
+    turn = run_agent(loop, agent, call)
     loop.record(Spent(spend=turn.spend))
+    if agent.name == "command":  # Nothing keeps it from writing, and its writing is not the worker's.
+        trial.attempt = trial.ratchet.after_checks(trial.attempt, trial.label, may_reformat=False)
+        trial.notes += trial.attempt.notes
     if trial.stop():
         raise Interrupted
+    if turn.structured is None and (ending := _too_late(trial)):
+        raise Deferred(ending)
     if turn.outage and not turn.outage.crash:
         raise Deferred(turn.outage)
     if turn.outage or turn.cut_off:

@@ -73,7 +73,7 @@ class Finding(Answer):
     reason: Remark = ""
 
 
-class Ruling(Answer):
+class Ruling(Asking):
     verdict: Annotated[Literal["accept", "reject", "escalate"], BeforeValidator(_lowered)]
     reason: Remark = ""
     gaps: Remark = ""

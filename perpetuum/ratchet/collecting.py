@@ -59,7 +59,7 @@ def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
     return Attempt(snapshot.tree, as_changes(deltas), position, messages, held_by, tuple(notes), label, snapshot)
 
 
-def after_checks(checkout: Checkout, attempt: Attempt, label: str) -> Attempt:
+def after_checks(checkout: Checkout, attempt: Attempt, label: str, may_reformat: bool) -> Attempt:
     objects, position, before = checkout.objects, attempt.position, attempt.snapshot
     checkout.history.require_branch_of(position)
     own = objects.diff(position.tree, attempt.tree)
@@ -74,7 +74,8 @@ def after_checks(checkout: Checkout, attempt: Attempt, label: str) -> Attempt:
         notes.append(f"The checks left {listing(made)} behind. Such files are never committed.")
 
     pins = checkout.pins()
-    if stray := {path: delta for path, delta in differences(objects, before, now).items() if path not in own}:
+    allowed = own if may_reformat else {}
+    if stray := {path: delta for path, delta in differences(objects, before, now).items() if path not in allowed}:
         # The owner may have made this edit while the checks ran, so it is pinned for good.
         pins.owner(now.tree, now.exact, "Before files that changed during the checks were put back")
         pins.write()

@@ -44,10 +44,10 @@ class Ratchet:
         with self._checkout.step():
             return collecting.collect(self._checkout, position, label)
 
-    def after_checks(self, attempt: Attempt, label: str) -> Attempt:
+    def after_checks(self, attempt: Attempt, label: str, *, may_reformat: bool = True) -> Attempt:
         """Sort out what the checks did to the files. A new tree has to pass the gate again. Only new notes return."""
         with self._checkout.step():
-            return collecting.after_checks(self._checkout, attempt, label)
+            return collecting.after_checks(self._checkout, attempt, label, may_reformat)
 
     def keep(self, attempt: Attempt, message: str, *, timeout: float) -> Kept:
         """Commit the attempt. After an `Obstacle` the commit may exist: `recover_keep` finishes the job."""

@@ -21,7 +21,7 @@ def drive(loop: Loop, me: Driver) -> int:
     return status
 
 
-def detach(loop: Loop, host: str, *, fresh: bool) -> None:
+def detach(loop: Loop, driver: Driver, *, fresh: bool) -> None:
     """The caller is the sole writer, and the new runner waits for it."""
     pid = process.detach(
         [*own_command(), "drive", "--name", loop.name],
@@ -29,4 +29,4 @@ def detach(loop: Loop, host: str, *, fresh: bool) -> None:
         output=loop.folder / "runner.log",
         env={**dict.fromkeys(parent_session()), **secret.for_detached_runner()},
     )
-    bind(loop, as_driver("runner", host, pid), fresh=fresh)
+    bind(loop, as_driver("tick" if driver.kind == "tick" else "runner", driver.host, pid), fresh=fresh)

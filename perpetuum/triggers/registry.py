@@ -1,7 +1,8 @@
 """Opens the triggers that a loop's settings ask for.
 
 A trigger is a module of this package that is named like its setting, with `validate(settings)` and a context manager
-`opened(loop, stop)`. It is imported only when that setting is given.
+`opened(loop, stop)`, and with `require_free(settings)` if it holds something that only one runner can. It is imported
+only when that setting is given.
 """
 
 import pkgutil
@@ -17,17 +18,19 @@ from perpetuum.triggers import secret
 from perpetuum.triggers.base import Trigger
 
 
-def validate(settings: Settings) -> None:
+def validate(settings: Settings, *, taking_over: bool = False) -> None:
     """Takes the webhook's secret out of the environment: see `secret.for_detached_runner`."""
     secret.take()
     for module in _chosen(settings):
         module.validate(settings)
+        if not taking_over and hasattr(module, "require_free"):
+            module.require_free(settings)
 
 
 @contextmanager
 def open_triggers(loop: Loop, stop: Callable[[], bool]) -> Iterator[list[Trigger]]:
     """`stop` cuts a slow poll short."""
-    validate(loop.settings)
+    validate(loop.settings, taking_over=True)
     with ExitStack() as stack:
         yield [stack.enter_context(module.opened(loop, stop)) for module in _chosen(loop.settings)]
 

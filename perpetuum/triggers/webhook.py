@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 
 from aiohttp import web
+from tenacity import Retrying, stop_after_delay, wait_fixed
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import PerpetuumError, Refused
@@ -23,6 +24,7 @@ from perpetuum.triggers.deliveries import MOST_WAITING, Deliveries
 HOST = "127.0.0.1"
 BODY_BYTES = 1024**2
 BODY_SECONDS = 30
+HANDOVER_SECONDS = 30
 
 
 class Webhook:
@@ -67,19 +69,28 @@ class Webhook:
 
 def validate(settings: Settings) -> None:
     _secret()
+
+
+def require_free(settings: Settings) -> None:
     _listen(settings.webhook or 0).close()
 
 
 @contextmanager
 def opened(loop: Loop, stop: Callable[[], bool]) -> Iterator[Trigger]:
-    key, path = _secret(), loop.folder / "webhook.sqlite"
+    # The port comes first: while the runner before this one has it, that one may still add to the queue.
+    patiently = Retrying(stop=stop_after_delay(HANDOVER_SECONDS), wait=wait_fixed(0.1), reraise=True)
+    with patiently(_listen, loop.settings.webhook or 0) as listener, closing(_queue(loop)) as deliveries:
+        webhook = Webhook(deliveries, _secret())
+        with _serving(webhook, listener):
+            yield webhook
+
+
+def _queue(loop: Loop) -> Deliveries:
+    path = loop.folder / "webhook.sqlite"
     try:
-        deliveries = Deliveries(path, handled=int(loop.state.trigger_marks.get(Webhook.name, 0)))
+        return Deliveries(path, handled=int(loop.state.trigger_marks.get(Webhook.name, 0)))
     except sqlite3.Error as error:
         raise PerpetuumError(f"The webhook's queue cannot be read ({error}). Move it away: {path}") from error
-    webhook = Webhook(deliveries, key)
-    with closing(deliveries), _listen(loop.settings.webhook or 0) as listener, _serving(webhook, listener):
-        yield webhook
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import pytest
 
 from tests.modes.project import MAIN
 from tests.rig import until
+from tests.rig.worker import block
 
 NO_JUDGE = ("--judge", "never")
 STEP = "write(f'f{os.getpid()}', 'x'); report('IN_PROGRESS', 'A step')"
@@ -179,11 +180,35 @@ def test_a_broken_judge_never_accepts_and_never_blames_the_worker(project, judge
 
 
 def test_a_judges_escalation_becomes_a_question(project):
-    escalate = """echo '{"verdict": "escalate", "reason": "Is the licence change wanted?"}'"""
+    escalate = """echo '{"verdict": "escalate", "reason": "Is the licence change wanted?",
+        "options": ["MIT", "GPL"], "recommendation": "MIT"}'"""
     agent = f"cat >/dev/null; if [ $PERPETUUM_ROLE = worker ]; then touch LICENSE; else {escalate}; fi"
     project.perpetuum("run", "task", "--agent-command", agent, "--max-iterations=1", exits=3)
     assert project.status["open_questions"][0]["question"] == "Is the licence change wanted?"
     assert project.status["kept"] == 0
+    assert "MIT; GPL Recommended: MIT" in (project.root / ".perpetuum/task/escalations.md").read_text()
+
+
+def test_an_escalated_claim_blocks_only_when_the_worker_has_nothing_else(project):
+    agent = f"""if [ $PERPETUUM_ROLE = judge ]; then echo '{{"verdict": "escalate", "reason": "Enough?"}}'
+        else touch work; echo '{block("COMPLETE")}'; fi"""
+    project.perpetuum("run", "task", "--agent-command", agent, "--judge", "done", exits=5)
+    status = project.status
+    assert (status["iterations"], status["kept"], len(status["open_questions"])) == (2, 1, 1)
+
+
+def test_what_a_judge_writes_is_not_the_workers(project):
+    agent = """echo $PERPETUUM_ROLE >> work; [ $PERPETUUM_ROLE = worker ] && exit
+        echo judge | tee stray >> README.md; echo '{"verdict": "accept", "reason": "ok"}'"""
+    project.perpetuum("run", "task", "--agent-command", agent, "--max-iterations=2", exits=3)
+    assert project.git("diff", "--name-only", "HEAD~2") == "work"
+    assert project.git("show", "HEAD:work").split() == (project.root / "work").read_text().split() == ["worker"] * 2
+
+
+def test_a_silent_judge_does_not_outlast_max_time(project):
+    agent = "touch work; [ $PERPETUUM_ROLE = worker ] || sleep 600"
+    project.perpetuum("run", "task", "--agent-command", agent, "--max-time", "4s", exits=3)
+    assert (project.status["reason"], project.status["kept"]) == ("max_time", 0)
 
 
 def test_two_loops_side_by_side_in_worktrees(project):
@@ -209,6 +234,10 @@ def test_each_tick_is_one_cycle_and_limits_span_them(project):
     project.perpetuum(*line, exits=3)
     project.perpetuum(*line, exits=3)
     assert len(project.turns) == 3
+    project.perpetuum("run", "--max-iterations=9")
+    assert (len(project.turns), project.status["state"]) == (4, "waiting")
+    project.perpetuum("tick")
+    assert len(project.turns) == 5
 
 
 def test_a_closed_pipe_does_not_stop_the_loop(project):

@@ -116,3 +116,19 @@ def test_cron_waits_for_its_time_in_the_local_zone(project, handler):
     project.perpetuum("tick", *handler, "--cron", "0 3 29 2 *")
     due = datetime.fromisoformat(project.status["waiting_until"]).astimezone(UTC)
     assert (f"{due:%m-%d %H:%M}", project.turns) == ("02-28 21:30", [])
+
+
+def test_a_new_runner_takes_the_port_and_the_queue_of_a_paused_one(project, handler):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    project.env["PERPETUUM_WEBHOOK_SECRET"] = "hush"
+    with project.running("run", *handler, "--webhook", str(port)) as first:
+        assert until(lambda: post(port, b"", "0", key=None), PATIENT) == 401
+        assert "cannot be kept" in project.perpetuum("config", "max_cost", "5", exits=2)
+        project.perpetuum("pause")
+        assert post(port, b"event first", "1") == 202
+        with project.running("run", "--max-iterations", "2") as second:
+            assert first.wait(PATIENT) == 0
+            assert until(lambda: post(port, b"event second", "2"), PATIENT) == 202
+            assert second.wait(PATIENT) == 3
+    assert project.subjects() == ["event first", "event second"]

@@ -92,7 +92,8 @@ def conclusion(contract: Contract, state: State) -> Assignment | Ended:
 def review_supervision(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     ruling, stage = answers.read(Ruling, message), current(contract, state)
     if ruling.verdict == "escalate":
-        return queue.await_answer(contract, state, ruling.grounds, "", f"The supervisor, on stage {stage.name}")
+        context = f"The supervisor, on stage {stage.name}"
+        return queue.await_answer(contract, state, ruling.grounds, ruling.choices, context)
     if ruling.verdict == "reject":
         rejections = queue.number(state.memo, "rejections") + 1
         events: list[Event] = [Planned(memo={"step": "plan", "gaps": ruling.grounds, "rejections": str(rejections)})]

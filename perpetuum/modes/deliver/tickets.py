@@ -68,7 +68,7 @@ def review_acceptance(contract: Contract, state: State, iteration: Iteration, me
         if ruling.verdict == "reject":
             return _rework(revised, ticket, ruling.grounds)
         if ruling.verdict == "escalate":
-            return _refer(contract, revised, ticket, ruling.grounds)
+            return _refer(contract, revised, ticket, ruling.grounds, ruling.choices)
         if missing := queue.unmet(contract.settings, revised, ticket):
             return [Planned(units=(changed(ticket, evidence="", obstacle=missing),))]
         note = f"Accepted at commit {queue.head_of(revised) or 'none'}. {ruling.grounds}"
@@ -89,8 +89,8 @@ def _has_current_evidence(state: State, ticket: Unit) -> bool:
     return "evidence" in ticket.facts and ticket.facts.get("tree") == queue.tree_of(state)
 
 
-def _refer(contract: Contract, state: State, ticket: Unit, text: str) -> list[Event]:
-    *asked, _ = queue.await_answer(contract, state, text, "", f"The planner, on {ticket.id} {ticket.title}")
+def _refer(contract: Contract, state: State, ticket: Unit, text: str, options: str) -> list[Event]:
+    *asked, _ = queue.await_answer(contract, state, text, options, f"The planner, on {ticket.id} {ticket.title}")
 
     def park(contract: Contract, now: State) -> list[Event]:
         question = queue.asked_as(now, text)
