@@ -74,6 +74,7 @@ class Git:
 
     def __init__(self, root: Path, folder: Path | None = None) -> None:
         self.root = root
+        self._library: Any = None
         # On the command line of each process, so that recovery can find those that outlived us.
         self._badge = "perpetuum.folder=" + hashlib.sha256(os.fsencode(folder or "")).hexdigest()[:16]
 
@@ -173,9 +174,9 @@ class Git:
             if stdin:
                 source.write(stdin)
                 source.seek(0)
-            execute: Any = git.Git(self.root).execute
+            self._library = self._library or git.Git(self.root)
             try:
-                handle = execute(command, istream=source, as_process=True, env=env, **posix.OWN_GROUP)
+                handle = self._library.execute(command, istream=source, as_process=True, env=env, **posix.OWN_GROUP)
             except git.GitError as error:
                 raise Obstacle(NO_GIT) from error
         with handle.proc as process:

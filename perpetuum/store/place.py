@@ -1,6 +1,7 @@
 """Finds a checkout and its git directories by reading files, as the hooks' shell guard does."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from perpetuum.core.errors import Refused
@@ -32,7 +33,7 @@ class Place:
     def loops_dir(self) -> Path:
         return self.common_dir / "perpetuum"
 
-    @property
+    @cached_property
     def relative_git_dir(self) -> str:
         return self.git_dir.relative_to(self.common_dir).as_posix()
 
