@@ -1,6 +1,7 @@
 """Many loops at once in worktrees of one repository, while `status`, `nudge` and `cancel` race them."""
 
 import json
+import subprocess
 import time
 from collections import Counter, defaultdict
 
@@ -9,6 +10,7 @@ from tests.endurance.ground import UNBRAKED
 from tests.rig.worker import block
 
 RACERS = 4
+PACKING_CHANCE = 0.05
 AGENT = f"""\
 read -r _ _ n _
 n=${{n%%[!0-9]*}}
@@ -22,8 +24,7 @@ echo '{block()}'
 
 def run(ground):
     size, iterations, repo = ground.size(5, 20), ground.size(4, 15), ground.repository()
-    # A low threshold makes git pack the shared refs and objects while the loops write them.
-    repo.sh("git config gc.auto 100; echo mine > README.md; echo mine > notes; mkdir ~/arrived")
+    repo.sh("echo mine > README.md; echo mine > notes; mkdir ~/arrived")
     before, home = repo.sh("git status --porcelain; git rev-parse HEAD"), ground.root / "home"
     names = [f"loop{number}" for number in range(size)]
     doomed = {name: ground.random.randrange(1, iterations) for name in ground.random.sample(names, size // 2)}
@@ -50,16 +51,20 @@ def run(ground):
     yield "loops at once", f"{size}, of which {len(doomed)} were cancelled"
     yield "iterations", sum(repo.loop(name).state.iterations for name in names)
     yield "racing commands", ", ".join(f"{count} {command}" for command, count in race.tally.items())
-    yield "packs that git made meanwhile", len(list(repo.root.glob(".git/objects/pack/*.pack")))
 
 
 class Race:
     def __init__(self, random, repo, doomed):
         self.random, self.repo, self.doomed = random, repo, dict(doomed)
+        self.packer = None
         self.under_way, self.tally, self.seen, self.nudges = [], Counter(), Counter(), defaultdict(list)
 
     def go_on(self, running):
         self.under_way = [each for each in self.under_way if not self._judge(*each)]
+        if self.packer is None or (self.packer.poll() is not None and self.random.random() < PACKING_CHANCE):
+            # Git does this by itself now and then. It locks the shared refs and moves the objects.
+            self.packer = subprocess.Popen(["git", "gc", "--quiet"], cwd=self.repo.root, stderr=subprocess.DEVNULL)
+            self.tally["git gc"] += 1
         if len(self.under_way) >= RACERS:
             time.sleep(0.02)
             return
@@ -72,6 +77,7 @@ class Race:
         self.under_way.append((name, command, self.seen[name], self.repo.start(*command, "--name", name)))
 
     def finish(self):
+        self.packer.wait()
         for each in self.under_way:
             each[-1].wait()
             self._judge(*each)
