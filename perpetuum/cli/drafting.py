@@ -23,7 +23,8 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
     recipe = load_recipe(root, str(recipe_name)) if recipe_name else None
     if recipe:
         origin = f"the recipe {recipe.name}"
-        layers = {origin: parse_table(recipe.settings, origin)} | layers
+        inputs = overlay(overlay(Settings(), layers[SETTINGS_FILE]), given).input
+        layers = {origin: recipe.globs_filled(parse_table(recipe.settings, origin), inputs)} | layers
     settings, sources = Settings(), dict[str, str]()
     for source, values in layers.items():
         settings, sources = overlay(settings, values), sources | dict.fromkeys(values, source)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from perpetuum.consent import rules
+from perpetuum.consent.merging import reaches_others
 from perpetuum.consent.removal import checkout_of, destroys
 from perpetuum.consent.wrappers import Command
 
@@ -41,7 +42,12 @@ def risky_actions(
         raise ValueError(f"the command is longer than {MAX_COMMAND_LENGTH:,} characters")
     cwd = cwd or Path.cwd()
     checkout = checkout_of(project or cwd)
-    commands = commands_in(script, cwd / (tool_input.get("workdir") or ""))
+    found = list(commands_in(script, cwd / (tool_input.get("workdir") or "")))
+    commands = [
+        each
+        for at, each in enumerate(found)
+        if not _fits(rules.LOCAL_MERGE, each) or reaches_others(each, found[:at], checkout)
+    ]
     return list(dict.fromkeys(Action(kind, _text(each)) for each in commands if (kind := _kind(each, checkout))))
 
 

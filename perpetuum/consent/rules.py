@@ -5,6 +5,8 @@ A rule is a program, then its subcommands in order, then flags in any order. `a|
 """
 
 ISSUE_WRITES = "create|new|edit|update|close|reopen|comment|note|delete|transfer|lock|unlock|pin|unpin|develop"
+LOCAL_MERGE = "git merge !--abort|--quit"
+"""Held only where it reaches a shared branch."""
 
 COMMAND_RULES = {
     "push": (
@@ -64,7 +66,7 @@ COMMAND_RULES = {
         "gh workflow run",
         "gh secret|variable set|delete",
     ),
-    "merge": ("gh pr merge", "glab mr merge|accept"),
+    "merge": ("gh pr merge", "glab mr merge|accept", LOCAL_MERGE),
     "destructive": (
         "git clean -f|--force !-n|--dry-run",
         "git reset --hard",

@@ -52,6 +52,8 @@ class Engine:
     waits_for: Callable[[Wait], bool] = lambda wait: True
     """Whether this driver sits through such a wait."""
     starts_cycles: Callable[[], bool] = lambda: True
+    root: Path = Path()
+    """The checkout's top folder, as the agent has to write it."""
 
     def __post_init__(self) -> None:
         self.custody = Custody(self.loop, lambda: not self.loop.state.active or self.halted())
@@ -110,6 +112,7 @@ class Engine:
             state,
             assignment,
             first=first,
+            root=self.root,
             event=read_tail(loop.folder / payload, EVENT_BYTES) if payload else "",
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
@@ -140,7 +143,7 @@ class Engine:
                 loop.record(*reports.requests(loop, report, turn.assignment.unit), on.TurnDropped())
             return
         try:
-            iteration.rule_on(self.custody, turn, report, attempt)
+            iteration.rule_on(self.custody, turn, reports.with_tick(loop, report, turn.assignment), attempt)
         except Deferred as deferred:
             self._defer(deferred.cause)
 

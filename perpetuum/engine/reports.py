@@ -1,6 +1,7 @@
 """What follows from the agent's words: its questions, its wish to wait, and whatever the mode reads in them."""
 
 import shlex
+from dataclasses import replace
 
 from perpetuum.core.events import Event, Steered, Warned
 from perpetuum.core.questions import ask
@@ -9,8 +10,9 @@ from perpetuum.core.text import one_line
 from perpetuum.core.transitions import apply_all
 from perpetuum.core.turn import Turn
 from perpetuum.core.waits import asked_wait
-from perpetuum.core.work import Iteration
+from perpetuum.core.work import Assignment, Iteration
 from perpetuum.modes.base import Mode
+from perpetuum.steering.sync import ticked_off
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail
 
@@ -23,6 +25,13 @@ def message_of(loop: Loop, label: str) -> str:
 
 def report_of(loop: Loop, label: str) -> Report:
     return read_report(message_of(loop, label), loop.settings.completion_promise)
+
+
+def with_tick(loop: Loop, report: Report, assignment: Assignment) -> Report:
+    """Many agents keep COMPLETE for the whole goal, and tick their item off instead. That too asks the gate."""
+    unit = assignment.unit if loop.settings.mode == "explore" else None
+    unsaid = not report.claim and not report.question and report.status in (None, "IN_PROGRESS")
+    return replace(report, claim=True) if unit and unsaid and ticked_off(loop, unit) else report
 
 
 def troubles(turn: Turn) -> list[Event]:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.status_block import read_report
 from perpetuum.core.text import last_object
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
@@ -11,8 +12,9 @@ from perpetuum.hosts.watchdog import Stream, supervise
 from perpetuum.system.files import read_tail
 
 MAX_MESSAGE_BYTES = 256 * 1024
-# A real status, so that an agent which echoes the brief's template is not taken for finished.
-CLOSING_BLOCK = re.compile(r"^STATUS: \w+\s*$(?:(?!STATUS:).)*^---END_\w+_STATUS---\s*\Z", re.MULTILINE | re.DOTALL)
+TAIL_BYTES = 8192
+ANSWER_KEYS = frozenset({"verdict", "items", "criteria", "tickets", "goal"})
+CLOSING = re.compile(r"(END_\w+_STATUS|(?P<promise>^<promise>.*</promise>))[-*`\s]*\Z", re.MULTILINE | re.IGNORECASE)
 
 
 class CommandAgent:
@@ -50,11 +52,18 @@ class _PlainStream(Stream):
         with suppress(OSError):
             self._sizes = (self.output.stat().st_size, self.errors.stat().st_size)
         if self._sizes[0] != before[0]:
-            self.result = self._answer() if CLOSING_BLOCK.search(read_tail(self.output, 8192)) else None
+            self.result = self._answer() if self._is_final(read_tail(self.output, TAIL_BYTES)) else None
         return self._sizes != before
 
     def exited(self, status: int) -> Turn:
         return self.crashed(status) if status else self._answer()
+
+    def _is_final(self, tail: str) -> bool:
+        if self.call.role != "worker" and tail.rstrip("` \r\n").endswith("}"):
+            return not ANSWER_KEYS.isdisjoint(last_object(tail) or ())
+        # A real status, so that an agent which echoes the brief's template is not taken for finished.
+        closing = CLOSING.search(tail)
+        return closing is not None and bool(closing["promise"] or read_report(tail).status)
 
     def _answer(self) -> Turn:
         message = read_tail(self.output, MAX_MESSAGE_BYTES).strip()

@@ -35,7 +35,7 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
         facts = queue.unit_facts(state, unit) | {"prove": "yes" if proof else ""}
         return Assignment(prompt="explore_work", unit=unit.id, goal=queue.goal_of(unit), proof=proof, facts=facts)
     if ending := answers.given_up(state):
-        return ending
+        return Ended(reason="completed", why=ending.why) if contract.settings.triggered else ending
     if _planned_out(state):
         return _ending(contract, state)
     skipped = queue.with_status(state, "skipped")
@@ -59,8 +59,10 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
         gaps = _read_gaps(message)
     except Unusable as why:
         # A session's agent falls back on the block that it ends every other turn with.
-        if not (queue.asked_in(state, message) or _claims_no_gap(contract, message)):
-            return answers.misread(state, why)
+        if not (queue.asked_in(state, message) or _claims_no_gap(contract, state, message)):
+            last_try = number(state.memo, "misread") + 1 == answers.MOST_MISREAD
+            told = [Warned(text=one_line(f"Planning gave no usable answer: {why}.", 400))] if last_try else []
+            return [*answers.misread(state, why), *told]
         gaps = Gaps(items=())
     return queue.in_turn(
         contract,
@@ -130,8 +132,10 @@ def _ending(contract: Contract, state: State) -> Ended:
     return Ended(reason="completed", why=f"{done} done, and planning finds no more.", verified=queue.measured(settings))
 
 
-def _claims_no_gap(contract: Contract, message: str) -> bool:
-    return "{" not in message and read_report(message, contract.settings.completion_promise).claim
+def _claims_no_gap(contract: Contract, state: State, message: str) -> bool:
+    """A claim says so. So does a mere status block, from a planner that has been asked again for its list."""
+    report = read_report(message, contract.settings.completion_promise)
+    return "{" not in message and (report.claim or (report.status == "IN_PROGRESS" and bool(state.memo.get("misread"))))
 
 
 def _read_gaps(message: str) -> Gaps:

@@ -1,5 +1,7 @@
 """One recipe: a task, the settings that suit it, and what it needs from the owner."""
 
+import re
+
 from pydantic import ConfigDict, Field, field_validator
 
 from perpetuum.core.contract import SETTINGS_FILE, Settings
@@ -68,6 +70,15 @@ class Recipe(Record):
             )
         text = self.fill(task, values)
         return text if task.strip() in text else f"{text}\n\nThe owner adds:\n{task}"
+
+    def globs_filled(self, settings: dict[str, object], inputs: tuple[str, ...]) -> dict[str, object]:
+        """`settings` are the recipe's own, whose `scope` and `protect` may name its inputs."""
+        values = dict.fromkeys(self.inputs, "") | self.defaults | self._given(inputs)
+        return settings | {
+            key: tuple(re.sub(r"/(\.?/)+", "/", render({key: glob}, key, input=values)) for glob in globs)
+            for key in ("scope", "protect")
+            if isinstance(globs := settings.get(key), tuple)
+        }
 
     def fill(self, task: str, values: dict[str, str]) -> str:
         return render({"task": self.task}, "task", task=task, input=values)

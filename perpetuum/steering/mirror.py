@@ -52,6 +52,12 @@ class Mirror:
         found = sorted([*reading.problems, *reading.undone])
         return list(dict.fromkeys([*(self._at(line, text) for line, text in found), *ledger.undone]))
 
+    def seen(self) -> Seen:
+        """What the file holds now. Writes nothing."""
+        with suppress(Trouble):
+            return self._revise(self._parse(disk.read(self.path)), self.ledger()).seen
+        return {}
+
     def ledger(self) -> Ledger:
         return Ledger.load(self.loop, self.kind.NAME, self._stamp.ledger)
 

@@ -33,6 +33,11 @@ def problems(loop: Loop) -> list[str]:
     return [printable(problem) for kind in FILES for problem in Mirror(loop, kind).problems()]
 
 
+def ticked_off(loop: Loop, unit: str) -> bool:
+    """Whether plan.md, since it was last read, has come to show the unit as done."""
+    return Mirror(loop, plan).seen().get(unit, "").startswith("x")
+
+
 def nudge(loop: Loop, text: str) -> str:
     checked(text)
     sync(loop)

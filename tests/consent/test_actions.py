@@ -1,4 +1,5 @@
 import shlex
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -164,6 +165,22 @@ def test_each_kind_is_recognised(found, kind, line):
 )
 def test_ordinary_work_passes(found, line):
     assert found(line) == []
+
+
+@pytest.mark.parametrize(
+    ("branch", "line", "held"),
+    [
+        ("main", "git merge --no-ff fix/a", True),
+        ("main", "git merge --abort; git merge-base a b; git log --merges", False),
+        ("fix/a", "git merge main", False),
+        ("fix/a", "git checkout main && git merge fix/a", True),
+        ("fix/a", "git -C ../owner merge fix/a", True),
+        ("fix/a", "cd ../owner; git merge fix/a", True),
+    ],
+)
+def test_a_local_merge_is_held_where_it_reaches_a_shared_branch(found, tmp_path, branch, line, held):
+    subprocess.run(["git", "init", "-q", "-b", branch, tmp_path / "repo"], check=True)
+    assert [action.kind for action in found(line)] == ["merge"] * held
 
 
 def test_every_action_of_a_chain_is_named_once(found):

@@ -54,8 +54,18 @@ def test_a_talkative_agent_meets_the_turn_timeout(run):
     assert "--turn-timeout" in turn.cut_off
 
 
-def test_an_agent_that_outstays_its_result_keeps_it(run):
-    assert run("cat; sleep 600", brief=BLOCK.format("COMPLETE")) == Turn(message=BLOCK.format("COMPLETE"))
+@pytest.mark.parametrize(
+    ("role", "result"),
+    [
+        ("worker", BLOCK.format("COMPLETE")),
+        ("worker", f"```\n{BLOCK.format('COMPLETE').lower()}\n```"),
+        ("worker", "All done.\n<promise>DONE</promise>"),
+        ("judge", '{"verdict": "accept", "reason": "ok"}'),
+        ("planner", '```json\n{"items": []}\n```'),
+    ],
+)
+def test_an_agent_that_outstays_its_result_keeps_it(run, role, result):
+    assert run("cat; sleep 600", brief=result, role=role) == Turn(message=result)
 
 
 def test_an_echoed_template_is_no_result(run):

@@ -156,3 +156,19 @@ def test_the_editorial_profile_passes_through_each_role(project):
         assert len(project.briefs(f"You are the {role}.")) == 1
     assert "You are the reviewer." in project.turns[-1]["brief"]
     assert sorted(path.stem for path in Path(project.root).glob("[a-z]*.md")) == sorted(project.subjects())
+
+
+def test_explore_with_an_agent_that_knows_only_the_plan_and_the_status_block(project):
+    agent = project.agent("""
+        plan = Path(".perpetuum/task/plan.md")
+        if role == "worker":
+            item = re.search(r"(?m)^- \\[ \\] (P\\d)", plan.read_text())
+            write(item[1], "")
+            plan.write_text(plan.read_text().replace(item[0], f"- [x] {item[1]}"))
+            report("IN_PROGRESS", item[1])
+        if first_time("plan"):
+            plan.write_text(plan.read_text().replace("## Pending", "## Pending\\n- [ ] One\\n- [ ] Two", 1))
+        report("IN_PROGRESS", "Planned")
+    """)
+    project.perpetuum("run", "task", "--mode", "explore", *agent)
+    assert (project.subjects(), project.status["iterations"]) == (["P1", "P2"], 2)

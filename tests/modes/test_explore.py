@@ -190,3 +190,10 @@ def test_planning_brings_back_what_was_ticked_off_but_never_done():
     table.turn(PLAN, {"items": ["One"]})
     assert "still lacks it:\n- P1 One" in table.brief and "do not bring back" not in table.brief
     table.turn(WORK, unit="P1")
+
+
+def test_unreadable_plans_end_only_the_cycle_and_the_owner_is_told():
+    table = Table("explore", every=timedelta(hours=1))
+    for _ in range(3):
+        table.turn(PLAN, "All fine.")
+    assert table.next() == CycleEnded(verified=False) and "no usable answer" in table.state.warnings[0]

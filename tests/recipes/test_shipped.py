@@ -100,6 +100,22 @@ def test_the_measuring_recipes(project, recipe, options, ending):
     assert (project.status["reason"], project.git("show", "HEAD:text")) == (ending, "new new")
 
 
+@pytest.mark.parametrize(
+    ("recipe", "options", "folder"),
+    [("issue-triage", (), "triage"), ("security-review", ("--input", "notes=./docs/audit/"), "docs/audit")],
+)
+def test_a_recipe_that_only_writes_notes_cannot_change_code(project, recipe, options, folder):
+    agent = project.agent(f"""
+        write("{folder}/7.md", "What was found")
+        if first_time("fix"):
+            write("src/{folder}/fix.py", "")
+        report("IN_PROGRESS", "Handle 7")
+    """)
+    watch = ("--when", "echo 7", "--max-iterations", "2", "--repairs", "0")
+    assert "outside the scope" in project.perpetuum("run", "--recipe", recipe, *watch, *options, *agent, exits=3)
+    assert project.git("ls-files").split() == ["README.md", f"{folder}/7.md"]
+
+
 def test_a_missing_need_starts_nothing(project):
     output = project.perpetuum("run", "--recipe", "migration", *project.agent(""), exits=2)
     assert all(need in output for need in ("--check", "--metric", "from=", "to="))
