@@ -27,11 +27,10 @@ class CodexTranscript:
             kind = event.get("type")
             if kind == "turn_aborted":
                 return TranscriptTail(interrupted=event.get("reason") == "interrupted", stopped_at=written_at(row, now))
-            if kind == "task_complete" and (error := part(event, "error")):
-                return TranscriptTail(
-                    outage=_outage(error, written_at(row, now), tail), stopped_at=written_at(row, now)
-                )
-            if kind in ("task_complete", "function_call", "custom_tool_call") or event.get("role") == "assistant":
+            if kind == "task_complete":
+                at, error = written_at(row, now), part(event, "error")
+                return TranscriptTail(outage=_outage(error, at, tail) if error else None, stopped_at=at)
+            if kind in ("function_call", "custom_tool_call") or event.get("role") == "assistant":
                 break
         return TranscriptTail()
 

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
 
 from perpetuum.core import events as on
 from perpetuum.core.errors import Refused
 from perpetuum.core.state import Wait
 from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.engine.engine import Engine
+from perpetuum.liveness import process_lives, stopped_turn
 from perpetuum.session.hook import Hook
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system import posix
@@ -17,7 +19,10 @@ from perpetuum.system import posix
 LONGEST_WAIT = timedelta(hours=23)
 """A host ends a hook after a day."""
 JUST_NOW = timedelta(seconds=2)
+LOOK_SECONDS = 0.5
+HOST_LOOK = timedelta(seconds=1)
 INTERRUPTED = on.Paused(cause="interrupt", why="You interrupted it.")
+CLOSED = on.Paused(cause="closed", why="Its session was closed.")
 
 
 class Session:
@@ -28,9 +33,12 @@ class Session:
         self._parent = os.getppid()
         self._is_stop_hook = hook.text("hook_event_name") == "Stop"
         self._typed: tuple[int, tuple[str, ...]] = (-1, ())
+        self._host_seen = hook.clock.now()
         self.engine = Engine(
             loop, hook.lines.append, halted=self._halted, wanted_back=self._wanted_back, waits_for=self._waits_for
         )
+        if Path(hook.text("cwd")).resolve() != loop.place.root:
+            self.engine.root = loop.place.root
 
     @contextmanager
     def writing(self, patience: float = 30) -> Iterator[None]:
@@ -48,19 +56,21 @@ class Session:
         self.loop.record(on.Spent(spend=spend, cursor=cursor), *cut_off, *events)
 
     def notice_stopped_turn(self) -> None:
-        """Reads from the transcript an ending that no hook reported."""
-        turn, since, tail = self.loop.state.turn, self.loop.state.turn_since, self.hook.tail()
-        if since is None or tail.stopped_at is None or not tail.stopped_since(since):
+        """An ending that no hook reported. The loop may have been paused or cancelled during the turn."""
+        turn = self.loop.state.turn
+        if not (stopped := stopped_turn(self.loop, self.loop.state)):
             return
         with self.writing(patience=0):
-            if self.loop.state.turn != turn:
+            state = self.loop.state
+            if state.turn != turn:
                 return
-            if self.hook.clock.now() - tail.stopped_at > JUST_NOW:
+            if self.hook.clock.now() - stopped.at > JUST_NOW:
                 self.loop.record(on.Lost())  # The owner may have been at the files since.
-            if tail.outage:
-                self.end_turn(outage=tail.outage)
+            if stopped.outage:
+                self.end_turn(outage=stopped.outage)
             else:
-                self.drop_turn(*([INTERRUPTED] if tail.interrupted else []))
+                pauses = stopped.interrupted and state.active
+                self.drop_turn(*([on.Paused(cause="interrupt", why=stopped.why)] if pauses else []))
             self.engine.let_go()
 
     def notice_killed_hook(self) -> None:
@@ -81,13 +91,26 @@ class Session:
         work = self.engine.next_work()
         return work.brief if work else None
 
+    def wants_to_stop(self) -> bool:
+        return self._halted() or self._wanted_back()
+
     def _halted(self) -> bool:
-        # A host that ends a hook may signal only the shell that started us.
-        if (self._signals or (self._is_stop_hook and os.getppid() != self._parent)) and self.loop.state.active:
-            self.loop.record(INTERRUPTED)
+        if self.loop.state.active and self.loop.state.belongs_to(self.hook.session):
+            if self._host_died():
+                self.loop.record(CLOSED)
+            # A host that ends a hook may signal only the shell that started us.
+            elif self._signals or (self._is_stop_hook and os.getppid() != self._parent):
+                self.loop.record(INTERRUPTED)
         stoppers = tuple(f"{self.hook.host.prefix}{word}" for word in ("cancel", "pause"))
         ours = self.loop.state.belongs_to(self.hook.session)
         return not ours or any(command.strip() in stoppers for command in self._queued_commands())
+
+    def _host_died(self) -> bool:
+        """A hook outlives a host that is killed, and would go on checking, committing and waiting."""
+        if abs(self.hook.clock.now() - self._host_seen) < HOST_LOOK:
+            return False
+        self._host_seen = self.hook.clock.now()
+        return not process_lives(self.loop.state.driver)
 
     def _wanted_back(self) -> bool:
         """The host holds a typed command back until the turn ends, and would do so all night."""

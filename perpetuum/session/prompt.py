@@ -5,16 +5,21 @@ from contextlib import ExitStack, suppress
 from perpetuum.core import events as on
 from perpetuum.core.errors import Refused
 from perpetuum.core.prompts import render
+from perpetuum.engine.control import note_death
 from perpetuum.liveness import expired
 from perpetuum.session.driver import Session
 from perpetuum.session.hook import Hook, Output
 from perpetuum.session.typed import command_in, run_command
 from perpetuum.session.waker import start_waker
+from perpetuum.store.catalog import find_loop
 from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
 
 EVENT = "UserPromptSubmit"
 WAKE = "wake"
 """What a waker types, where typing is the way to start a turn."""
+LIMIT_RESET = "Your claude.ai usage limit has reset."
+"""How the prompt begins with which Claude Code goes on by itself."""
 
 
 def on_prompt(hook: Hook) -> Output | None:
@@ -24,6 +29,8 @@ def on_prompt(hook: Hook) -> Output | None:
     loop = hook.own_loop()
     if text.startswith("<task-notification>"):
         return _on_background_news(hook, loop) if loop else None
+    if text.startswith(LIMIT_RESET) and (stopped := _stopped_since_the_limit(hook)):
+        return {"continue": False, "stopReason": f"perpetuum: loop {stopped.name} has {stopped.state.phase}."}
     if loop:
         _catch_up(Session(hook, loop))
     if command := command_in(text):
@@ -35,10 +42,32 @@ def on_prompt(hook: Hook) -> Output | None:
         if state.phase == "paused" and not expired(loop, state):
             return _on_command(hook, "resume")
         if state.active and not state.in_turn:
+            _cut_outage_short(loop)
             return _on_command(hook, WAKE)
     if state.pause_cause == "interrupt":  # The brief that was interrupted is still the last thing that it read.
+        loop.record(on.Paused(cause="owner", why=state.why))  # From here on, neither /compact nor --resume goes on.
         return hook.with_context(EVENT, render(loop.contract.prompts, "paused"))
-    return _start_turn(hook, loop, retry_now=True) if state.active and not state.in_turn else None
+    if state.active and not state.in_turn:
+        _cut_outage_short(loop)  # This prompt calls the model anyway.
+        return _start_turn(hook, loop)
+    return None
+
+
+def _cut_outage_short(loop: Loop) -> None:
+    with loop.locked() as state:
+        if state.wait and state.wait.kind == "outage":
+            loop.record(on.Woke())
+
+
+def _stopped_since_the_limit(hook: Hook) -> Loop | None:
+    """The session's loop, if the host is about to continue its task with no gate and no guard."""
+    with suppress(Refused):
+        loop = find_loop(Place.around(hook.folder), hook.clock)
+        state, tail = loop.state, hook.tail()
+        owners_own = tail.outage and state.active_at and tail.stopped_at and tail.stopped_at > state.active_at
+        if state.belongs_to(hook.session) and not state.active and not owners_own:
+            return loop
+    return None
 
 
 def _on_background_news(hook: Hook, loop: Loop) -> Output | None:
@@ -51,12 +80,14 @@ def _on_background_news(hook: Hook, loop: Loop) -> Output | None:
 
 def _catch_up(session: Session) -> None:
     """With what happened to the turn while no hook ran."""
+    loop = session.loop
+    if not session.hook.in_process_of(loop):  # The session was resumed after its host died.
+        note_death(loop)
     session.notice_killed_hook()
-    loop, state = session.loop, session.loop.state
     with suppress(Refused):
-        if state.phase == "running":
-            session.notice_stopped_turn()
-        elif state.phase == "paused" and state.custody != "released" and not state.in_turn:
+        session.notice_stopped_turn()
+        state = loop.state
+        if not state.active and state.custody != "released" and not state.in_turn:
             with session.writing(patience=0):
                 loop.record(on.Lost())
                 session.engine.let_go()
@@ -69,11 +100,11 @@ def _on_command(hook: Hook, name: str, line: str = "") -> Output:
     if loop := hook.own_loop():
         state = loop.state
         if state.phase == "running" and state.in_turn:
-            return hook.with_context(EVENT, render(loop.contract.prompts, "aside"))
+            return hook.with_context(EVENT, _carry_on(hook, loop))
         if state.active and not state.in_turn:
             if output := _start_turn(hook, loop, may_sit=name in ("loop", "resume")):
                 return output
-        elif not state.active and state.custody == "held":
+        elif not state.active and state.custody == "held" and not (state.in_turn and _may_outlive_a_stop(hook)):
             session = Session(hook, loop)
             with suppress(Refused), session.writing(patience=5):  # Stopping this prompt ends the turn, with no Stop.
                 session.drop_turn()
@@ -82,16 +113,26 @@ def _on_command(hook: Hook, name: str, line: str = "") -> Output:
     return {"continue": False, "stopReason": reason}
 
 
-def _start_turn(hook: Hook, loop: Loop, *, retry_now: bool = False, may_sit: bool = False) -> Output | None:
-    """`retry_now` is for a prompt that calls the model anyway, outage or not."""
+def _carry_on(hook: Hook, loop: Loop) -> str:
+    """A host that queues commands was idle, so its agent has yet to see this turn's brief."""
+    turn = loop.state.turn
+    if turn and hook.host.queues_commands:
+        return Session(hook, loop).engine.brief(turn.assignment, first=False)
+    return render(loop.contract.prompts, "aside")
+
+
+def _may_outlive_a_stop(hook: Hook) -> bool:
+    """Another message that joined the turn keeps it going. Its Stop hook lets go then, or else the waker does."""
+    return not hook.host.queues_commands and hook.host.attended()
+
+
+def _start_turn(hook: Hook, loop: Loop, *, may_sit: bool = False) -> Output | None:
     session = Session(hook, loop, sits_through_waits=may_sit and not hook.host.attended())
     with ExitStack() as stack:
         try:
             stack.enter_context(session.writing(patience=2))
         except Refused:
             return None  # Another hook is at work, and gives the next brief itself.
-        if retry_now and loop.state.wait and loop.state.wait.kind == "outage":
-            loop.record(on.Woke())
         brief = session.next_brief()
     start_waker(hook, loop)
     return hook.with_context(EVENT, brief) if brief else None

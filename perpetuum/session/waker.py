@@ -14,23 +14,28 @@ from perpetuum.core import events as on
 from perpetuum.core.decide import out_of_time
 from perpetuum.core.errors import Refused
 from perpetuum.core.prompts import render
+from perpetuum.core.state import State
 from perpetuum.engine.flags import read_flags
 from perpetuum.liveness import process_lives
-from perpetuum.session.driver import Session
+from perpetuum.session.driver import LOOK_SECONDS, Session
 from perpetuum.session.hook import Hook
-from perpetuum.store.loop import Loop
+from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.store.place import Place
 from perpetuum.system import process
 from perpetuum.system.files import write_atomically
 from perpetuum.system.installation import own_command
 
 PID_FILE = "perpetuum-waker"
 """Lets the shell guard see, without Python, that a session has its waker."""
-LEFT = ("closed", "fault")
-LOOK_SECONDS = 0.5
-SETTLE = timedelta(seconds=2)
+LEFT = ("closed", "fault", "interrupt")
+"""A loop that was paused so goes on when its session is resumed."""
+SETTLE = timedelta(seconds=4)
 """A queued command goes first."""
 BINDING_SECONDS = 15
+BASELINE_SECONDS = 3600
+HANDOVER_SECONDS = 10
 RING_AGAIN = timedelta(seconds=45)
+MOST_UNANSWERED = 2
 RETIRE_AFTER = timedelta(minutes=30)
 """The host ends a hook after a day, so each long wait has to begin with a young waker."""
 
@@ -51,25 +56,29 @@ def main(host: str, payload: str) -> int:
 def on_wake(hook: Hook) -> None:
     if hook.host.attended():
         hook.payload["hook_event_name"] = "wake"
-        if hook.text("source") or hook.text("prompt"):  # The hook that runs beside this one may bind the loop.
-            hook.clock.sleep(BINDING_SECONDS, lambda: _bound_here(hook))
+        if hook.text("source") or hook.text("prompt"):
+            _await_binding(hook)
         _watch(hook)
 
 
-def _bound_here(hook: Hook) -> bool:
-    driver = loop.state.driver if (loop := hook.own_loop()) else None
-    return driver is not None and driver.pid == hook.driver.pid
+def _await_binding(hook: Hook) -> None:
+    """The hook that runs beside this one may bind a loop, and for a new one it first runs the checks."""
+    hook.clock.sleep(BINDING_SECONDS, lambda: (loop := hook.own_loop()) is not None and hook.in_process_of(loop))
+    if hook.checkout_loop() is None:
+        with suppress(Refused), sole_writer(Place.around(hook.folder), BASELINE_SECONDS):
+            pass
 
 
 def _watch(hook: Hook) -> None:
     if not (loop := hook.own_loop()) or not (driver := loop.state.driver):
         return
     pid_file = loop.place.git_dir / PID_FILE
-    with suppress(Timeout), FileLock(loop.folder / "waker.lock", timeout=3 * LOOK_SECONDS):
-        write_atomically(pid_file, f"{os.getpid()} {loop.name} {driver.pid}\n")
+    with suppress(Timeout), FileLock(loop.folder / "waker.lock", timeout=HANDOVER_SECONDS):
+        write_atomically(pid_file, f"{os.getpid()} {loop.name} {driver.pid} {driver.session}\n")
         try:
             waker = _Waker(Session(hook, loop))
-            while loop.state.driver == driver and loop.state.phase != "ended" and process_lives(driver):
+            # A loop that has ended keeps its mark until it has let go of the checkout.
+            while loop.state.driver == driver and loop.place.marked_loop() == loop.name and process_lives(driver):
                 if waker.look():
                     return
                 hook.clock.sleep(LOOK_SECONDS, lambda: False)
@@ -80,14 +89,17 @@ def _watch(hook: Hook) -> None:
             pid_file.unlink(missing_ok=True)
 
 
+def _over(state: State) -> bool:
+    return state.phase == "ended" and not (state.in_turn and state.custody == "held")
+
+
 class _Waker:
     def __init__(self, session: Session) -> None:
         self.session, self.loop, self.hook = session, session.loop, session.hook
         self.born = self.hook.clock.now()
         self.turn = self.loop.state.turn
-        self.transcript_size = -1
-        self.settled = self.loop.state
-        self.not_before = self.born
+        self.settled: State | None = None
+        self.rung_at: datetime | None = None
 
     def look(self) -> bool:
         """True once this process has to end."""
@@ -99,25 +111,23 @@ class _Waker:
         if new_turn and self.hook.host.runs_waker and now - self.born > RETIRE_AFTER:
             return True
         with suppress(Refused):  # A hook is at work.
-            if state.phase == "running" and state.turn:
-                self._notice_a_stopped_turn()
-            elif state.pause_cause == "interrupt" and state.custody != "released" and self.settled is not state:
-                with self.session.writing(patience=0):
-                    self.session.engine.let_go()
-                self.settled = self.loop.state
-            state = self.loop.state
-            if state.active and (state.wait or not state.in_turn) and self._due(now):
-                with self.session.writing(patience=0):
-                    pass
-                self.not_before = now + RING_AGAIN
-                status = self.hook.host.wake(self.hook.session, self._next_brief)
-                self.hook.status = status or 0
-                return status is not None
+            self.session.notice_stopped_turn()
+            self._let_go_if_stopped()
+            return self._due(now) and self._ring(now)
         return False
+
+    def _let_go_if_stopped(self) -> None:
+        state = self.loop.state
+        holds = state.custody == "held" or (state.custody == "lost" and state.pause_cause == "interrupt")
+        if holds and not (state.active or state.in_turn) and state is not self.settled:
+            with self.session.writing(patience=0):
+                if self.loop.state is state:
+                    self.session.engine.let_go()
+                    self.settled = self.loop.state
 
     def _due(self, now: datetime) -> bool:
         state = self.loop.state
-        if now < self.not_before and (state.active_at is None or state.active_at < self.not_before - RING_AGAIN):
+        if not state.active or (state.in_turn and not state.wait):
             return False
         if state.active_at and now - state.active_at < SETTLE:
             return False
@@ -125,18 +135,26 @@ class _Waker:
             return True
         return state.wait is None or (state.wait.until is not None and state.wait.until <= now)
 
-    def _notice_a_stopped_turn(self) -> None:
-        path = self.hook.transcript_path
-        size = path.stat().st_size if path and path.exists() else 0
-        if size != self.transcript_size:
-            self.session.notice_stopped_turn()
-        self.transcript_size = size
+    def _ring(self, now: datetime) -> bool:
+        state, path = self.loop.state, self.hook.transcript_path
+        unanswered = self.rung_at if self.rung_at and state.active_at and state.active_at < self.rung_at else None
+        if unanswered and now - unanswered < RING_AGAIN:
+            return False
+        with self.session.writing(patience=0):
+            idle = self.hook.host.idle_since(path, state.driver.pid) if path and state.driver else None
+            if unanswered and idle and idle > unanswered:  # The model got the ring, and each further one would cost.
+                self.loop.record(on.Paused(cause="fault", why="The host no longer runs perpetuum's hooks. See /hooks."))
+                return False
+        self.rung_at = now
+        status = self.hook.host.wake(self.hook.session, self._next_brief)
+        self.hook.status = status or 0
+        return status is not None
 
     def _next_brief(self) -> str | None:
         self.session.notice_killed_hook()
         with self.session.writing(patience=0):
             wait = self.loop.state.wait
             if wait and wait.kind == "background":
-                self.loop.record(on.Woke(lasting_tasks=(*self.loop.state.lasting_tasks, *wait.tasks)[-50:]))
+                self.loop.record(on.Woke(lasting_tasks=wait.tasks))
                 return render(self.loop.contract.prompts, "background")
             return self.session.next_brief()

@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -32,7 +33,7 @@ def test_tokens_are_counted_once_with_subagents_and_across_a_resume(host, desk, 
     reader, path = transcript_for(host), min(desk.transcripts(host))
     spend, cursor = reader.spend_since(path, reader.cursor(None))
     assert spend == Spend(tokens=3 * 1050 + 7 + 7050)
-    assert reader.tail(path, NOW) == TranscriptTail()
+    assert replace(reader.tail(path, NOW), stopped_at=None) == TranscriptTail()
     end = reader.cursor(path)
     assert reader.spend_since(path, cursor)[0].tokens == reader.spend_since(path, end)[0].tokens == 0
     resume(desk, host)
@@ -49,7 +50,7 @@ def test_a_usage_limit_stands_until_the_model_speaks(host, desk, model):
     assert (outage.kind, outage.resets_at) == ("usage_limit", datetime.fromtimestamp(resets, UTC))
     model.policy = in_order(Say("Back."))
     resume(desk, host)
-    assert reader.tail(path, NOW) == TranscriptTail()
+    assert replace(reader.tail(path, NOW), stopped_at=None) == TranscriptTail()
 
 
 def test_escape_stands_until_the_model_speaks(host, desk, model, terminal):

@@ -59,7 +59,26 @@ def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     screen.wait_for("ended: cancelled")
     assert owner.has(reason="cancelled", iterations=lambda count: count in (3, 4))
     assert max(worker.numbers) == 4
-    assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists())
+    assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
+    owner.desk.must(
+        "sh", "-c", "perpetuum run --agent-command 'echo 5 >> step4.txt' --judge never --max-iterations 5; :"
+    )
+    assert all(subject.startswith(("Step", "Iteration")) for subject in owner.subjects), (
+        "nothing passed for the owner's"
+    )
+
+
+def test_cancel_alone_lets_go_of_the_checkout(owner, window):
+    second = Held()
+    worker, screen = owner.script({2: second}), window()
+    screen.say(f"{owner.prefix}loop task")
+    second.wait()
+    screen.say(f"{owner.prefix}cancel")
+    time.sleep(1)
+    second.released.set()
+    screen.wait_for("ended: cancelled")
+    assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
+    assert worker.numbers == [1, 2]
 
 
 def test_escape_pauses_and_continue_goes_on(owner, window):
