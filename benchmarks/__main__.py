@@ -17,6 +17,7 @@ BENCHMARKS = {
     "transcript": hooks.transcript,
     "age": hooks.age,
     "brief": hooks.brief,
+    "runner-brief": runner.brief,
     "iteration": runner.iteration,
     "memory": runner.memory,
 }
@@ -35,8 +36,8 @@ def main(rounds: int, small: bool, names: tuple[str, ...]) -> None:
         print(f"{'':58} {'at most':>8} {'measured':>8}", flush=True)
         for name in names or BENCHMARKS:
             for result in BENCHMARKS[name](bench):
-                verdict = "met" if result.measured <= result.target else "MISSED"
-                line = f"{result.work:58} {result.target:8g} {round(result.measured, 2):8g}  {verdict:6}"
+                verdict = "" if result.target is None else "met" if result.measured <= result.target else "MISSED"
+                line = f"{result.work:58} {result.target or '':8} {round(result.measured, 2):8g}  {verdict:6}"
                 print(f"{line}  {result.detail}; load {os.getloadavg()[0]:.1f}", flush=True)
 
 

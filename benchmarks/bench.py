@@ -17,7 +17,6 @@ PLUGIN_FOLDERS = ("bin", "hooks", "perpetuum", "requirements", "templates")
 GIT_CONFIG = "[user]\nname = Owner\nemail = owner@example.com\n"
 TASK = "Make the parser accept quoted fields"
 UNBRAKED = ("--name", "bench", "--max-per-hour", "0")
-WARM_UP = 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Timing:
 @dataclass(frozen=True)
 class Result:
     work: str
-    target: float
+    target: float | None
     measured: float
     detail: str
 
@@ -79,10 +78,15 @@ class Bench:
         return root
 
     def compare(
-        self, work: str, target: float, ours: Callable[[], Timing], yardstick: Callable[[], Timing], repeat: int = 1
+        self,
+        work: str,
+        target: float | None,
+        ours: Callable[[], Timing],
+        yardstick: Callable[[], Timing],
+        repeat: int = 1,
     ) -> Result:
         """The two sides take turns, so that whatever else the machine does falls on both."""
-        pairs = [(ours(), yardstick()) for _ in range(WARM_UP + self.rounds * repeat)][WARM_UP:]
+        _warm_up, *pairs = [(ours(), yardstick()) for _ in range(1 + self.rounds * repeat)]
         wall = [median(pair[side].wall for pair in pairs) * 1000 for side in (0, 1)]
         cpu = [mean(pair[side].cpu for pair in pairs) for side in (0, 1)]
         detail = f"{wall[0]:.1f} ms against {wall[1]:.1f} ms; {cpu[0] / cpu[1]:.2f} in CPU time"

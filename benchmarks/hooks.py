@@ -8,27 +8,35 @@ from benchmarks.bench import Bench, Result, Timing, expect
 from benchmarks.session import Session, brief_in
 
 CHECK = ("--check", "true")
-HARMLESS = {"tool_name": "Bash", "tool_input": {"command": "git status --short && pytest -q tests/test_parser.py"}}
+HARMLESS = {
+    "a plain command": "git status --short && pytest -q tests/test_parser.py",
+    "one that it must parse": "rm -rf build && pytest -q tests/test_parser.py",
+}
+IMPORTS = "import pydantic, git, filelock"
 YOUNG = 10
 
 
 def idle(bench: Bench) -> Iterator[Result]:
     session, shell = Session(bench, bench.repository()), partial(bench.run, "sh", "-c", "true")
-    for event, fields in (("Stop", {}), ("UserPromptSubmit", {"prompt": "Explain this function. " * 10})):
-        hook = partial(_silent, session, event, fields)
-        yield bench.compare(f"{event} with no loop / sh -c true", 3, hook, shell, repeat=10)
+    yield bench.compare("No loop, Stop / sh -c true", 3, partial(_silent, session, "Stop"), shell, repeat=10)
+    for size in (200, 20_000):
+        hook = partial(_silent, session, "UserPromptSubmit", prompt="word " * (size // 5))
+        yield bench.compare(f"No loop, a prompt of {size:,} bytes / sh -c true", 3, hook, shell, repeat=10)
 
 
 def guard(bench: Bench) -> Iterator[Result]:
-    session = _looping(bench)
+    session, python = _looping(bench), partial(bench.run, sys.executable, "-c", "pass")
     risky = session.hook("PreToolUse", tool_name="Bash", tool_input={"command": "git push --force"})
     expect("deny" in risky.output, "the consent guard is not at work")
-    hook, python = partial(_silent, session, "PreToolUse", HARMLESS), partial(bench.run, sys.executable, "-c", "pass")
-    yield bench.compare("Consent guard / python -c pass", 3, hook, python, repeat=3)
+    for what, command in HARMLESS.items():
+        hook = partial(_silent, session, "PreToolUse", tool_name="Bash", tool_input={"command": command})
+        yield bench.compare(f"Consent guard, {what} / python -c pass", 3, hook, python, repeat=3)
 
 
 def stop(bench: Bench) -> Iterator[Result]:
-    imports = partial(bench.run, sys.executable, "-c", "import pydantic, git, filelock")
+    imports = partial(bench.run, sys.executable, "-c", IMPORTS)
+    floor = partial(bench.run, sys.executable, "-c", f"{IMPORTS}\nclass One(pydantic.BaseModel): field: int")
+    yield bench.compare("Defining one model / importing the three libraries", None, floor, imports)
     for what, options in (("no check", ()), ("an instant check", CHECK)):
         yield bench.compare(
             f"Stop, {what} / importing the three libraries", 1.5, _looping(bench, *options).turn, imports
@@ -58,7 +66,7 @@ def brief(bench: Bench) -> Iterator[Result]:
     session = Session(bench, bench.repository())
     first = len(session.start(*CHECK).encode())
     later = max(len(brief_in(session.turn()).encode()) for _ in range(YOUNG))
-    yield Result("Brief, in bytes", 1200, max(first, later), f"{first} at first, then up to {later}")
+    yield Result("Brief in a session, in bytes", 1200, max(first, later), f"{first} at first, then up to {later}")
 
 
 def _looping(bench: Bench, *options: str, commits: int = 1) -> Session:
@@ -67,7 +75,7 @@ def _looping(bench: Bench, *options: str, commits: int = 1) -> Session:
     return session
 
 
-def _silent(session: Session, event: str, fields: dict[str, object]) -> Timing:
+def _silent(session: Session, event: str, **fields: object) -> Timing:
     timing = session.hook(event, **fields)
     expect(not timing.output, f"the {event} hook said {timing.output}")
     return timing

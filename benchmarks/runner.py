@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -20,6 +21,19 @@ SAMPLE_SECONDS = 0.01
 AT_A_LIMIT = 3
 
 
+def _codex_command() -> str:
+    item = {"id": uuid.uuid4().hex, "type": "command_execution", "command": "pytest", "aggregated_output": "." * 2000}
+    return "".join(json.dumps({"type": kind, "item": item}) + "\n" for kind in ("item.started", "item.completed"))
+
+
+WORKERS: dict[str, tuple[str, Callable[[], str], str]] = {
+    "claude": ("--host", tool_call, json.dumps({"type": "result", "subtype": "success", "result": FINAL_MESSAGE})),
+    "codex": ("--host", _codex_command, json.dumps({"type": "turn.completed"})),
+    "agent": ("--agent-command", tool_call, FINAL_MESSAGE),
+}
+"""By the program's name: the option that picks it, what it prints again and again, and what it prints last."""
+
+
 def iteration(bench: Bench) -> Iterator[Result]:
     for files in (100, bench.large(100_000)):
         repository = bench.repository(files)
@@ -30,23 +44,32 @@ def iteration(bench: Bench) -> Iterator[Result]:
             yield bench.compare(f"Runner iteration, {files:,} files / git add -A, git commit", 10, step, bare)
 
 
+def brief(bench: Bench) -> Iterator[Result]:
+    """A fresh agent is told the rules each time, and the latest decisions."""
+    repository = bench.repository()
+    sizes = repository.with_suffix(".sizes")
+    message = FINAL_MESSAGE.replace("NEXT", "DECISIONS: Chose a state machine over a pattern in step $$\nNEXT")
+    agent = f"wc -c >> '{sizes}'; echo $$ > changed; echo \"{message}\""
+    _run_to_the_limit(bench, repository, "--agent-command", agent, "--check", "true", "--max-iterations", "10")
+    first, *later = map(int, sizes.read_text().split())
+    yield Result("Brief of a runner, in bytes", 1200, max(first, *later), f"{first} at first, then up to {max(later)}")
+
+
 def memory(bench: Bench) -> Iterator[Result]:
-    """The stand-in for `claude` prints a file, as no model would give so much so soon."""
-    printed, program = bench.root / "printed", bench.programs / "claude"
-    program.write_text(f"#!/bin/sh\ncat '{printed}'\n")
-    program.chmod(0o755)
-    sizes, workers = (bench.large(500_000_000), 100_000), (("--agent-command", "claude"), ("--host", "claude"))
-    peaks = {}
-    for size in sizes:
-        with printed.open("w") as file:
-            while file.tell() < size:
-                file.write(tool_call())
-            print(json.dumps({"type": "result", "subtype": "success", "result": FINAL_MESSAGE}), file=file)
-        peaks |= {(worker, size): _peak_memory(bench, worker) for worker in workers}
-    for worker in workers:
-        loud, quiet = (peaks[worker, size] / 1e6 for size in sizes)
-        work = f"Memory, {worker[0]} printing {sizes[0] // 10**6} MB / 100 KB"
-        yield Result(work, 1.2, loud / quiet, f"{loud:.0f} MB against {quiet:.0f} MB")
+    """Each worker is a stand-in that prints a file, as no model would give so much so soon."""
+    printed, size = bench.root / "printed", bench.large(500_000_000)
+    for name, (option, activity, ending) in WORKERS.items():
+        (bench.programs / name).write_text(f"#!/bin/sh\ncat '{printed}'\n")
+        (bench.programs / name).chmod(0o755)
+        peaks = []
+        for most in (size, 100_000):
+            with printed.open("w") as file:
+                while file.tell() < most:
+                    file.write(activity())
+                print(ending, file=file)
+            peaks.append(_run_to_the_limit(bench, bench.repository(), option, name, "--max-iterations", "1") / 1e6)
+        detail = f"{peaks[0]:.0f} MB against {peaks[1]:.0f} MB"
+        yield Result(f"Memory, {name} printing {size // 10**6} MB / 100 KB", 1.2, peaks[0] / peaks[1], detail)
 
 
 @contextmanager
@@ -91,12 +114,11 @@ def _bare_commit(bench: Bench, repository: Path, git_dir: Path) -> Timing:
     return git("add", "-A") + git("commit", "--quiet", "--message=Step")
 
 
-def _peak_memory(bench: Bench, worker: tuple[str, str]) -> int:
-    """Sampled, because the peak that the system reports for a child includes the memory of its parent."""
-    repository, peak = bench.repository(), 0
-    log = repository.with_suffix(".log")
+def _run_to_the_limit(bench: Bench, repository: Path, *options: str) -> int:
+    """Returns the peak of memory. It is sampled, because the system's figure for a child includes its parent's."""
+    log, peak = repository.with_suffix(".log"), 0
     with log.open("w") as output:
-        runner = _start(bench, repository, output, *worker, "--max-iterations", "1")
+        runner = _start(bench, repository, output, *options)
     while runner.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, runner.memory_info().rss)
@@ -107,7 +129,7 @@ def _peak_memory(bench: Bench, worker: tuple[str, str]) -> int:
 
 
 def _start(bench: Bench, repository: Path, output: TextIO, *options: str) -> psutil.Popen:
-    command = [bench.perpetuum, "run", TASK, *UNBRAKED, "--judge", "never", *options]
+    command = [str(bench.perpetuum), "run", TASK, *UNBRAKED, "--judge", "never", *options]
     return psutil.Popen(
         command, cwd=repository, env=bench.environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
     )
