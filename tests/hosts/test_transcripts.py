@@ -64,7 +64,7 @@ def test_escape_stands_until_the_model_speaks(host, desk, model, terminal):
     assert until(lambda: reader.tail(path, NOW).interrupted)
     ui.say("something else")
     ui.wait_for("Back again")
-    assert until(lambda: reader.tail(path, NOW) == TranscriptTail())
+    assert until(lambda: replace(reader.tail(path, NOW), stopped_at=None) == TranscriptTail())
 
 
 def test_slash_commands_are_queued_until_claude_takes_them(desk, model, terminal):
@@ -113,7 +113,7 @@ def test_a_message_cut_by_the_cursor_is_counted_once(tmp_path):
 @pytest.mark.parametrize("name", [None, "missing.jsonl", "."])
 def test_a_missing_transcript_is_no_error(host, name, tmp_path):
     reader, path = transcript_for(host), name and tmp_path / name
-    assert reader.tail(path, NOW) == TranscriptTail()
+    assert replace(reader.tail(path, NOW), stopped_at=None) == TranscriptTail()
     assert reader.spend_since(path, reader.cursor(path))[0] == Spend()
 
 
@@ -130,7 +130,7 @@ def test_only_the_end_of_a_huge_damaged_transcript_is_read(host, tmp_path):
         cursor = reader.cursor(path)
         file.write(spent(2) + b'{"type": "assi')
     assert reader.spend_since(path, cursor)[0].tokens == 10
-    assert reader.tail(path, NOW) == TranscriptTail()
+    assert replace(reader.tail(path, NOW), stopped_at=None) == TranscriptTail()
     path.unlink()
 
 
