@@ -29,13 +29,15 @@ def import_plan(context: Context, file: str, name: str | None, mode: str) -> Non
     from perpetuum.core.text import count_of
     from perpetuum.onboarding.plan_import import read_plan
     from perpetuum.steering.sync import sync
-    from perpetuum.store.catalog import claim_name
+    from perpetuum.store.catalog import claim_name, free_name
     from perpetuum.store.loop import Loop
 
     context.require_owner()
     place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
     contract = draft(context, plan.task(str(source)), {"mode": mode} | ({"name": name} if name else {}))
+    if not (contract.settings.name or plan.prose):
+        contract = contract.model_copy(update={"name": free_name(place, path.stem)})
     with claim_name(place, contract) as claimed:
         loop = Loop(place, claimed, context.clock)
         loop.write_contract(contract.model_copy(update={"name": claimed, "git_dir": place.relative_git_dir}))

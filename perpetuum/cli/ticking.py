@@ -29,7 +29,8 @@ def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_r
     state = loop.state
     if state.reason or (state.phase == "paused" and state.driver and state.pause_cause not in ("fault", "closed")):
         cure = how_to_go_on(loop, state)
-        click.echo(f"Loop {loop.name} is {state.phase}: {state.why}" + (f" To go on: {cure}" if cure else ""))
+        how = "has ended" if state.reason else "is paused"
+        click.echo(f"Loop {loop.name} {how}: {state.why}" + (f" To go on: {cure}" if cure else ""))
         return EXIT_STATUS[state.reason] if state.reason else 0
     if state.active and process_lives(state.driver):
         click.echo(f"Loop {loop.name} is at work already, so this tick does nothing.")

@@ -25,7 +25,8 @@ from perpetuum.system.files import read_tail, write_atomically
 from perpetuum.triggers.base import Trigger
 from perpetuum.views.publish import publish, write_checkpoint
 
-MOST_JUDGE_OUTAGES = 5
+MOST_JUDGE_OUTAGES = 20
+"""About an hour of overload. A pause lasts until the owner is back, so a bad minute must not cause one."""
 MESSAGE_CHARACTERS = 200_000
 EVENT_BYTES = 2 * 1024**2
 

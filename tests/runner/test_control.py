@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -177,6 +179,26 @@ def test_a_broken_judge_never_accepts_and_never_blames_the_worker(project, judge
     mended.touch()
     project.perpetuum("run", exits=3)
     assert project.git("show", "HEAD:work") == "x"
+
+
+@pytest.mark.parametrize(("outages", "state", "kept"), [(8, "ended", 1), (99, "paused", 0)])
+def test_an_overloaded_judge_is_waited_for_but_not_for_ever(project, outages, state, kept):
+    overloaded = {"type": "result", "is_error": True, "result": "API Error: 529 Overloaded"}
+    accepted = {"type": "result", "structured_output": {"verdict": "accept", "reason": "ok"}}
+    (judge := project.outside / "claude").write_text(
+        f"#!/bin/sh\necho >> ~/calls\n[ $(wc -l < ~/calls) -le {outages} ] && echo '{json.dumps(overloaded)}' "
+        f"|| echo '{json.dumps(accepted)}'\n"
+    )
+    judge.chmod(0o755)
+    hurried = (
+        "from perpetuum.core import waits; waits._BACK_OFF['overload'] = (0.001, 0.001);"
+        "import runpy; runpy.run_module('perpetuum', run_name='__main__')"
+    )
+    line = ("run", "task", "--agent-command", "touch work", "--judge-host", "claude", "--max-iterations=1")
+    env = project.env | {"PATH": f"{project.outside}:{project.env['PATH']}", "PYTHONPATH": str(MAIN.parents[1])}
+    subprocess.run([sys.executable, "-c", hurried, *line], cwd=project.root, env=env, timeout=120, check=False)
+    status = project.status
+    assert (status["state"], status["kept"], status["rejected"]) == (state, kept, 0)
 
 
 def test_a_judges_escalation_becomes_a_question(project):
