@@ -1,10 +1,10 @@
 # shellcheck shell=sh disable=SC2154
-# Decides whether a hook concerns a loop. It runs in every session, so it uses builtins only.
+# Decides whether a hook concerns a loop. It runs in every session, so it needs no other program.
 # The hook definitions source it with $1 = event, $2 = host and $root = the plugin's folder
 # or, once an update has removed that, the launcher's last copy of it.
 
 [ -z "$PERPETUUM_ROLE" ] || exit 0
-event=$1 host=$2 active='' loop='' session='' payload='' typed=''
+event=$1 host=$2 active='' loop='' session='' payload='' typed='' text=''
 
 folder=${CLAUDE_PROJECT_DIR:-$PWD}
 while [ -d "$folder" ] && [ ! -e "$folder/.git" ] && ! [ "$folder" -ef / ]; do
@@ -20,19 +20,18 @@ if [ -f "$git_dir/perpetuum-active" ]; then
     active=1
     { read -r loop; read -r session; } <"$git_dir/perpetuum-active"
 fi
-if [ "$event" = wake ]; then
-    [ "$CLAUDE_CODE_SESSION_ATTENDED" = 1 ] || exit 0
-    if [ -f "$git_dir/perpetuum-waker" ] && read -r waker serves <"$git_dir/perpetuum-waker"; then
-        [ "$serves" = "$loop $CLAUDE_PID" ] && kill -0 "$waker" 2>/dev/null && exit 0
-    fi
-fi
-[ -n "$active" ] || [ "$event" = prompt ] || exit 0
+case $event in
+    prompt) ;;
+    wake) [ "$CLAUDE_CODE_SESSION_ATTENDED" = 1 ] || exit 0 ;;
+    *) [ -n "$active" ] || exit 0 ;;
+esac
 
-while IFS= read -r line || [ -n "$line" ]; do
+# The shell's own `read` takes a system call for each byte, which a long paste would feel.
+payload=$(LC_ALL=C exec cat 2>/dev/null) || while IFS= read -r line || [ -n "$line" ]; do
     payload=$payload$line
 done
 
-case $event:$payload in prompt:*'"prompt"'*[/\$]perpetuum:*)
+case $event:$payload in prompt:*'"prompt"'*[/\$]perpetuum:* | wake:*'"prompt"'*/perpetuum:*)
     text=${payload#*'"prompt"'}
     text=${text#*'"'}
     while :; do
@@ -40,19 +39,29 @@ case $event:$payload in prompt:*'"prompt"'*[/\$]perpetuum:*)
             ' '*) text=${text#?} ;;
             \\[nrt]*) text=${text#??} ;;
             '<pasted_content'*'>'*) text=${text#*>} ;;
-            [/\$]perpetuum:*) typed=1; break ;;
             *) break ;;
         esac
     done
 esac
 
-if [ -z "$typed" ]; then
-    [ -n "$active" ] || exit 0
-    case $event:$payload in session_start:* | wake:*'"SessionStart"'* | wake:*'"prompt"'*/perpetuum:*) ;; *)
-        [ -n "$session" ] || exit 0
-        case $payload in *"$session"*) ;; *) exit 0 ;; esac
-    esac
+ours=''
+case $payload in *"$session"*) ours=$session ;; esac
+if [ "$event" = wake ] && [ -n "$ours" ] && [ -f "$git_dir/perpetuum-waker" ]; then
+    read -r waker serves <"$git_dir/perpetuum-waker"
+    [ "$serves" = "$loop $CLAUDE_PID $session" ] && kill -0 "$waker" 2>/dev/null && exit 0
 fi
+
+case $event:$text in
+    prompt:[/\$]perpetuum:*) typed=1 ;;
+    wake:/perpetuum:loop* | wake:/perpetuum:resume*) ;;
+    *) case $event:$payload in
+        session_start:* | wake:*'"SessionStart"'*) [ -n "$active" ] || exit 0 ;;
+        # Claude Code goes on by itself after a usage limit, even with a loop that has ended meanwhile.
+        prompt:*'"Your claude.ai usage limit has reset.'*)
+            [ -d "$git_dir/perpetuum" ] || [ -f "$git_dir/commondir" ] || exit 0 ;;
+        *) [ -n "$ours" ] || exit 0 ;;
+    esac
+esac
 
 # A fault lets the session stop. A typed command is refused, so that it never reaches the model.
 give_up() {

@@ -1,17 +1,31 @@
 """Whether anything is really driving a loop. A journal cannot record the death of its writer."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from perpetuum.core.durations import show_duration
 from perpetuum.core.state import Driver, State
 from perpetuum.core.text import one_line
+from perpetuum.core.turn import Outage
 from perpetuum.hosts.registry import session_for, transcript_for
 from perpetuum.store.loop import Loop
 from perpetuum.system.process import started_at
 
 WAKER_GRACE = timedelta(seconds=10)
 HANDOVER_GRACE = timedelta(minutes=1)
+TRANSCRIPT_LAG = timedelta(seconds=3)
+"""A host may show as idle before its transcript says why."""
+
+
+@dataclass(frozen=True)
+class StoppedTurn:
+    """A session's turn that ended with no Stop hook, or against one."""
+
+    at: datetime
+    why: str
+    interrupted: bool = False
+    outage: Outage | None = None
 
 
 def process_lives(driver: Driver | None) -> bool:
@@ -26,7 +40,7 @@ def in_a_turn(loop: Loop, state: State) -> bool:
     driver = state.driver
     if driver is None or driver.kind != "session" or state.custody != "held" or not state.in_turn:
         return False
-    return process_lives(driver) and not expired(loop, state) and not _why_session_idles(loop, state, driver)
+    return process_lives(driver) and not expired(loop, state) and not stopped_turn(loop, state)
 
 
 def expired(loop: Loop, state: State) -> bool:
@@ -34,12 +48,13 @@ def expired(loop: Loop, state: State) -> bool:
     expiry, driver = loop.settings.session_expiry, state.driver
     if not expiry or driver is None or driver.kind != "session" or state.active_at is None:
         return False
-    moments = [state.active_at.timestamp()]
-    if state.phase == "waiting" and state.wait and state.wait.until:
-        moments.append(state.wait.until.timestamp())
-    if state.active and driver.transcript and Path(driver.transcript).exists():
-        moments.append(Path(driver.transcript).stat().st_mtime)
-    return loop.clock.now().timestamp() - max(moments) > expiry.total_seconds()
+    since = (loop.clock.now() - expiry).timestamp()
+    until = state.wait.until if state.phase == "waiting" and state.wait else None
+    if max(state.active_at, until or state.active_at).timestamp() >= since:
+        return False
+    transcript = Path(driver.transcript) if state.active and driver.transcript else None
+    # Resuming a session that was killed writes to its transcript too.
+    return not (transcript and transcript.exists() and transcript.stat().st_mtime >= since and process_lives(driver))
 
 
 def why_dead(loop: Loop, state: State) -> str | None:
@@ -47,33 +62,41 @@ def why_dead(loop: Loop, state: State) -> str | None:
     driver = state.driver
     if not state.active or driver is None or (driver.kind == "tick" and state.phase == "waiting"):
         return None
-    if not process_lives(driver):
-        return f"Its {'session' if driver.kind == 'session' else 'runner'} (process {driver.pid}) is gone."
     if driver.kind != "session":
-        return None
+        return None if process_lives(driver) else f"Its runner (process {driver.pid}) is gone."
+    now, stopped = loop.clock.now(), stopped_turn(loop, state)
+    if not process_lives(driver):
+        return f"{stopped.why if stopped else ''} Its session (process {driver.pid}) is gone.".lstrip()
     if expired(loop, state):
         return f"Its session has been silent for over {show_duration(loop.settings.session_expiry)}."
-    return _why_session_idles(loop, state, driver)
-
-
-def _why_session_idles(loop: Loop, state: State, driver: Driver) -> str | None:
-    now = loop.clock.now()
-    if state.turn_since:
-        tail = transcript_for(driver.host).tail(Path(driver.transcript) if driver.transcript else None, now)
-        if not tail.stopped_since(state.turn_since):
-            return None
-        if tail.interrupted:
-            return "Its turn was interrupted."
-        why = (
-            f"Its turn ended in an error: {one_line(tail.outage.message)}"
-            if tail.outage
-            else "The host ended its turn."
-        )
-        # The waker of an interactive session is about to try again.
-        return why if tail.stopped_at and now - tail.stopped_at > WAKER_GRACE else None
+    if stopped:  # Unless the owner stopped it, the waker of an interactive session is about to try again.
+        return stopped.why if stopped.interrupted or now - stopped.at > WAKER_GRACE else None
     due = max(filter(None, [state.active_at, state.wait.until if state.wait else None]), default=now)
-    if state.custody == "released" and now - due > HANDOVER_GRACE:
+    if state.custody != "held" and now - due > HANDOVER_GRACE:
         return "Its session has not taken it up again."
+    return None
+
+
+def stopped_turn(loop: Loop, state: State) -> StoppedTurn | None:
+    """For a turn that the journal shows as under way or at the gate."""
+    driver, since, now = state.driver, state.turn_since, loop.clock.now()
+    if driver is None or driver.transcript is None or since is None:
+        return None
+    tail = transcript_for(driver.host).tail(Path(driver.transcript), now)
+    if tail.stopped_at and tail.stopped_at > since:
+        if tail.outage:
+            why = f"Its turn ended in an error: {one_line(tail.outage.message).rstrip('.')}."
+        elif tail.interrupted:
+            why = "Its turn was interrupted."
+        elif tail.capped:
+            why = "The host allows no more turns in a row without a tool call."
+        else:
+            why = "The host ended its turn without the Stop hook."
+        return StoppedTurn(tail.stopped_at, why, tail.interrupted, tail.outage)
+    if state.in_turn and state.phase != "waiting":
+        idle = session_for(driver.host).idle_since(Path(driver.transcript), driver.pid)
+        if idle and since < idle < now - TRANSCRIPT_LAG:
+            return StoppedTurn(idle, "Its turn was interrupted, or the host no longer runs perpetuum's hooks.", True)
     return None
 
 

@@ -98,7 +98,8 @@ class State(BaseModel):
     wait: Wait | None = None
     stop_after_current: bool = False
     driver: Driver | None = None
-    bound_at: datetime | None = None
+    taken_up_at: datetime | None = None
+    """When the driver was bound, or last came back from a wait."""
     active_at: datetime | None = None
     damaged_lines: int = 0
     revivals: int = 0
@@ -191,7 +192,7 @@ class State(BaseModel):
         """From when on this driver has had the turn that is under way or at the gate."""
         if self.turn is None or self.custody != "held":
             return None
-        return max(self.turn.started_at, self.bound_at or self.turn.started_at)
+        return max(self.turn.started_at, self.taken_up_at or self.turn.started_at)
 
     @property
     def standing_by(self) -> bool:

@@ -12,6 +12,7 @@ from perpetuum.core.work import Iteration
 REMEMBERED = 5
 WARNINGS_KEPT = 20
 ANSWERS_KEPT = 100
+TASKS_KEPT = 50
 # Two processes may read the clock in one order and write in the other.
 CLOCK_SLACK = timedelta(seconds=5)
 
@@ -78,7 +79,7 @@ def _bound(state: State, event: on.Bound) -> None:
     if state.wait and (state.wait.kind == "background" or (state.wait.kind == "outage" and other_host)):
         state.wait = None
     state.briefed = state.briefed and state.belongs_to(event.driver.session)
-    state.driver, state.cursor, state.bound_at = event.driver, event.cursor, state.active_at
+    state.driver, state.cursor, state.taken_up_at = event.driver, event.cursor, state.active_at
     _go_on(state)
 
 
@@ -91,8 +92,13 @@ def _paused(state: State, event: on.Paused) -> None:
 
 @_rule(on.Resumed)
 def _resumed(state: State, event: on.Resumed) -> None:
-    if state.phase == "paused":
-        _go_on(state)
+    if state.phase != "paused":
+        return
+    if state.in_turn and state.custody != "held":  # It was cut off, so nothing will report its end.
+        state.turn = None
+    if state.wait and state.wait.kind == "background" and not state.in_turn:
+        state.wait = None
+    _go_on(state)
 
 
 @_rule(on.StopRequested)
@@ -119,8 +125,8 @@ def _waited(state: State, event: on.Waited) -> None:
 
 @_rule(on.Woke)
 def _woke(state: State, event: on.Woke) -> None:
-    state.wait = None
-    state.lasting_tasks = event.lasting_tasks or state.lasting_tasks
+    state.wait, state.taken_up_at = None, state.active_at
+    state.lasting_tasks = (*state.lasting_tasks, *event.lasting_tasks)[-TASKS_KEPT:]
     if state.active:
         state.phase = "running"
 
@@ -140,6 +146,8 @@ def _compacted(state: State, event: on.Compacted) -> None:
 def _configured(state: State, event: on.Configured) -> None:
     measured_by = {"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal"}
     state.standing_stale = state.standing_stale or not measured_by.isdisjoint(event.changes)
+    if "max_per_hour" in event.changes and state.wait and state.wait.kind == "rate_limit":
+        _woke(state, on.Woke())
 
 
 @_rule(on.Held)

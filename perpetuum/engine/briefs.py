@@ -39,10 +39,11 @@ def compose(
     *,
     first: bool,
     event: str = "",
+    root: Path = Path(),
     save: Callable[[str, str], None] = lambda name, text: None,
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
-    folder = Path(OWNER_FOLDER, contract.name)
+    folder = root / OWNER_FOLDER / contract.name
     in_session = state.driver is not None and state.driver.kind == "session"
     escapes = in_session and state.driver is not None and state.driver.host == "codex"
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))

@@ -98,4 +98,6 @@ def drives(driver: Driver | None, other: Driver) -> bool:
     """Whether both are the same session, or the same process."""
     if driver is None or driver.kind != other.kind:
         return False
-    return bool(other.session) and driver.session == other.session if other.kind == "session" else driver == other
+    if other.kind == "session":  # One session can be opened in a second terminal.
+        return bool(other.session) and (driver.session, driver.pid) == (other.session, other.pid)
+    return driver == other

@@ -57,7 +57,10 @@ def creating(home: Place, clock: Clock, contract: Contract, imported: Loop | Non
 
 def require_free(place: Place, clock: Clock, name: str) -> None:
     other = catalog.active_loop(place, clock)
-    if other is None or other.name == name or other.state.phase == "ended" or expired(other, other.state):
+    if other is None or other.name == name or expired(other, other.state):
+        return
+    if other.state.phase == "ended":
+        _require_turn_over(other)
         return
     note_death(other)
     state = other.state
@@ -72,12 +75,20 @@ def require_available(loop: Loop, driver: Driver) -> None:
     note_death(loop)
     state = loop.state
     require_free(loop.place, loop.clock, loop.name)
-    if state.driver is None or state.phase == "ended" or drives(state.driver, driver):
+    if state.driver is None or drives(state.driver, driver):
         return
-    if (state.active and process_lives(state.driver)) or in_a_turn(loop, state):
+    if state.active and process_lives(state.driver):
         where = "another session" if state.driver.kind == "session" else f"a runner (process {state.driver.pid})"
-        cure = "Stop it first with `perpetuum pause`" if state.active else "Let its turn end, or `perpetuum cancel` it"
-        raise Refused(f"Loop {loop.name} is at work in {where}. {cure}, or {ELSEWHERE}")
+        raise Refused(f"Loop {loop.name} is at work in {where}. Stop it first with `perpetuum pause`, or {ELSEWHERE}")
+    _require_turn_over(loop)
+
+
+def _require_turn_over(loop: Loop) -> None:
+    if in_a_turn(loop, loop.state):
+        raise Refused(
+            f"The agent of loop {loop.name} is still at work in its session. Let its turn end or press Esc there, "
+            f"or {ELSEWHERE}"
+        )
 
 
 def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:

@@ -65,13 +65,14 @@ class TranscriptTail:
     """The owner pressed Esc, and the model has not spoken since."""
     outage: Outage | None = None
     """The turn ended in an API error, and the model has not spoken since."""
+    capped: bool = False
+    """The host has refused the Stop hook another turn."""
     queued: tuple[str, ...] = ()
     """What the owner has typed that waits for the turn to end."""
+    task_finished: bool = False
+    """The news of a background task waits for the turn to end."""
     stopped_at: datetime | None = None
     """When the turn ended in a way that runs no Stop hook, or overrules one."""
-
-    def stopped_since(self, start: datetime) -> bool:
-        return self.stopped_at is not None and self.stopped_at > start
 
 
 class Transcript(Protocol):
@@ -102,11 +103,17 @@ class SessionHost(Protocol):
     def attended(self) -> bool:
         """Whether this is the interactive program, which stays after a turn and can be woken."""
 
+    def idle_since(self, transcript: Path, pid: int | None) -> datetime | None:
+        """When the session went idle, for a host that can end a turn with no trace in its transcript."""
+
     def go_on(self, brief: str) -> dict[str, Any]:
         """The output of a Stop hook that gives the agent another turn."""
 
     def wake(self, session: str, next_brief: Callable[[], str | None]) -> int | None:
         """Starts a turn in an idle session. Returns an exit status if the waker has to end for that."""
+
+    def permission_mode(self, stated: str, transcript: Path | None) -> str:
+        """`stated` is what a hook's payload says."""
 
     def permission_warning(self, mode: str) -> str | None:
         """For the banner, if the session's permission mode will keep the agent from working."""

@@ -3,7 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any
+
+from perpetuum.hosts.rows import parse, total, unix_time
 
 REWAKE = 2
 _SWITCH = "Press Shift+Tab to switch, allow your commands in /permissions, or use /perpetuum:run --allow Bash."
@@ -21,6 +26,14 @@ class ClaudeSession:
     def attended(self) -> bool:
         return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
 
+    def idle_since(self, transcript: Path, pid: int | None) -> datetime | None:
+        """From the host's record of its process. Esc before the model's first word leaves no other trace."""
+        with suppress(OSError, IndexError):
+            row = parse((transcript.parents[2] / f"sessions/{pid}.json").read_bytes()) or {}
+            if row.get("kind") == "interactive" and row.get("status") in ("idle", "shell"):
+                return unix_time(total(row, "statusUpdatedAt") / 1000)
+        return None
+
     def go_on(self, brief: str) -> dict[str, Any]:
         # A block would reach the model twice, and show to the owner as a problem.
         return {"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": brief}}
@@ -30,6 +43,9 @@ class ClaudeSession:
             print(brief, file=sys.stderr)
             return REWAKE
         return None
+
+    def permission_mode(self, stated: str, transcript: Path | None) -> str:
+        return stated
 
     def permission_warning(self, mode: str) -> str | None:
         if mode == "plan":

@@ -1,6 +1,7 @@
 """Reads the transcript of a Claude Code session. It holds no cost until the session exits."""
 
 import json
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice, takewhile
 from pathlib import Path
@@ -43,20 +44,9 @@ class ClaudeTranscript:
 
     def tail(self, path: Path | None, now: datetime) -> TranscriptTail:
         tail = Tail(path)
-        for row in tail.newest_first():
-            if row.get("isSidechain"):
-                continue
-            if row.get("type") == "user" and text_of(row).startswith(INTERRUPTED):
-                return TranscriptTail(interrupted=True, queued=_queued(tail), stopped_at=written_at(row, now))
-            if row.get("isApiErrorMessage"):
-                outage = outage_of(text_of(row), written_at(row, now), row.get("error"), part(row, "quotaLimits"))
-                return TranscriptTail(outage=outage, queued=_queued(tail), stopped_at=written_at(row, now))
-            if row.get("type") == "system" and str(row.get("content")).startswith(OVERRULED):
-                return TranscriptTail(queued=_queued(tail), stopped_at=written_at(row, now))
-            # The host also writes rows in the model's name, such as "No response requested."
-            if row.get("type") == "assistant" and part(row, "message").get("model") != "<synthetic>":
-                break
-        return TranscriptTail(queued=_queued(tail))
+        queue = _queue(tail)
+        typed = tuple(str(content) for content in queue if _from_owner(content))
+        return replace(_ending(tail, now), queued=typed, task_finished=len(typed) < len(queue))
 
     def cursor(self, path: Path | None) -> str:
         marks = {}
@@ -87,7 +77,24 @@ def _files(path: Path | None) -> list[Path]:
     return [path, *sorted(path.with_suffix("").glob("subagents/**/*.jsonl"))]
 
 
-def _queued(tail: Tail) -> tuple[str, ...]:
+def _ending(tail: Tail, now: datetime) -> TranscriptTail:
+    for row in tail.newest_first():
+        if row.get("isSidechain"):
+            continue
+        if row.get("type") == "user" and text_of(row).startswith(INTERRUPTED):
+            return TranscriptTail(interrupted=True, stopped_at=written_at(row, now))
+        if row.get("isApiErrorMessage"):
+            outage = outage_of(text_of(row), written_at(row, now), row.get("error"), part(row, "quotaLimits"))
+            return TranscriptTail(outage=outage, stopped_at=written_at(row, now))
+        if row.get("type") == "system" and str(row.get("content")).startswith(OVERRULED):
+            return TranscriptTail(capped=True, stopped_at=written_at(row, now))
+        # The host also writes rows in the model's name, such as "No response requested."
+        if row.get("type") == "assistant" and part(row, "message").get("model") != "<synthetic>":
+            break
+    return TranscriptTail()
+
+
+def _queue(tail: Tail) -> list[object]:
     # A prompt is "typed" only when the host is idle. What looks queued before one died with an earlier process.
     rows = takewhile(
         lambda row: row.get("promptSource") != "typed", tail.newest_first(b'"queue-operation"', b'"typed"')
@@ -103,7 +110,7 @@ def _queued(tail: Tail) -> tuple[str, ...]:
             queue.remove(content)
         elif content is None and queue:
             queue.remove(next(filter(_from_owner, queue), queue[0]))  # The owner goes first.
-    return tuple(str(content) for content in queue if _from_owner(content))
+    return queue
 
 
 def _from_owner(content: object) -> bool:

@@ -3,13 +3,24 @@
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from perpetuum.hosts.rows import Tail, part
 
 if TYPE_CHECKING:
     import psutil
 
 QUEUE_SECONDS = 60
+_WARNINGS = {
+    "plan": "Plan mode stops the agent at its first edit. Press Shift+Tab to leave it.",
+    "read-only": (
+        "The read-only sandbox stops the agent at its first edit. "
+        "Allow edits in /permissions, or start Codex with: -s workspace-write"
+    ),
+}
 
 
 class CodexSession:
@@ -33,6 +44,10 @@ class CodexSession:
         headless = {"exec", "e", "review", "mcp-server"}
         return self._program is not None and headless.isdisjoint(self._program.cmdline()[1:])
 
+    def idle_since(self, transcript: Path, pid: int | None) -> datetime | None:
+        """Its transcript shows every ending."""
+        return None
+
     def go_on(self, brief: str) -> dict[str, Any]:
         return {"decision": "block", "reason": brief}
 
@@ -43,5 +58,12 @@ class CodexSession:
             subprocess.run(command, stdin=subprocess.DEVNULL, timeout=QUEUE_SECONDS)
         return None
 
+    def permission_mode(self, stated: str, transcript: Path | None) -> str:
+        """A payload does not name the sandbox."""
+        turns = (row for row in Tail(transcript).newest_first(b'"turn_context"') if row.get("type") == "turn_context")
+        files = part(next(turns, {}), "payload", "permission_profile", "file_system")
+        writes = any(entry.get("access") == "write" for entry in files.get("entries") or ())
+        return "read-only" if files.get("type") == "restricted" and not writes else stated
+
     def permission_warning(self, mode: str) -> str | None:
-        return "Plan mode stops the agent at its first edit. Press Shift+Tab to leave it." if mode == "plan" else None
+        return _WARNINGS.get(mode)

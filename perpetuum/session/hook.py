@@ -11,6 +11,7 @@ from perpetuum.core.state import Driver
 from perpetuum.core.text import clip
 from perpetuum.hosts.base import SessionHost, Transcript, TranscriptTail
 from perpetuum.hosts.registry import session_for, transcript_for
+from perpetuum.liveness import process_lives
 from perpetuum.store.catalog import active_loop
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -38,6 +39,10 @@ class Hook:
     def session(self) -> str:
         return self.text("session_id")
 
+    @property
+    def in_claude(self) -> bool:
+        return self.host_name == "claude"
+
     @cached_property
     def host(self) -> SessionHost:
         return session_for(self.host_name)
@@ -56,7 +61,7 @@ class Hook:
     @property
     def folder(self) -> Path:
         """Where the session was opened. Claude Code's `cwd` follows the agent's `cd`."""
-        project = os.environ.get("CLAUDE_PROJECT_DIR") if self.host_name == "claude" else None
+        project = os.environ.get("CLAUDE_PROJECT_DIR") if self.in_claude else None
         return Path(project or self.text("cwd") or Path.cwd())
 
     @cached_property
@@ -80,7 +85,14 @@ class Hook:
 
     def own_loop(self) -> Loop | None:
         loop = self.checkout_loop()
-        return loop if loop and loop.state.belongs_to(self.session) else None
+        if loop is None or not loop.state.belongs_to(self.session):
+            return None
+        # `claude --continue` in a second terminal opens the same session beside the one at work.
+        twin = self.in_claude and not self.in_process_of(loop) and process_lives(loop.state.driver)
+        return None if twin else loop
+
+    def in_process_of(self, loop: Loop) -> bool:
+        return loop.state.driver is not None and loop.state.driver.pid == self.host.process()
 
     def shown(self) -> str:
         return clip("\n".join(self.lines), SHOWN_BYTES)

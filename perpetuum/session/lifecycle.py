@@ -8,10 +8,10 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.prompts import render
 from perpetuum.core.text import count_of
 from perpetuum.engine import control, start
-from perpetuum.liveness import expired, process_lives, why_dead
-from perpetuum.session.driver import Session
+from perpetuum.liveness import expired, process_lives, stopped_turn, why_dead
+from perpetuum.session.driver import CLOSED, Session
 from perpetuum.session.hook import Hook, Output
-from perpetuum.session.waker import start_waker
+from perpetuum.session.waker import LEFT, start_waker
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.views.publish import publish, write_checkpoint
 
@@ -36,9 +36,11 @@ def on_session_start(hook: Hook) -> Output | None:
     loop, source = hook.checkout_loop(), hook.text("source")
     if loop is None or loop.state.phase == "ended" or not hook.session:
         return None
-    ours = loop.state.belongs_to(hook.session)
+    ours = hook.own_loop() is not None
     if source == "compact":
         return _after_compaction(hook, loop) if ours else None
+    if not ours and hook.in_claude and hook.in_process_of(loop):
+        _close_unseen(loop)
     invited = (ours and hook.host.attended() and not expired(loop, loop.state)) or loop.settings.auto_resume
     if invited and _left_behind(loop) and _take_over(hook, loop):
         hook.lines.append(f"perpetuum: loop {loop.name} goes on after {count_of(loop.state.iterations, 'iteration')}.")
@@ -53,18 +55,27 @@ def on_session_start(hook: Hook) -> Output | None:
 
 def on_session_end(hook: Hook) -> None:
     loop = hook.own_loop()
-    if loop is None or (loop.state.driver and loop.state.driver.pid != hook.driver.pid):
+    if loop is None or not hook.in_process_of(loop):
         return
     session = Session(hook, loop)
     session.notice_killed_hook()
     state = loop.state
     if state.active or state.custody == "held":
+        stopped = stopped_turn(loop, state)
         # After an interruption that no hook saw, the owner may have been at the files for hours.
-        unseen = [on.Lost()] if state.turn and hook.tail().interrupted else []
-        why = f"Its session was closed while waiting for {state.wait.why}." if state.wait else "Its session was closed."
-        session.drop_turn(*unseen, *([on.Paused(cause="closed", why=why)] if state.active else []))
+        unseen = [on.Lost()] if stopped and (stopped.interrupted or hook.host.attended()) else []
+        why = f"Its session was closed while waiting for {state.wait.why}." if state.wait else CLOSED.why
+        closed = on.Paused(cause="closed", why=f"{stopped.why} {why}" if stopped else why)
+        session.drop_turn(*unseen, *([closed] if state.active else []))
         with suppress(Refused), session.writing(patience=1):
             session.engine.let_go()
+
+
+def _close_unseen(loop: Loop) -> None:
+    """After /clear. Claude Code gives SessionEnd so little time that it may not have got so far."""
+    with loop.locked() as state:
+        if state.active:
+            loop.record(on.Lost(), CLOSED)
 
 
 def _after_compaction(hook: Hook, loop: Loop) -> Output:
@@ -77,13 +88,13 @@ def _after_compaction(hook: Hook, loop: Loop) -> Output:
 
 
 def _left_behind(loop: Loop) -> bool:
-    """Its session is gone, and the owner never asked it to stop."""
+    """Its session is gone, and the owner never asked it to stop. Closing a host with Ctrl-C interrupts it first."""
     control.note_death(loop)
     state, driver = loop.state, loop.state.driver
     if driver is None or driver.kind != "session" or limit_reached(loop.settings, state, loop.clock.now()):
         return False
     gone = not process_lives(driver) or expired(loop, state)
-    return state.pause_cause == "closed" or (state.pause_cause == "fault" and gone)
+    return state.pause_cause == "closed" or (state.pause_cause in LEFT and gone)
 
 
 def _take_over(hook: Hook, loop: Loop) -> bool:

@@ -1,12 +1,13 @@
 """The ways in which a turn ends: the agent stops, the API fails, or the owner interrupts."""
 
 from perpetuum.core import events as on
-from perpetuum.core.decide import limit_reached
+from perpetuum.core.decide import limit_reached, out_of_time
 from perpetuum.core.state import State, Wait
 from perpetuum.core.text import count_of
+from perpetuum.engine.flags import read_flags
 from perpetuum.hosts.outages import classify
 from perpetuum.liveness import expired
-from perpetuum.session.driver import INTERRUPTED, Session
+from perpetuum.session.driver import INTERRUPTED, LOOK_SECONDS, Session
 from perpetuum.session.hook import Hook, Output
 from perpetuum.system.process import end_marked
 
@@ -45,10 +46,10 @@ def on_stop_failure(hook: Hook) -> None:
 
 def on_interrupt(hook: Hook) -> None:
     """Codex allows this three seconds, so letting go of the checkout is left to the waker."""
-    if (loop := hook.own_loop()) and loop.state.active:
+    if (loop := hook.own_loop()) and (loop.state.active or loop.state.turn_since):
         session = Session(hook, loop)
         killed_at_the_gate = [] if loop.state.in_turn else [on.Lost()]
-        session.drop_turn(*killed_at_the_gate, INTERRUPTED)
+        session.drop_turn(*killed_at_the_gate, *([INTERRUPTED] if loop.state.active else []))
         session.engine.publish()
         end_marked(loop.mark)
 
@@ -80,4 +81,18 @@ def _waits_for_background_work(session: Session) -> bool:
     )
     loop.record(on.Spent(spend=spend, cursor=cursor), on.Waited(wait=wait))
     session.engine.publish()
+    return session.hook.host.attended() or _sits_until_news(session, wait)
+
+
+def _sits_until_news(session: Session, wait: Wait) -> bool:
+    """With no waker, a server that never ends would hold the loop for good. False once waiting is given up."""
+    loop, hook = session.loop, session.hook
+    while not hook.tail().task_finished:
+        read_flags(loop)
+        state, now = loop.state, hook.clock.now()
+        overdue = (wait.until and now >= wait.until) or out_of_time(loop.settings, state, now)
+        if overdue or session.wants_to_stop() or state.stop_after_current or not state.active:
+            loop.record(on.Woke(lasting_tasks=wait.tasks if overdue else ()))
+            return False
+        hook.clock.sleep(LOOK_SECONDS, lambda: False)
     return True

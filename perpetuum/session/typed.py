@@ -31,7 +31,8 @@ def run_command(hook: Hook, name: str, line: str) -> str:
     from perpetuum.cli.context import Context
     from perpetuum.cli.main import cli, execute
 
-    context = Context(hook.folder, hook.clock, hook.driver, hook.text("permission_mode"))
+    mode = hook.host.permission_mode(hook.text("permission_mode"), hook.transcript_path)
+    context = Context(hook.folder, hook.clock, hook.driver, mode)
     output = io.StringIO()
     if built := os.environ.pop("PERPETUUM_BUILT", None):
         output.write(f"perpetuum built its own Python environment in {built}. It does that once.\n")

@@ -35,7 +35,6 @@ BINDING_SECONDS = 15
 BASELINE_SECONDS = 3600
 HANDOVER_SECONDS = 10
 RING_AGAIN = timedelta(seconds=45)
-MOST_UNANSWERED = 2
 RETIRE_AFTER = timedelta(minutes=30)
 """The host ends a hook after a day, so each long wait has to begin with a young waker."""
 
@@ -89,10 +88,6 @@ def _watch(hook: Hook) -> None:
             pid_file.unlink(missing_ok=True)
 
 
-def _over(state: State) -> bool:
-    return state.phase == "ended" and not (state.in_turn and state.custody == "held")
-
-
 class _Waker:
     def __init__(self, session: Session) -> None:
         self.session, self.loop, self.hook = session, session.loop, session.hook
@@ -136,13 +131,13 @@ class _Waker:
         return state.wait is None or (state.wait.until is not None and state.wait.until <= now)
 
     def _ring(self, now: datetime) -> bool:
-        state, path = self.loop.state, self.hook.transcript_path
+        state = self.loop.state
         unanswered = self.rung_at if self.rung_at and state.active_at and state.active_at < self.rung_at else None
         if unanswered and now - unanswered < RING_AGAIN:
             return False
         with self.session.writing(patience=0):
-            idle = self.hook.host.idle_since(path, state.driver.pid) if path and state.driver else None
-            if unanswered and idle and idle > unanswered:  # The model got the ring, and each further one would cost.
+            ended = self.hook.tail().stopped_at
+            if unanswered and ended and ended > unanswered:  # The model got it, and each further ring would cost.
                 self.loop.record(on.Paused(cause="fault", why="The host no longer runs perpetuum's hooks. See /hooks."))
                 return False
         self.rung_at = now

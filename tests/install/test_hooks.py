@@ -113,9 +113,14 @@ def test_python_starts_only_for_the_session_that_has_the_loop(machine):
 def test_a_waker_starts_only_in_the_interactive_program_and_only_once(machine):
     machine.start_loop()
     machine.env["CLAUDE_PID"] = "77"
-    for serves, starts in {"night 77": "", "night 78": "started", "day 77": "started"}.items():
-        (machine.repo / ".git/perpetuum-waker").write_text(f"{os.getpid()} {serves}\n")
+    session = (machine.repo / ".git/perpetuum-active").read_text().split()[1]
+    for serves, starts in {"night 78": "started", "day 77": "started", "night 77": ""}.items():
+        (machine.repo / ".git/perpetuum-waker").write_text(f"{os.getpid()} {serves} {session}\n")
         assert machine.fire("wake") == starts
+    assert machine.fire("wake", session_id="after-clear", hook_event_name="SessionStart") == "started"
+    (machine.repo / ".git/perpetuum-active").unlink()
+    assert machine.fire("wake", prompt="/perpetuum:loop task") == "started"
+    assert machine.fire("wake", prompt="What is /perpetuum:loop?") == ""
     del machine.env["CLAUDE_CODE_SESSION_ATTENDED"]
     assert machine.fire("wake") == ""
 

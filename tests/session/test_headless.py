@@ -1,15 +1,18 @@
 """The loop in a session of each real host, started with `-p` or `exec`."""
 
 import html
+import re
 import shlex
 import sys
 
 import pytest
 
-from tests.rig import Say, Shell
+from perpetuum.hosts.registry import session_for
+from tests.rig import Fail, Say, Shell, Tool, until
 from tests.rig.worker import Step, block, progress, verdict
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+claude_only = pytest.mark.parametrize("host", ["claude"])
 
 
 def test_fifty_iterations_are_fifty_turns_and_fifty_commits(owner):
@@ -236,3 +239,62 @@ def test_run_from_a_host_outlives_it(owner):
     owner.types("run task --max-iterations 2 --judge never" + " --allow Bash" * (owner.host == "claude"))
     owner.awaits(reason="max_iterations", kept=2)
     assert {request.host for request in owner.desk.model.requests} == {owner.host}
+
+
+def test_status_names_the_api_error_that_ended_the_host(owner):
+    if owner.host == "codex":
+        owner.desk.configure_codex(provider="request_max_retries = 0\nstream_max_retries = 0")
+    owner.script({2: Step(None, Fail.unauthorized())})
+    owner.types("loop task")
+    status = owner.desk.must("perpetuum", "status")
+    assert re.search("(?i)invalid (x-)?api.key", status) and f"{owner.prefix}loop" in status
+    assert owner.has(state=lambda state: state in ("paused", "ended"), iterations=1)
+
+
+@claude_only
+def test_status_names_the_hosts_cap_and_continue_goes_on(owner):
+    owner.script(default=Step())
+    owner.types("loop task --max-iterations 11 --stall-after 0")
+    assert "without a tool call" in owner.desk.must("perpetuum", "status")
+    owner.desk.claude("continue", "--continue")
+    assert owner.has(reason="max_iterations", iterations=11)
+
+
+@claude_only
+def test_background_work_is_waited_for_but_a_server_is_not_for_ever(owner):
+    def background(command):
+        return Step(Tool("Bash", {"command": command, "run_in_background": True}))
+
+    def impatient(number):
+        owner.desk.must("perpetuum", "config", "idle_timeout", "2s")
+        return background("until [ -e step3.txt ]; do sleep 0.2; done")
+
+    owner.script({1: background("sleep 6; touch late"), 2: impatient})
+    owner.types("loop task --max-iterations 3", timeout=120)
+    assert owner.has(reason="max_iterations", iterations=3)
+    assert owner.git("show", "--name-only", "--format=", "HEAD~") == "late"
+
+
+def test_a_session_in_a_subfolder_finds_its_task_and_sends_its_last_notice(owner):
+    desk, notice = owner.desk, owner.desk.root / "notice"
+    (desk.root / "task.md").write_text("Paint it. " * 5000 + "Use teal.")
+
+    def reads(number):
+        path = re.search(r"whole text is in (\S+)\.", worker.brief(number))[1]
+        return Step(f"tail -c 9 {path} > colour")
+
+    worker = owner.script({1: reads})
+    desk.repo /= "sub"
+    desk.repo.mkdir()
+    owner.types(f"loop --task-file {desk.root}/task.md --max-iterations 1 --notify-command 'cat > {notice}'")
+    assert owner.git("show", "HEAD:sub/colour") == "Use teal."
+    assert until(lambda: notice.exists() and "max_iterations" in notice.read_text(), 60)
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_the_banner_warns_of_a_read_only_sandbox(owner):
+    owner.script(default=Step())
+    for sandbox in ("read-only", "workspace-write"):
+        owner.desk.codex("hello", "-s", sandbox)
+        mode = session_for("codex").permission_mode("default", owner.desk.transcripts("codex")[-1])
+        assert bool(session_for("codex").permission_warning(mode)) is (sandbox == "read-only")

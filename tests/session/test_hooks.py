@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from perpetuum.hosts.codex_session import CodexSession
 from perpetuum.session.entry import handle
 from perpetuum.session.hook import Hook
 from tests.modes.project import project  # noqa: F401
@@ -182,3 +185,107 @@ def test_a_fault_lets_the_session_stop_and_loses_nothing(session, project):  # n
     assert "iteration 1" in session.types("continue")
     session.works()
     assert project.git("show", "HEAD:work") == "preciousmore"
+
+
+@pytest.fixture
+def host_process(monkeypatch):
+    """`host_process()` starts a stand-in for Claude Code, whose hooks are the ones that run from then on."""
+    with ExitStack() as processes:
+
+        def start():
+            process = processes.enter_context(subprocess.Popen(["sleep", "600"]))
+            processes.callback(process.kill)
+            monkeypatch.setenv("CLAUDE_PID", str(process.pid))
+            return process
+
+        yield start
+
+
+def test_a_session_resumed_without_the_interactive_program_takes_nothing_of_the_owners(session, host_process):
+    first = host_process()
+    session.types("/perpetuum:loop task --check '! test -e mine' --repairs 0")
+    first.kill()
+    first.wait()
+    (session.root / "mine").write_text("written after the crash")
+    host_process()
+    session.hook("session_start", source="resume")
+    assert "iteration 1" in session.types("continue")
+    assert session.status["state"] == "running"
+    session.works()
+    assert (session.root / "mine").exists()
+
+
+def test_the_same_session_in_a_second_terminal_is_left_alone(session, host_process):
+    host_process()
+    session.types("/perpetuum:loop task")
+    host_process()
+    assert session.works() is None
+    assert session.types("/perpetuum:loop") is None and "another session" in session.shown
+    session.hook("session_end")
+    assert (session.status["state"], session.status["iterations"]) == ("running", 0)
+
+
+def test_a_hook_does_not_wait_on_for_a_host_that_was_killed(session, host_process):
+    host, start = host_process(), session.clock.now()
+    session.types("/perpetuum:loop task")
+    host.kill()
+    host.wait()
+    assert session.works(block("WAITING", wait="5h")) is None
+    assert session.clock.now() - start < timedelta(hours=5)
+    assert "closed" in session.shown
+
+
+def test_clear_frees_the_loop_even_if_the_host_cut_session_end_short(session, host_process):
+    host_process()
+    session.types("/perpetuum:loop task")
+    cleared = another(session)
+    cleared.hook("session_start", source="clear")
+    assert session.status["state"] == "paused"
+    assert "iteration 1" in cleared.types("/perpetuum:loop")
+
+
+def test_the_host_does_not_continue_a_cancelled_loop_after_a_usage_limit(session, tmp_path):
+    session.transcript = str(tmp_path / "transcript.jsonl")
+
+    def is_stopped():
+        session.types("Your claude.ai usage limit has reset. Continue the task you were working on.")
+        return "has ended" in session.shown
+
+    def hit_the_limit():
+        session.clock.time += timedelta(minutes=1)
+        row = {"isApiErrorMessage": True, "timestamp": session.clock.now().isoformat()}
+        Path(session.transcript).write_text(json.dumps(row | {"message": {"content": "You've hit your limit"}}) + "\n")
+        session.clock.time += timedelta(minutes=1)
+
+    session.types("/perpetuum:loop task")
+    hit_the_limit()
+    session.types("/perpetuum:cancel")
+    assert is_stopped()
+    hit_the_limit()  # In the owner's own work.
+    assert not is_stopped()
+
+
+def test_a_waker_stops_ringing_a_host_whose_hooks_no_longer_run(session, tmp_path, monkeypatch):
+    transcript, rings = tmp_path / "rollout.jsonl", []
+    payload = {"session_id": "one", "cwd": str(session.root), "transcript_path": str(transcript)}
+
+    def to_the_model(*arguments):
+        rings.append(session.clock.now())
+        at = session.clock.now() + timedelta(seconds=1)
+        transcript.write_text(json.dumps({"timestamp": at.isoformat(), "payload": {"type": "task_complete"}}) + "\n")
+
+    def sleep(seconds, wake):
+        session.clock.time += timedelta(seconds=20)
+        if session.clock.now() > end:
+            session.types("/perpetuum:cancel")
+
+    monkeypatch.setattr(CodexSession, "wake", to_the_model)
+    monkeypatch.setattr(CodexSession, "process", lambda self: None)
+    monkeypatch.setattr(CodexSession, "attended", lambda self: False)
+    handle("prompt", Hook("codex", payload | {"prompt": "$perpetuum:loop task"}, session.clock))
+    monkeypatch.setattr(CodexSession, "attended", lambda self: True)
+    monkeypatch.setattr(session.clock, "sleep", sleep)
+    handle("stop", Hook("codex", payload | {"last_assistant_message": block("WAITING", wait="1m")}, session.clock))
+    end = session.clock.now() + timedelta(minutes=10)
+    handle("wake", Hook("codex", payload, session.clock))
+    assert len(rings) == 1

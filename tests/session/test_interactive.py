@@ -253,3 +253,89 @@ def test_codex_with_its_background_server(owner, window):
     owner.script({2: lambda number: next(asked)})
     window(daemon=True).say("$perpetuum:loop task --max-iterations 3")
     owner.awaits(reason="max_iterations", kept=3)
+
+
+@claude_only
+def test_escape_before_the_models_first_word_pauses(owner, window):
+    first = Held()
+    worker, screen = owner.script({1: first}), window()
+    screen.say("/perpetuum:loop task --max-iterations 1")
+    first.wait()
+    screen.press("Escape")
+    assert until(lambda: '"released"' in (owner.desk.repo / ".git/perpetuum/task/state.json").read_text(), 60)
+    assert owner.has(state="paused")
+    worker.steps = {}
+    owner.desk.must("perpetuum", "resume")
+    owner.awaits(reason="max_iterations", kept=1)
+
+
+def test_the_owners_commit_after_a_cancel_and_escape_stays(owner, window):
+    owner.script({1: Step("touch started; sleep 600")})
+    screen = window()
+    screen.say(f"{owner.prefix}loop task")
+    assert until((owner.desk.repo / "started").exists, 90)
+    owner.desk.must("perpetuum", "cancel")
+    assert "still at work" in owner.desk.run("perpetuum", "run", "other", "--agent-command", "true").stderr
+    screen.press("Escape")
+    assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
+    owner.git("commit", "--allow-empty", "-m", "Mine")
+    owner.script()
+    screen.say("What time is it?")
+    screen.wait_for("not the loop's")
+    assert owner.subjects == ["Mine"]
+
+
+@claude_only
+def test_a_wait_ends_by_itself_after_clear(owner, window):
+    asked = iter([Step(None, block("WAITING", wait="15s")), progress(1)])
+    owner.script({1: lambda number: next(asked)})
+    screen = window()
+    screen.say("/perpetuum:loop task --max-iterations 1 --auto-resume")
+    screen.wait_for("asked for 15s", 90)
+    screen.say("/clear")
+    screen.wait_for("loop task goes on", 90)
+    owner.awaits(reason="max_iterations", kept=1)
+
+
+@claude_only
+def test_a_revived_loop_that_begins_with_a_wait_goes_on_under_a_higher_rate(owner, window):
+    owner.script()
+    screen = window()
+    screen.say("/perpetuum:loop task --max-iterations 1 --max-per-hour 1")
+    screen.wait_for("ended: max_iterations", 90)
+    screen.say("/perpetuum:loop --max-iterations 2")
+    owner.awaits(state="waiting")
+    owner.desk.must("perpetuum", "config", "max_per_hour", "5")
+    owner.awaits(reason="max_iterations", kept=2)
+
+
+def test_a_loop_that_was_closed_with_ctrl_c_goes_on_when_resumed(owner, window):
+    worker, screen = owner.script({1: Step("touch started; sleep 600")}), window()
+    screen.say(f"{owner.prefix}loop task --max-iterations 1")
+    assert until((owner.desk.repo / "started").exists, 90)
+    host = psutil.Process(driver(owner)["pid"])
+
+    def closed():
+        screen.press("C-c")
+        time.sleep(0.3)
+        return not host.is_running() or host.status() == psutil.STATUS_ZOMBIE
+
+    assert until(closed, 60)
+    owner.script()
+    window("--resume" if owner.host == "claude" else "resume", driver(owner)["session"])
+    owner.awaits(reason="max_iterations", kept=1)
+    assert worker.numbers == [1]
+
+
+def test_a_usage_limit_is_waited_out(owner, window):
+    owner.desk.subscribe()
+    worker, resets = owner.script(), []
+
+    def limited(request):
+        resets.append(resets[0] if resets else int(time.time()) + 10)
+        return Fail.usage_limit(owner.host, resets[0]) if time.time() < resets[0] else worker(request)
+
+    owner.desk.model.policy = limited
+    window().say(f"{owner.prefix}loop task --max-iterations 1")
+    owner.awaits(reason="max_iterations", iterations=1, kept=1)
+    assert len(owner.desk.model.requests) == 3
