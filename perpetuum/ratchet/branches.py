@@ -82,10 +82,6 @@ def worktree_added(root: Path, path: Path, branch: str) -> Iterator[None]:
         raise
 
 
-def is_tracked(root: Path, path: str | Path) -> bool:
-    return bool(Git(root).ask("ls-files", "--", f":(literal){path}"))
-
-
 def show_commit(root: Path, rev: str, limit: int) -> str:
     options = ("-r", "--root", "--no-commit-id", "--end-of-options")
     try:

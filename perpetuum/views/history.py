@@ -85,9 +85,6 @@ class History:
                 self._take(entry)
                 yield entry
 
-    def pruned(self, iteration: Iteration) -> bool:
-        return iteration.number < self.pruned_before
-
     def _take(self, entry: on.Entry) -> None:
         match event := entry.event:
             case on.Spent():

@@ -55,9 +55,8 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
     """From the start until the loop ends or its driver is gone."""
     history = History()
     while True:
-        view = Overview(
-            loop, prefix=Commands.prefix
-        )  # Before the journal is read, so that the last lines are not missed.
+        # Before the journal is read, so that the last lines are not missed.
+        view = Overview(loop, prefix=Commands.prefix)
         for entry in history.catch_up(loop):
             if not as_json and (line := _line(view, entry)):
                 yield line

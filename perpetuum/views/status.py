@@ -5,13 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from perpetuum.core.text import count_of
-from perpetuum.store.loop import Loop
 from perpetuum.views import words
 from perpetuum.views.overview import Overview
-
-
-def status_json(loop: Loop) -> dict[str, Any]:
-    return fields_of(Overview(loop))
 
 
 def fields_of(view: Overview) -> dict[str, Any]:

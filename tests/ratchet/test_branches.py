@@ -41,8 +41,8 @@ def test_a_demo_repository_needs_no_identity(folder):
     branches.init_repository(folder.root)
     branches.commit_all(folder.root, "Start")
     assert branches.identity_problem(folder.root) is None
+    assert folder.sh("git log --format=%an") == "perpetuum"
     assert "+1" in branches.show_commit(folder.root, "HEAD", 1000)
-    assert [branches.is_tracked(folder.root, path) for path in ("a", "*", "../a")] == [True, False, False]
     assert branches.git_version()[0].isdigit()
     with pytest.raises(Refused):
         branches.show_commit(folder.root, "--output=x", 1000)
