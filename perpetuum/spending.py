@@ -1,4 +1,4 @@
-"""Calls an agent so that what it spends is counted, even if it or this process is killed meanwhile."""
+"""Calls an agent within the loop's limits, and counts what it spends even if it or this process is killed."""
 
 import shutil
 from dataclasses import replace
@@ -19,7 +19,7 @@ def run_agent(loop: Loop, agent: Agent, call: Call) -> Turn:
     if agent.reports_tokens:
         shutil.rmtree(call.evidence, ignore_errors=True)  # An earlier try's output is counted already.
         loop.record(Called(call=OpenCall(host=agent.name, evidence=str(call.evidence.relative_to(loop.folder)))))
-    turn = agent.run(call)
+    turn = agent.run(_within_limits(loop, call))
     return replace(turn, spend=_priced(loop, turn.spend))
 
 
@@ -34,6 +34,18 @@ def count_orphan(loop: Loop) -> None:
     with loop.locked() as state:
         if state.call:
             loop.record(Spent(spend=_priced(loop, spend)))
+
+
+def _within_limits(loop: Loop, call: Call) -> Call:
+    """With the loop's time limits for a turn, and with what is left of its budgets."""
+    settings, spend = loop.settings, loop.state.spend
+    return replace(
+        call,
+        cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
+        tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
+        turn_timeout=settings.turn_timeout.total_seconds(),
+        idle_timeout=settings.idle_timeout.total_seconds(),
+    )
 
 
 def _priced(loop: Loop, spend: Spend) -> Spend:

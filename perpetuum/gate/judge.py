@@ -165,10 +165,6 @@ def _call(trial: Trial, prompt: str) -> Verdict:
         read_only=True,
         schema=SCHEMA,
         model=settings.judge_model or (settings.model if same_host else None),
-        cost_left=settings.max_cost - (state.spend.cost_usd or 0) if settings.max_cost else None,
-        tokens_left=settings.max_tokens - (state.spend.tokens or 0) if settings.max_tokens else None,
-        turn_timeout=settings.turn_timeout.total_seconds(),
-        idle_timeout=settings.idle_timeout.total_seconds(),
         stop=lambda: trial.stop() or bool(_too_late(trial)),
     )
     agent = judge_agent(settings, host)

@@ -74,7 +74,7 @@ class Runner:
 
     def _take_turn(self, engine: Engine, work: Work) -> None:
         loop, settings = self.loop, self.loop.settings
-        spend, worker = loop.state.spend, work.assignment.role == "worker"
+        worker = work.assignment.role == "worker"
         stopped = False
 
         def stop() -> bool:
@@ -94,10 +94,6 @@ class Runner:
             allow=settings.allow,
             host_args=settings.host_arg,
             guard=guard_command(loop.folder),
-            cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
-            tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
-            turn_timeout=settings.turn_timeout.total_seconds(),
-            idle_timeout=settings.idle_timeout.total_seconds(),
             stop=stop,
             on_activity=self.progress.activity,
         )
