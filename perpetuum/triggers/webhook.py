@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from urllib.parse import unquote_plus
 
 from aiohttp import web
 from tenacity import Retrying, stop_after_delay, wait_fixed
@@ -55,7 +56,7 @@ class Webhook:
         if not hmac.compare_digest(signature, b"sha256=" + hmac.digest(self._key, body, "sha256").hex().encode()):
             return web.Response(status=401, text="X-Hub-Signature-256 is missing or wrong.\n")
         kind = one_line(request.headers.get("X-GitHub-Event", ""), 100)
-        payload = (f"X-GitHub-Event: {kind}\n\n" if kind else "") + body.decode(errors="replace")
+        payload = (f"X-GitHub-Event: {kind}\n\n" if kind else "") + _text(request, body)
         try:
             outcome = self._deliveries.add(one_line(request.headers.get("X-GitHub-Delivery", "")) or None, payload)
         except sqlite3.Error as error:
@@ -65,6 +66,13 @@ class Webhook:
                 status=429, text=f"{MOST_WAITING} events wait already.\n", headers={"Retry-After": "60"}
             )
         return web.Response(status=202 if outcome == "stored" else 200, text=f"{outcome}\n")
+
+
+def _text(request: web.Request, body: bytes) -> str:
+    """Unless told to send JSON, GitHub sends it percent-encoded, as the one field of a form."""
+    text = body.decode(errors="replace")
+    is_form = request.content_type == "application/x-www-form-urlencoded" and text.startswith("payload=")
+    return unquote_plus(text.removeprefix("payload=")) if is_form else text
 
 
 def validate(settings: Settings) -> None:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from urllib.parse import urlencode
 
 import pytest
 
@@ -52,6 +53,13 @@ def test_signed_events_fire_in_order_and_repeats_are_dropped(loop, trigger):
     assert trigger.due(None, None).payload == "X-GitHub-Event: issues\n\na"
     assert drain(trigger) == ["a", "\ufffd", "c"]
     assert post(loop, b"a", "1") == 200
+
+
+def test_githubs_form_encoding_reaches_the_brief_as_json(loop, trigger):
+    form, event = {"Content-Type": "application/x-www-form-urlencoded"}, '{"title": "C++ & café, 100%41"}'
+    post(loop, urlencode({"payload": event}).encode(), **form)
+    post(loop, event.encode(), **form)  # As `curl -d` sends it.
+    assert drain(trigger) == [event, event]
 
 
 def test_a_bad_signature_gets_401_and_does_not_use_up_the_delivery(loop, trigger):
