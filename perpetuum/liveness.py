@@ -8,7 +8,7 @@ from perpetuum.core.durations import show_duration
 from perpetuum.core.state import Driver, State
 from perpetuum.core.text import one_line
 from perpetuum.core.turn import Outage
-from perpetuum.hosts.registry import session_for, transcript_for
+from perpetuum.hosts.registry import command_prefix, session_for, transcript_for
 from perpetuum.store.loop import Loop
 from perpetuum.system.process import started_at
 
@@ -106,7 +106,7 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
         return None
     driver = state.driver
     in_session = driver is not None and driver.kind == "session"
-    prefix = session_for(driver.host).prefix if driver and in_session else "perpetuum "
+    prefix = command_prefix(driver)
     if state.phase != "ended" and process_lives(driver) and not expired(loop, state):
         return f"{prefix}resume" if in_session else f"perpetuum resume --name {loop.name}"
     higher = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}

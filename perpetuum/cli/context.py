@@ -56,9 +56,9 @@ class Context:
 
     def command(self, words: str) -> str:
         """As the owner would type it here."""
-        from perpetuum.hosts.registry import session_for
+        from perpetuum.hosts.registry import command_prefix
 
-        return (session_for(self.session.host).prefix if self.session else "perpetuum ") + words
+        return command_prefix(self.session) + words
 
     def localized(self, advice: str) -> str:
         """Someone with only the plugin has no `perpetuum` in their shell."""

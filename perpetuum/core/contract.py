@@ -13,6 +13,8 @@ PROJECT_FOLDER = "perpetuum.d"
 EVERY_TICK = timedelta(milliseconds=1)
 """The interval of a loop that `tick` started with no trigger: a cycle is due whenever it is called."""
 
+Host = Literal["claude", "codex"]
+
 
 class Settings(Record):
     """Every option. Each field is a command-line option and a key of perpetuum.toml; 0 means no limit."""
@@ -56,14 +58,14 @@ class Settings(Record):
 
     judge: Literal["never", "done", "always"] | None = None
     """None leaves it to the driver: never in a session, always in the runner."""
-    judge_host: Literal["claude", "codex"] | None = None
+    judge_host: Host | None = None
     judge_model: str | None = None
 
     branch: str | None = None
     worktree: bool = False
     setup: str | None = None
 
-    host: Literal["claude", "codex"] | None = None
+    host: Host | None = None
     model: str | None = None
     allow: tuple[str, ...] = ()
     host_arg: tuple[str, ...] = ()

@@ -7,7 +7,10 @@ from pathlib import Path
 from types import ModuleType
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.state import Driver
 from perpetuum.hosts.base import Agent, SessionHost, Transcript
+
+SHELL_PREFIX = "perpetuum "
 
 
 def agent_for(host: str, command: str | None) -> Agent:
@@ -27,6 +30,11 @@ def transcript_for(host: str) -> Transcript:
 def session_for(host: str) -> SessionHost:
     session: SessionHost = _module(host).SESSION()
     return session
+
+
+def command_prefix(driver: Driver | None) -> str:
+    """What the owner types before a command's name, in the place where `driver` runs."""
+    return session_for(driver.host).prefix if driver and driver.kind == "session" else SHELL_PREFIX
 
 
 def known_hosts() -> list[str]:

@@ -11,6 +11,7 @@ from perpetuum.core.state import Phase, State
 from perpetuum.core.text import count_of
 from perpetuum.core.transitions import elapsed
 from perpetuum.core.turn import Spend
+from perpetuum.hosts.registry import command_prefix
 from perpetuum.store.loop import Loop
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
@@ -70,7 +71,7 @@ class Overview:
     def commands(self) -> Commands:
         several = any(folder.name != self.name and folder.is_dir() for folder in self.loop.folder.parent.glob("*"))
         name = self.name if several or self.settings.worktree else None
-        return Commands(self._prefix, name) if self._prefix else Commands.of(self.state.driver, name)
+        return Commands(self._prefix or command_prefix(self.state.driver), name)
 
     @cached_property
     def dead(self) -> str | None:

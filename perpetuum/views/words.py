@@ -4,24 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
-from perpetuum.core.state import Driver, Wait
+from perpetuum.core.state import Wait
 from perpetuum.core.work import Iteration, Question
+from perpetuum.hosts.registry import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
-_HOST_PREFIXES = {"claude": "/perpetuum:", "codex": "$perpetuum:"}
 
 
 @dataclass(frozen=True)
 class Commands:
     """What the owner types, in the place where the loop runs."""
 
-    prefix: str = "perpetuum "
+    prefix: str = SHELL_PREFIX
     name: str | None = None
-
-    @classmethod
-    def of(cls, driver: Driver | None, name: str | None) -> "Commands":
-        host = driver.host if driver and driver.kind == "session" else ""
-        return cls(_HOST_PREFIXES.get(host, cls.prefix), name)
 
     def __call__(self, words: str) -> str:
         return f"{self.prefix}{words}" + (f" --name {self.name}" if self.name else "")
