@@ -8,7 +8,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import psutil
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -40,6 +43,10 @@ def kill_group(leader: int) -> None:
 def interrupt_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGINT)
+
+
+def interrupt(process: "psutil.Process") -> None:
+    process.send_signal(signal.SIGINT)
 
 
 def may_have_variable(name: str) -> list[int]:

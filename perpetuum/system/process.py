@@ -1,7 +1,6 @@
 """Runs every check, agent and poll: output goes to files, and nothing outlives the call."""
 
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -114,7 +113,7 @@ def end_marked(mark: str, parent: int | None = None, *, interrupt_first: bool = 
         with suppress(psutil.Error):
             if MARK_PREFIX + mark in (found := psutil.Process(pid)).environ():
                 doomed.add(found)
-    interrupt = [lambda process: process.send_signal(signal.SIGINT)] if interrupt_first else []
+    interrupt = [posix.interrupt] if interrupt_first else []
     for end in (*interrupt, psutil.Process.terminate, psutil.Process.kill):
         for process in doomed:
             with suppress(psutil.Error):

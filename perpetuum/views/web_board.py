@@ -72,12 +72,11 @@ class Site:
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         await web.SockSite(runner, listener).start()
-        stopped = asyncio.Event()
-        for signal in posix.STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(signal, stopped.set)
-        while not (stopped.is_set() or (until_idle and self._idle())):
-            await asyncio.sleep(0.25)
-        await runner.cleanup()
+        received: list[int] = []
+        with posix.on_stop_signals(received.append):
+            while not (received or (until_idle and self._idle())):
+                await asyncio.sleep(0.25)
+            await runner.cleanup()
 
     def _idle(self) -> bool:
         return not self._viewers and time.monotonic() - self._last_seen > IDLE_SECONDS
