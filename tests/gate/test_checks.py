@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.errors import Refused
+from perpetuum.gate.checks import CHECKS_SHOWN, DETAIL_BYTES
 from perpetuum.system.process import started_at
 
 DAEMON = "python -c \"import os, time; os.setsid(); print(os.getpid(), file=open('.git/pids', 'a'), flush=True); \
@@ -90,3 +91,31 @@ def test_artefacts_are_neither_progress_nor_committed(shop):
     shop.keeps("echo x > a")
     assert (shop.committed(), shop.read("c")) == (["a"], b"c\n")
     assert shop.attempt().outcome == "unchanged"
+
+
+def test_several_failing_checks_share_the_room_in_the_brief(shop):
+    shop.begin(check=tuple(f"test ! -e bad || ! yes 'x\ny' | head -{n}" for n in range(2001, 2006)))
+    detail = shop.refuses("touch bad", "now fails").refusal.detail
+    assert detail.count("$ test") == CHECKS_SHOWN
+    assert len(detail.encode()) <= DETAIL_BYTES
+
+
+def test_without_tests_the_output_tells_one_failure_from_another(shop):
+    shop.begin(check=("cat a; false",))
+    counts = []
+    for edit in ("echo 1 > b", "echo 2 > b", "echo other > a"):
+        shop.keeps(edit)
+        counts.append(shop.state.same_failure)
+    assert counts == [1, 2, 0]
+
+
+def test_a_green_check_leaves_no_output_in_the_state(shop):
+    shop.begin(check=("echo fine", "echo broken; false"))
+    assert [check.excerpt for check in shop.state.standing.checks] == ["", "broken"]
+
+
+def test_stale_bytecode_cannot_pass_for_the_attempt(shop):
+    shop.commit({"app.py": "assert 1\n"})
+    shop.begin(check=("python -c 'import app'",))
+    same_size_and_time = "cp -p app.py .git/old; echo 'assert 0' > app.py; touch -r .git/old app.py"
+    shop.refuses(f"python -m compileall -q app.py; {same_size_and_time}", "now fails")

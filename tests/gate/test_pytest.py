@@ -175,3 +175,14 @@ def test_a_lost_record_of_the_tests_is_never_a_pass(red):
     shutil.rmtree(red.loop.folder / "results")
     assert red.attempt(suite(ADD, MUL)) is None
     assert (red.state.pause_cause, red.subjects()[0]) == ("disputed", "Project")
+
+
+def test_a_test_that_no_run_reaches_may_not_be_skipped_either(red):
+    red.begin(check=("pytest -x",))
+    red.refuses(suite(ADD, SUB, f"@pytest.mark.skip\n{MUL}"), "test_mul is now skipped")
+
+
+def test_tests_that_xdist_does_not_reach_are_still_listed(shop):
+    shop.commit(suite("@pytest.mark.parametrize('n', range(200))\ndef test_case(n):\n    assert n\n") | {"app.py": ""})
+    shop.begin(check=("pytest -n 1 -x",))
+    assert shop.state.standing.tests[1] == 200

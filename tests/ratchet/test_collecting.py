@@ -1,6 +1,7 @@
 import pytest
 
 from perpetuum.core.errors import Obstacle
+from perpetuum.ratchet.outside import DRAFT_NAME
 
 OWNERS_WORK = "echo staged > b; git add b; echo unstaged > b; echo mine > notes; rm c"
 
@@ -156,3 +157,25 @@ def test_fingerprints_see_files_that_no_snapshot_holds(repo):
     repo.turn("echo 1 > t/x.cfg")
     assert list(first) == list(second) == ["t/x.cfg"]
     assert first != second != prints()
+
+
+def test_the_owner_is_told_of_work_that_was_wiped_and_put_back(repo):
+    repo.start("echo mine > notes")
+    assert "wiped your uncommitted work in notes" in repo.turn("git clean -qf").notes[0]
+
+
+def test_what_is_left_out_is_told_once(repo):
+    repo.start()
+    assert [len(repo.turn("echo K=1 > .env").notes) for _ in range(2)] == [1, 0]
+
+
+def test_a_published_commit_that_was_set_aside_is_not_the_owners_work(repo):
+    repo.start()
+    repo.set_aside(repo.turn("echo bad > a; git commit -qam Bad; git tag v1"))
+    attempt = repo.turn("echo bad > a")
+    assert (paths(attempt), attempt.notes) == (["a"], ())
+
+
+def test_a_half_restored_file_is_no_part_of_an_attempt(repo):
+    repo.start()
+    assert paths(repo.turn(f"mkdir d; touch d/f d/{DRAFT_NAME}")) == ["d/f"]

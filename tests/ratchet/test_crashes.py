@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -98,6 +99,7 @@ def test_collect(repo):
 KEEP = """
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 from perpetuum.core.position import Position
 from perpetuum.ratchet.ratchet import Ratchet
 root = Path(sys.argv[1])
@@ -135,3 +137,37 @@ def test_the_locks_of_our_killed_git_are_removed(repo):
     assert repo.open().recover_keep(repo.position, attempt.tree, 1) is None
     repo.keep(attempt)
     assert (repo.subjects(), repo.sh("find .git -name '*.lock'")) == (["Work", "First"], "")
+
+
+@pytest.mark.parametrize(("loop", "iteration"), [("other", 1), ("main", 2)])
+def test_recovery_takes_back_no_commit_but_this_iterations(repo, loop, iteration):
+    repo.start()
+    attempt = repo.turn("echo 1 > a")
+    repo.sh(f"echo 1 > b; git commit -q -m Theirs -m 'Perpetuum-Loop: {loop}\nPerpetuum-Iteration: {iteration}' b")
+    assert repo.open().recover_keep(attempt.position, attempt.tree, 1) is None
+    assert repo.subjects() == ["Theirs", "First"]
+
+
+@pytest.mark.parametrize("lock_is", ["older than the killed step", "in use", "newer than a step that only failed"])
+def test_a_lock_that_is_not_ours_stays(repo, monkeypatch, lock_is):
+    repo.start()
+    lock = repo.root / ".git/HEAD.lock"
+    fault = Obstacle if "failed" in lock_is else Killed
+    with monkeypatch.context() as patch, pytest.raises(fault):
+        patch.setattr("perpetuum.ratchet.collecting.collect", Mock(side_effect=fault))
+        repo.turn(":")
+    lock.touch()
+    if "older" in lock_is:
+        os.utime(lock, (0, 0))
+    meanwhile = (lambda _: lock.write_text("more")) if lock_is == "in use" else Mock()
+    monkeypatch.setattr("perpetuum.ratchet.checkout.time", Mock(sleep=meanwhile))
+    repo.turn(":")
+    assert lock.exists()
+
+
+def test_no_lock_is_removed_while_a_git_runs(repo):
+    repo.start()
+    repo.sh("touch .git/perpetuum/main/ratchet/busy .git/HEAD.lock")
+    with subprocess.Popen(["git", "cat-file", "--batch"], cwd=repo.root, stdin=subprocess.PIPE):
+        repo.turn(":")
+    assert (repo.root / ".git/HEAD.lock").exists()

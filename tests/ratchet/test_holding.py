@@ -71,3 +71,11 @@ def test_a_pause_does_not_turn_a_hidden_deletion_into_a_sparse_checkout(repo):
     repo.start()
     pause(repo, "git update-index --skip-worktree a; rm a", ":")
     assert [change.deleted for change in repo.turn(":").changes] == [True]
+
+
+def test_after_a_crash_what_is_staged_outside_the_attempt_stays_staged(repo):
+    repo.start()
+    repo.sh("echo staged > a; git add a; echo a > a; echo unknown > b; git add b")
+    repo.position = repo.open().take_hold(repo.position, None).position
+    repo.turn(":")
+    assert repo.sh("git show :a :b") == "staged\nb"

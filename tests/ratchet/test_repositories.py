@@ -40,6 +40,7 @@ def test_a_linked_worktree(repo):
     [
         "git switch -q --detach",
         "git pack-refs --all",
+        "ln -sf refs/heads/main .git/HEAD",
         "git config core.splitIndex true; git update-index --split-index",
         "git config feature.manyFiles true; git config core.ignoreStat true; git status",
         "git config status.showUntrackedFiles no; git config color.ui always; git config diff.external false;"

@@ -83,7 +83,7 @@ def test_an_attempt_goes_on_a_branch_without_the_owners_files(repo):
     repo.set_aside(repo.turn("echo tried > a; rm c"))
     repo.keep(repo.turn("echo 1 > d"))
     first, second = repo.ratchet.branch_from("1"), repo.ratchet.branch_from("1")
-    assert first != second
+    assert (first, second) == ("perpetuum-main-attempt-1", "perpetuum-main-attempt-1.2")
     assert repo.committed(first) == ["a", "c"]
     assert repo.sh(f"git log -1 --format=%s {first}~") == "First"
     assert "+tried" in show_attempt(repo.root, "main", "1", 1000)
@@ -101,3 +101,10 @@ def test_a_later_loop_of_the_same_name_drops_nothing(repo):
     repo.keep(repo.turn("echo 1 > a"))
     assert repo.pinned(b"tried\n")
     assert repo.pinned(b"mine\n")
+
+
+def test_a_turn_that_changed_no_file_has_no_attempt_to_restore(repo):
+    repo.start()
+    repo.turn("git commit -q --allow-empty -m Nothing")
+    with pytest.raises(Refused, match="no set-aside attempt"):
+        repo.ratchet.branch_from("1")
