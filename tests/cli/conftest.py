@@ -2,7 +2,7 @@ import pytest
 
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
-from tests.modes.project import project  # noqa: F401
+from tests.rig.project import project  # noqa: F401
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from perpetuum.system.clock import SystemClock
 from perpetuum.triggers.deliveries import Deliveries
 from tests.compatibility import records
 from tests.compatibility.sample import LOOPS, free_port, furnish, rebuild, shown
-from tests.modes.project import Project
+from tests.rig.project import Project
 
 CHECK = """\
 for name in $(cat tests.txt); do cases="$cases<testcase name='$name'/>"; done

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.modes.project import MAIN, PYTHON, Project
 from tests.rig.fixtures import *  # noqa: F403
+from tests.rig.project import MAIN, PYTHON, Project
 
 
 def put_programs(folder):

@@ -1,1 +1,1 @@
-from tests.modes.project import project  # noqa: F401
+from tests.rig.project import project  # noqa: F401

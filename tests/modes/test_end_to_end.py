@@ -4,8 +4,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.modes.project import PYTHON
 from tests.rig import until
+from tests.rig.project import PYTHON
 
 EXPLORER = """
     if role == "planner":

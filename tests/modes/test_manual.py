@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.modes.project import MAIN, PYTHON
 from tests.recipes.test_shipped import TRAIN
+from tests.rig.project import MAIN, PYTHON
 
 DOCS = MAIN.parents[1] / "docs"
 AGENT = """

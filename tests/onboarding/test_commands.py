@@ -2,8 +2,8 @@
 
 import json
 
-from tests.modes.project import PYTHON
 from tests.onboarding.test_plan_import import STORIES
+from tests.rig.project import PYTHON
 
 WORKER = """
     if role == "planner":

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.modes.project import PYTHON
+from tests.rig.project import PYTHON
 
 TRAIN = """
     import json, random

@@ -1,2 +1,2 @@
-from tests.modes.project import project  # noqa: F401
 from tests.rig.fixtures import *  # noqa: F403
+from tests.rig.project import project  # noqa: F401

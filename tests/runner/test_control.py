@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.modes.project import MAIN
 from tests.rig import until
+from tests.rig.project import MAIN
 from tests.rig.worker import block
 
 NO_JUDGE = ("--judge", "never")

@@ -13,8 +13,8 @@ import pytest
 from perpetuum.hosts.codex_session import CodexSession
 from perpetuum.session.entry import handle
 from perpetuum.session.hook import Hook
-from tests.modes.project import project  # noqa: F401
 from tests.rig import REPOSITORY
+from tests.rig.project import project  # noqa: F401
 from tests.rig.worker import block
 
 

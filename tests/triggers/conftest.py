@@ -8,7 +8,7 @@ from perpetuum.core.events import Heartbeat
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.triggers import secret
-from tests.modes.project import project  # noqa: F401
+from tests.rig.project import project  # noqa: F401
 
 
 class SetClock:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-MAIN = Path(__file__).parents[2] / "perpetuum" / "__main__.py"
+from tests.rig.programs import REPOSITORY
+
+MAIN = REPOSITORY / "perpetuum" / "__main__.py"
 PYTHON = f"{shlex.quote(sys.executable)} -B"
 
 
