@@ -119,6 +119,7 @@ def test_secrets_and_huge_files_stay_out_and_the_owner_is_told(project):
         ({"check": ("npm test",)}, ["package.json", "run.sh"]),
         ({"check": ("make test",), "protect": ("Makefile",)}, ["run.sh"]),
         ({"check": ("sh run.sh",), "scope": ("src/",)}, []),
+        ({"check": ("run.sh",)}, []),
         ({"check": ("ruff check tools/bench.py", "pytest", "echo 'open")}, []),
     ],
 )
