@@ -17,6 +17,8 @@ from pathlib import Path
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
+from perpetuum.core.state import OpenCall
+from perpetuum.core.turn import Spend
 from perpetuum.core.work import Question
 from perpetuum.system.clock import SystemClock
 from perpetuum.triggers.deliveries import Deliveries
@@ -71,6 +73,7 @@ def live(project):
     consent = Question(id="Q1", text="May the agent run this (push)? git push", action="git push")
     loop.record(on.Asked(question=consent), on.Answered(id="Q1", text="yes", granted=True), on.ConsentUsed(id="Q1"))
     loop.record(on.TurnDropped(outage=True), on.Heartbeat(), on.Woke(), on.Compacted(), on.Lost())
+    loop.record(on.Called(call=OpenCall(host="claude", evidence="evidence/1/agent")), on.Spent(spend=Spend()))
     loop.record(on.Warned(text="A warning."))
     with closing(Deliveries(loop.folder / "webhook.sqlite", 0)) as queue:
         for name in ("first", "second", "third"):
