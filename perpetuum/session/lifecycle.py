@@ -42,7 +42,7 @@ def on_session_start(hook: Hook) -> Output | None:
     if not ours and hook.in_claude and hook.in_process_of(loop):
         _close_unseen(loop)
     invited = (ours and hook.host.attended() and not expired(loop, loop.state)) or loop.settings.auto_resume
-    if invited and _left_behind(loop) and _take_over(hook, loop):
+    if invited and _left_behind(hook, loop) and _take_over(hook, loop):
         hook.lines.append(f"perpetuum: loop {loop.name} goes on after {count_of(loop.state.iterations, 'iteration')}.")
         start_waker(hook, loop)
         return hook.with_context(EVENT, write_checkpoint(loop))
@@ -87,14 +87,16 @@ def _after_compaction(hook: Hook, loop: Loop) -> Output:
     return hook.with_context(EVENT, render(loop.contract.prompts, "restored", brief=brief, checkpoint=checkpoint))
 
 
-def _left_behind(loop: Loop) -> bool:
-    """Its session is gone, and the owner never asked it to stop. Closing a host with Ctrl-C interrupts it first."""
+def _left_behind(hook: Hook, loop: Loop) -> bool:
+    """Its session is gone, and the owner never asked it to stop."""
     control.note_death(loop)
     state, driver = loop.state, loop.state.driver
     if driver is None or driver.kind != "session" or limit_reached(loop.settings, state, loop.clock.now()):
         return False
     gone = not process_lives(driver) or expired(loop, state)
-    return state.pause_cause == "closed" or (state.pause_cause in LEFT and gone)
+    # Ctrl-C interrupts before it closes. After that, Codex starts no session until the owner types, perhaps an aside.
+    left = (*LEFT, "interrupt") if hook.in_claude else LEFT
+    return state.pause_cause == "closed" or (state.pause_cause in left and gone)
 
 
 def _take_over(hook: Hook, loop: Loop) -> bool:

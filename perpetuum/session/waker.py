@@ -27,7 +27,7 @@ from perpetuum.system.installation import own_command
 
 PID_FILE = "perpetuum-waker"
 """Lets the shell guard see, without Python, that a session has its waker."""
-LEFT = ("closed", "fault", "interrupt")
+LEFT = ("closed", "fault")
 """A loop that was paused so goes on when its session is resumed."""
 SETTLE = timedelta(seconds=4)
 """A queued command goes first."""
@@ -35,6 +35,8 @@ BINDING_SECONDS = 15
 BASELINE_SECONDS = 3600
 HANDOVER_SECONDS = 10
 RING_AGAIN = timedelta(seconds=45)
+MOST_RINGS = 3
+"""After Esc, Codex holds them back until the owner has typed something."""
 RETIRE_AFTER = timedelta(minutes=30)
 """The host ends a hook after a day, so each long wait has to begin with a young waker."""
 
@@ -94,7 +96,7 @@ class _Waker:
         self.born = self.hook.clock.now()
         self.turn = self.loop.state.turn
         self.settled: State | None = None
-        self.rung_at: datetime | None = None
+        self.rings: list[datetime] = []
 
     def look(self) -> bool:
         """True once this process has to end."""
@@ -131,16 +133,18 @@ class _Waker:
         return state.wait is None or (state.wait.until is not None and state.wait.until <= now)
 
     def _ring(self, now: datetime) -> bool:
-        state = self.loop.state
-        unanswered = self.rung_at if self.rung_at and state.active_at and state.active_at < self.rung_at else None
-        if unanswered and now - unanswered < RING_AGAIN:
+        answered = self.loop.state.active_at or self.born
+        self.rings = [at for at in self.rings if at > answered]
+        if self.rings and now - self.rings[-1] < RING_AGAIN:
             return False
         with self.session.writing(patience=0):
-            ended = self.hook.tail().stopped_at
-            if unanswered and ended and ended > unanswered:  # The model got it, and each further ring would cost.
+            ended = self.hook.tail().stopped_at if self.rings else None
+            if ended and ended > self.rings[0]:  # The model got it, and each further ring would cost.
                 self.loop.record(on.Paused(cause="fault", why="The host no longer runs perpetuum's hooks. See /hooks."))
                 return False
-        self.rung_at = now
+        if len(self.rings) >= MOST_RINGS:
+            return False
+        self.rings.append(now)
         status = self.hook.host.wake(self.hook.session, self._next_brief)
         self.hook.status = status or 0
         return status is not None

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from tests.rig import Fail, Shell, Tool, until
+from tests.rig import Fail, Say, Shell, Tool, until
 from tests.rig.worker import Step, block, progress
 
 claude_only = pytest.mark.parametrize("host", ["claude"])
@@ -270,19 +270,21 @@ def test_escape_before_the_models_first_word_pauses(owner, window):
 
 
 def test_the_owners_commit_after_a_cancel_and_escape_stays(owner, window):
-    owner.script({1: Step("touch started; sleep 600")})
+    second = Held()
+    owner.script({2: second})
     screen = window()
     screen.say(f"{owner.prefix}loop task")
-    assert until((owner.desk.repo / "started").exists, 90)
+    second.wait()
     owner.desk.must("perpetuum", "cancel")
     assert "still at work" in owner.desk.run("perpetuum", "run", "other", "--agent-command", "true").stderr
     screen.press("Escape")
     assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
     owner.git("commit", "--allow-empty", "-m", "Mine")
-    owner.script()
+    owner.desk.model.policy = lambda request: Say("An answer that is not the loop's.")
+    screen.press("C-u")
     screen.say("What time is it?")
     screen.wait_for("not the loop's")
-    assert owner.subjects == ["Mine"]
+    assert owner.subjects == ["Step 1", "Mine"]
 
 
 @claude_only
@@ -309,6 +311,7 @@ def test_a_revived_loop_that_begins_with_a_wait_goes_on_under_a_higher_rate(owne
     owner.awaits(reason="max_iterations", kept=2)
 
 
+@claude_only
 def test_a_loop_that_was_closed_with_ctrl_c_goes_on_when_resumed(owner, window):
     worker, screen = owner.script({1: Step("touch started; sleep 600")}), window()
     screen.say(f"{owner.prefix}loop task --max-iterations 1")
@@ -322,7 +325,7 @@ def test_a_loop_that_was_closed_with_ctrl_c_goes_on_when_resumed(owner, window):
 
     assert until(closed, 60)
     owner.script()
-    window("--resume" if owner.host == "claude" else "resume", driver(owner)["session"])
+    window("--resume", driver(owner)["session"])
     owner.awaits(reason="max_iterations", kept=1)
     assert worker.numbers == [1]
 
