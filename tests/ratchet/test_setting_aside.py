@@ -26,6 +26,7 @@ COMMIT = "git add -A; git commit -qm Setup"
         ),
         (f"mkdir d; touch d/f; {COMMIT}", "rm -r d a; touch d; mkdir -p a/empty; touch a/f"),
         (f"mkdir d ../elsewhere; echo 1 > d/f; {COMMIT}", "rm -r d; ln -s ../elsewhere d"),
+        (f"mkdir -p d/e; touch d/e/f; {COMMIT}", "rm -r d"),
         (":", "echo hidden > .gitignore; echo cheat > hidden"),
         ("git update-index --skip-worktree a; echo local > a", "echo 1 >> a"),
     ],
