@@ -8,11 +8,13 @@ from perpetuum.core.status_block import read_report
 from perpetuum.core.text import last_object
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.outages import classify
 from perpetuum.hosts.watchdog import Stream, supervise
 from perpetuum.system.files import read_tail
 
 MAX_MESSAGE_BYTES = 256 * 1024
 TAIL_BYTES = 8192
+WAITED_OUT = ("usage_limit", "spend_limit", "overload")
 ANSWER_KEYS = frozenset({"verdict", "items", "criteria", "tickets", "goal"})
 CLOSING = re.compile(r"(END_\w+_STATUS|(?P<promise>^<promise>.*</promise>))[-*`\s]*\Z", re.MULTILINE | re.IGNORECASE)
 
@@ -56,7 +58,12 @@ class _PlainStream(Stream):
         return self._sizes != before
 
     def exited(self, status: int) -> Turn:
-        return self.crashed(status) if status else self._answer()
+        if not status:
+            return self._answer()
+        # The last line on stderr of a command that failed is the only error field that it has.
+        last_words = read_tail(self.errors, TAIL_BYTES).strip().rpartition("\n")[2]
+        outage = classify(last_words, self.call.clock.now())
+        return Turn(outage=outage) if outage.kind in WAITED_OUT else self.crashed(status)
 
     def _is_final(self, tail: str) -> bool:
         if self.call.role != "worker" and tail.rstrip("` \r\n").endswith("}"):

@@ -25,9 +25,10 @@ def test_the_brief_goes_in_and_the_message_comes_out(run, monkeypatch):
     assert turn == Turn(message="hit your usage limit $(x) worker unset")
 
 
-def test_a_failure_is_a_crash_whatever_it_says(run):
-    outage = run("echo COMPLETE; echo 'hit your usage limit' >&2; exit 3").outage
-    assert (outage.kind, outage.message) == ("crash", "The agent exited with status 3: hit your usage limit")
+def test_a_failure_is_a_crash_unless_stderr_ends_in_a_limit(run):
+    outage = run("echo 'hit your usage limit'; echo 'no such model' >&2; exit 3").outage
+    assert (outage.kind, outage.message) == ("crash", "The agent exited with status 3: no such model")
+    assert run("echo COMPLETE; echo 'hit your usage limit' >&2; exit 3").outage.kind == "usage_limit"
 
 
 @pytest.mark.parametrize(
