@@ -87,7 +87,8 @@ def _waits_for_background_work(session: Session) -> bool:
 def _sits_until_news(session: Session, wait: Wait) -> bool:
     """With no waker, a server that never ends would hold the loop for good. False once waiting is given up."""
     loop, hook = session.loop, session.hook
-    while not hook.tail().task_finished:
+    can_see_news = hook.host.process() and hook.transcript_path and hook.transcript_path.exists()
+    while can_see_news and not hook.tail().task_finished:
         read_flags(loop)
         state, now = loop.state, hook.clock.now()
         overdue = (wait.until and now >= wait.until) or out_of_time(loop.settings, state, now)

@@ -108,6 +108,25 @@ def test_waits_pass_on_the_clock_and_honour_max_time(session):
     assert session.clock.now() - start < timedelta(minutes=91)
 
 
+def test_background_work_is_left_to_the_host_where_its_news_cannot_be_seen(session):
+    session.types("/perpetuum:loop task")
+    assert session.hook("stop", background_tasks=[{"id": "b1", "status": "running"}]) is None
+    assert (session.status["state"], session.status["iterations"]) == ("waiting", 0)
+    assert "iteration 2" in session.works()
+
+
+def test_an_agent_that_commits_and_cleans_makes_progress_and_one_that_goes_in_circles_stalls(session, project):  # noqa: F811
+    session.types("/perpetuum:loop task")
+    for text in "ABABABA":
+        assert session.status["state"] == "running"
+        (session.root / "file").write_text(text)
+        project.git("add", "file")
+        project.git("commit", "-m", f"Write {text}")
+        project.git("clean", "-fdx")
+        session.hook("stop")
+    assert (session.status["reason"], session.status["iterations"]) == ("stalled", 7)
+
+
 def test_a_wait_that_no_hook_outlives_pauses(session):
     session.types("/perpetuum:loop task")
     assert session.works(block("WAITING", wait="3d")) is None
