@@ -40,10 +40,10 @@ def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
     wiped = {
         path: delta
         for path, delta in deltas.items()
-        if path in owners
-        and (delta.new == owners[path].old or not delta.new.exists)
-        and not _gave_way(checkout.root, path)
+        if path in owners and delta.new == owners[path].old and not _gave_way(checkout.root, path)
     }
+    for path in wiped.keys() & _moved(checkout, position.tree, snapshot.tree) if wiped else ():
+        del wiped[path]
     if wiped:
         checkout.undo(wiped, position.exact)
         snapshot = checkout.camera.take(position.tree)
@@ -91,6 +91,11 @@ def after_checks(checkout: Checkout, attempt: Attempt, label: str, may_reformat:
     changes = as_changes(objects.diff(position.tree, now.tree))
     taken = replace(now, left_out=before.left_out)
     return replace(attempt, tree=now.tree, changes=changes, notes=tuple(notes), taken=taken)
+
+
+def _moved(checkout: Checkout, old: str, new: str) -> list[str]:
+    """A move is an edit, so the owner's version is committed first instead of entering the agent's commit."""
+    return checkout.git.fields("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new, "--")[1::3]
 
 
 def _gave_way(root: Path, path: str) -> bool:

@@ -40,7 +40,7 @@ class Snapshot:
 @dataclass
 class _Status:
     modified: dict[str, Entry] = field(default_factory=dict)
-    deleted: list[str] = field(default_factory=list)
+    deleted: dict[str, str] = field(default_factory=dict)
     untracked: list[str] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)
     dirty_submodules: list[str] = field(default_factory=list)
@@ -127,7 +127,7 @@ class Camera:
                 if state[1] == "." or is_ours(path):
                     continue
                 if state[1] == "D":
-                    status.deleted.append(path)
+                    status.deleted[path] = blob
                 else:
                     status.modified[path] = Entry(mode, blob)
         return status
@@ -145,15 +145,17 @@ class Camera:
                 continue
             elif not admit_new:
                 left_out[path] = "made by a check"
-            elif (reason := reason_to_leave_out(self._root / path)) and not self._is_submodule(path):
+            elif (reason := reason_to_leave_out(self._root / path)) and not self._is_known(path, status):
                 left_out[path] = reason
             else:
                 admitted.append(name)
         return admitted, left_out
 
-    def _is_submodule(self, path: str) -> bool:
+    def _is_known(self, path: str, status: _Status) -> bool:
+        """A declared submodule, or a file that git held already in another folder, such as a key for tests."""
         if not path.endswith("/"):
-            return False
+            namesakes = (blob for old, blob in status.deleted.items() if Path(old).name == Path(path).name)
+            return os.access(self._root / path, os.R_OK) and any(not self._differs(path, blob) for blob in namesakes)
         declared = self._git.ask("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$") or ""
         return f"\n{path[:-1]}\0" in declared and bool(self._git.ask("-C", path, "rev-parse", "--verify", "HEAD"))
 

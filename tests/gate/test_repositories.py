@@ -58,6 +58,27 @@ def test_the_agents_own_git_needs_no_pause(shop, moves):
     assert (shop.status(), shop.read("notes")) == ("?? notes", b"mine")
 
 
+@pytest.mark.parametrize(
+    ("moves", "changed"),
+    [("git mv a moved", ["a", "moved"]), ("rm a", ["a"]), ("mv notes moved", ["moved", "notes"])],
+)
+def test_a_file_with_the_owners_edits_can_be_moved_or_deleted_after_their_own_commit(shop, moves, changed):
+    shop.write({"a": "my edit\n", "notes": "my notes\n"})
+    shop.begin()
+    kept, (name,) = shop.keeps(moves), set(changed) - {"moved"}
+    assert sorted(shop.committed()) == changed
+    assert shop.committed(kept.owner_commit) == [name]
+    assert shop.sh(f"git show {kept.owner_commit}:{name}").startswith("my ")
+    assert not (shop.root / name).exists()
+
+
+def test_a_committed_key_is_no_new_secret_when_its_folder_moves(shop):
+    shop.commit({"old/.env": "A=1\n", "old/.env.test": "A=1\n"})
+    shop.begin(check=CHECK)
+    shop.keeps("git mv old new; echo B=secret >> new/.env.test")
+    assert shop.sh("git ls-files old new") == "new/.env"
+
+
 CONFLICT = "git switch -qc side; echo 1 > c; git commit -qam 1; git switch -q main; echo 2 > c; git commit -qam 2"
 
 
