@@ -9,6 +9,7 @@ from perpetuum.core.position import Position
 from perpetuum.core.text import clip, one_line, redact
 from perpetuum.core.work import Iteration, Standing
 from perpetuum.gate import STEPS
+from perpetuum.gate.ignored import Watch
 from perpetuum.gate.trial import Trial
 from perpetuum.ratchet.ratchet import Attempt, Kept, Ratchet
 from perpetuum.spending import count_orphan
@@ -58,7 +59,8 @@ class Custody:
         elif state.custody != "held":
             hold = self.ratchet.take_hold(self.position, state.released_tree if state.custody == "released" else None)
             unsure = bool(hold.pending) and (state.custody == "lost" or state.unsure)
-            self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure))
+            edited = state.custody == "released" and Watch(self.loop, self.ratchet).take_hold()
+            self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed or edited, unsure=unsure))
             if state.custody == "lost" and state.position and hold.position.head != state.position.head:
                 old, new = ((each.head or "nothing")[:7] for each in (state.position, hold.position))
                 moved = f"The branch moved from {old} to {new} when the loop was cut off."
@@ -78,12 +80,19 @@ class Custody:
             except Refused as refusal:
                 raise Obstacle(str(refusal)) from refusal
 
+    def require_restored(self) -> None:
+        """Setting an attempt aside cannot undo what it did to protected files that git ignores."""
+        state = self.loop.state
+        if state.last and state.last.refusal and state.last.refusal.step == "guards" and not state.failed_tree:
+            Watch(self.loop, self.ratchet).require_unchanged(state.standing)
+
     def let_go(self) -> None:
         if self.loop.state.custody == "released" or self.loop.state.disputed or self.loop.state.position is None:
             return
         try:
             self.take_hold()
             attempt = self.ratchet.release(self.position, self.spare_label)
+            Watch(self.loop, self.ratchet).let_go()
         except Obstacle:
             self.loop.record(Lost())
             return

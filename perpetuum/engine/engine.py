@@ -223,6 +223,7 @@ class Engine:
     def _begin(self, assignment: Assignment) -> Work:
         loop = self.loop
         self._take_up()
+        self.custody.require_restored()
         if assignment.proof:
             proof_file(loop).unlink(missing_ok=True)
         with loop.locked() as state:

@@ -19,7 +19,7 @@ def measuring(trial: Trial, *, at_baseline: bool) -> Iterator[None]:
         yield
     finally:
         forget_bytecode(trial)
-    ignored.after_commands(trial, at_baseline=at_baseline)
+    ignored.Watch(trial.loop, trial.ratchet).after_commands(trial.standing, at_baseline=at_baseline)
 
 
 def forget_bytecode(trial: Trial) -> None:

@@ -21,19 +21,18 @@ DETAIL_BYTES = 1500
 
 def baseline(trial: Trial) -> None:
     Protection(trial.settings, trial.root)  # Refuses a bad pattern before any model is called.
-    trial.standing = trial.standing.model_copy(update={"guarded": ignored.baseline(trial)})
+    trial.standing = trial.standing.model_copy(update={"guarded": ignored.Watch(trial.loop, trial.ratchet).baseline()})
 
 
 def examine(trial: Trial) -> Refusal | None:
     refusal = _trespass(trial) if trial.attempt.changes else None
     if refusal:
         forget_bytecode(trial)
-    if paths := ignored.changed(trial):
-        trip = ignored.tripped(paths, "since the last baseline")
-        if not refusal:
-            raise trip
-        # The refusal goes first, or a new baseline could take in what it is about. The next attempt trips.
-        trial.notes.append(str(trip))
+    if paths := ignored.Watch(trial.loop, trial.ratchet).changed(trial.standing):
+        reason = one_line(f"changed what is protected, though git ignores it: {listing(paths, 3)}")
+        trial.notes.append(f"The attempt {reason}. No copy was kept, so only the agent or you can put it right.")
+        cure = f"Undo what you did to these. If you did not touch one, leave it alone: {listing(paths, 30)}"
+        return refusal or Refusal(step="guards", reason=reason, detail=one_line(cure, DETAIL_BYTES))
     return refusal
 
 

@@ -2,75 +2,95 @@
 
 import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.core.errors import Dispute
+from perpetuum.core.errors import Dispute, Refused
 from perpetuum.core.text import one_line
+from perpetuum.core.work import Standing
 from perpetuum.gate.protection import ALWAYS, Protection
-from perpetuum.gate.trial import Trial
 from perpetuum.ratchet import memo
 from perpetuum.ratchet.command import listing
 from perpetuum.ratchet.outside import fingerprint
+from perpetuum.ratchet.ratchet import Ratchet
+from perpetuum.store.loop import Loop
 
 OWN_FILES = "/"
 """The key, which is no path, of one fingerprint over the files that are always protected."""
 CACHES = re.compile(r"(?:^|/)(?:\.(?:\w+_cache|hypothesis)/|node_modules/\.(?:cache|vite[\w-]*)/|\.DS_Store$)")
 
 
-def baseline(trial: Trial) -> dict[str, str]:
-    _by_products_file(trial).unlink(missing_ok=True)
-    own = _own_files(trial.root)
-    found = _fingerprints(trial) if own or trial.settings.protect else {}
-    return {**found, OWN_FILES: own} if own else found
+class Watch:
+    def __init__(self, loop: Loop, ratchet: Ratchet) -> None:
+        self._settings, self._root, self._ratchet = loop.settings, loop.place.root, ratchet
+        self._by_products = loop.folder / "by-products.json"
+        self._at_release = loop.folder / "protected-at-release.json"
+        self._owners = loop.folder / "protected-owners.json"
+
+    def baseline(self) -> dict[str, str]:
+        for file in (self._by_products, self._owners):
+            file.unlink(missing_ok=True)
+        return self._fingerprints()
+
+    def changed(self, standing: Standing) -> list[str]:
+        known = {**standing.guarded, **memo.load(self._owners).get("files", {})}
+        # Listing what git ignores is slow in a large checkout, so without patterns it takes a reason.
+        if not self._settings.protect and _own_files(self._root) == (known.get(OWN_FILES) or ""):
+            return []
+        return sorted(self._differing(known, self._fingerprints()) - {OWN_FILES})
+
+    def require_unchanged(self, standing: Standing) -> None:
+        if paths := self.changed(standing):
+            raise _tripped(paths, "and were not put back")
+
+    def after_commands(self, standing: Standing, *, at_baseline: bool) -> None:
+        """What the owner's commands create, or rewrite on the owner's own tree, is their output and not watched."""
+        if not self._settings.protect:
+            return
+        paths = self.changed(standing)
+        made = {path for path in paths if at_baseline or path not in standing.guarded}
+        if made:
+            memo.save(self._by_products, paths=made.union(memo.load(self._by_products).get("paths", ())))
+        if altered := [path for path in paths if path not in made]:
+            raise _tripped(altered, "while the checks or the metric ran")
+
+    def let_go(self) -> None:
+        self._at_release.unlink(missing_ok=True)
+        with suppress(Refused):  # The next baseline names a bad pattern.
+            if files := self._fingerprints():
+                memo.save(self._at_release, files=files)
+
+    def take_hold(self) -> bool:
+        """What changed since `let_go` is the owner's. Returns whether anything did."""
+        with suppress(Refused):
+            now = self._fingerprints()
+            if paths := self._differing(memo.load(self._at_release).get("files", {}), now):
+                earlier = memo.load(self._owners).get("files", {})
+                memo.save(self._owners, files=earlier | {path: now.get(path) for path in paths})
+                return True
+        return False
+
+    def _differing(self, old: dict[str, str], new: dict[str, str]) -> set[str]:
+        paths = (old.keys() | new.keys()).difference(memo.load(self._by_products).get("paths", ()))
+        return {path for path in paths if old.get(path) != new.get(path)}
+
+    def _fingerprints(self) -> dict[str, str]:
+        own = _own_files(self._root)
+        if not (own or self._settings.protect):
+            return {}
+        protection = Protection(self._settings, self._root)
+        found = self._ratchet.ignored_fingerprints(lambda path: protection.protects(path) and not CACHES.search(path))
+        return {**found, OWN_FILES: own} if own else found
 
 
-def changed(trial: Trial) -> list[str]:
-    known = trial.standing.guarded
-    # Listing what git ignores is slow in a large checkout, so without patterns it takes a reason.
-    if not trial.settings.protect and _own_files(trial.root) == known.get(OWN_FILES, ""):
-        return []
-    now = _fingerprints(trial)
-    paths = (now.keys() | known.keys()) - _by_products(trial) - {OWN_FILES}
-    return sorted(path for path in paths if now.get(path) != known.get(path))
-
-
-def after_commands(trial: Trial, *, at_baseline: bool) -> None:
-    """What the owner's commands create, or rewrite on the owner's own tree, is their output and not watched."""
-    if not trial.settings.protect:
-        return
-    paths = changed(trial)
-    made = {path for path in paths if at_baseline or path not in trial.standing.guarded}
-    if made:
-        memo.save(_by_products_file(trial), paths=made | _by_products(trial))
-    if altered := [path for path in paths if path not in made]:
-        raise tripped(altered, "while the checks or the metric ran")
-
-
-def tripped(paths: list[str], when: str) -> Dispute:
+def _tripped(paths: list[str], when: str) -> Dispute:
     return Dispute(
         f"Protected files changed {when}: {one_line(listing(paths), 400)}. Git does not track them, so no copy was "
         "kept. Put them right. On resuming, whatever is in the checkout counts as yours."
     )
 
 
-def _fingerprints(trial: Trial) -> dict[str, str]:
-    protection = Protection(trial.settings, trial.root)
-
-    def wanted(path: str) -> bool:
-        return protection.protects(path) and not CACHES.search(path)
-
-    return trial.ratchet.ignored_fingerprints(wanted)
-
-
 def _own_files(root: Path) -> str:
     paths = sorted(path for name in ALWAYS for path in (root / name, *(root / name).rglob("*")) if path.is_file())
     listed = [(path.relative_to(root).as_posix(), fingerprint(path), fingerprint(path.resolve())) for path in paths]
     return f"{zlib.crc32(ascii(listed).encode()):08x}" if listed else ""
-
-
-def _by_products_file(trial: Trial) -> Path:
-    return trial.loop.folder / "by-products.json"
-
-
-def _by_products(trial: Trial) -> set[str]:
-    return set(memo.load(_by_products_file(trial)).get("paths", ()))

@@ -57,17 +57,35 @@ def test_the_loops_own_settings_are_always_protected(project, path):
 def test_a_change_to_an_ignored_protected_file_goes_to_the_owner(project, move):
     project.write({"tests/gold.dat": "gold"})
     project.begin(protect=("tests/",))
-    assert project.attempt(f"echo x > a; {move}") is None
+    project.refuses(f"echo x > a; {move}", "protected, though git ignores it")
     assert (project.state.pause_cause, project.subjects()[0]) == ("disputed", "Project")
     assert ".dat" in project.state.why
     project.resume()
     assert project.committed(project.keeps("echo x > b").commit) == ["b"]
 
 
+def test_the_agent_may_repair_it(project):
+    project.begin(protect=("tests/",), repairs=1)
+    assert project.attempt("echo x > a; touch tests/new.dat").outcome == "repair"
+    project.keeps("rm tests/new.dat")
+
+
+def test_a_pause_tells_the_owners_change_to_an_ignored_file_from_the_agents(project):
+    project.write({"tests/gold.dat": "gold"})
+    project.begin(protect=("tests/",), repairs=1)
+    project.sh("echo x > a; touch tests/agents.dat")
+    project.pause()
+    project.sh("rm tests/gold.dat; touch tests/mine.dat")
+    project.resume()
+    assert project.attempt().refusal.reason.endswith("ignores it: tests/agents.dat")
+    project.keeps("rm tests/agents.dat")
+    project.keeps("echo x > b")
+
+
 def test_an_ignored_settings_file_is_watched_too(project):
     project.write({"perpetuum.toml": "", ".git/info/exclude": "perpetuum.toml\n"})
     project.begin()
-    assert project.attempt("echo x > a; echo 'repairs = 9' > perpetuum.toml") is None
+    project.refuses("echo x > a; echo 'repairs = 9' > perpetuum.toml", "perpetuum.toml")
     assert "perpetuum.toml" in project.state.why
 
 
