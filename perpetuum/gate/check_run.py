@@ -45,6 +45,8 @@ def run_check(trial: Trial, command: str, output: Path, *, go_on: bool = False) 
         pipe, piped = folder / TOP_LEVEL / "junit.xml", folder / "piped"
         pipe.parent.mkdir()
         env = _offer_recorder(folder, f"--junitxml={pipe}", go_on)
+        if trial.settings.junit:  # Otherwise jest-junit says nothing of a file that does not load.
+            env["JEST_JUNIT_REPORT_TEST_SUITE_ERRORS"] = "true"
         with posix.appending(pipe, piped):
             finished = trial.run(command, output, env)
             if not finished.ok and f"unrecognized arguments: --junitxml={folder}" in read_tail(output, 4096):

@@ -113,7 +113,8 @@ def _result(trial: Trial, ruling: Ruling, before: Known) -> CheckResult:
     run, green = ruling.run, ruling.green
     reports = run.reported.reports if green else max(run.reported.reports, before.reports)
     # What a refused attempt did to the tests is shown, but never remembered.
-    known = before if ruling.objection else Known(ruling.comparison.tests, reports, before.locked or green)
+    now = Known(ruling.comparison.tests, reports, before.locked or green, ruling.comparison.partial)
+    known = before if ruling.objection else now
     outcomes = "".join((run.reported.tests if ruling.objection else known.tests).values()).replace(SKIPPED, "")
     return CheckResult(
         command=run.command,

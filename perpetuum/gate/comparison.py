@@ -1,7 +1,7 @@
 """The ratchet for each test: holds what a run reported against what was known."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -37,25 +37,47 @@ class Comparison:
     unproven: list[str] = field(default_factory=list)
     """They passed before, and this run stopped short of them."""
     renamed: list[tuple[str, str]] = field(default_factory=list)
+    partial: bool = False
 
     def remember(self, name: str, outcome: str) -> None:
         self.tests[name] = self.tests.get(name, "") + outcome
 
 
 def compare(known: Known, reported: Reported, edits: Edits) -> Comparison:
-    return _Comparer(known, reported, edits).run()
+    """An early stop is the last explanation tried, or a test that moved would be waited for ever after."""
+    whole = _Comparer(known, reported, edits, cut_short=False)
+    result = whole.run()
+    if (result.gone or result.skipped or result.broken) and whole.may_have_stopped():
+        return _Comparer(known, reported, edits, cut_short=True).run()
+    return result
+
+
+def guard_unlisted(result: Comparison, files: Iterable[str], edits: Edits) -> None:
+    """No run has listed the tests of these files, so only the diff can speak for them."""
+    for file in files:
+        if file not in result.gone:
+            result.gone += [f"{file}::{test}" for test in edits.removed_from(file)]
+        if edits.skips_more_in(file):
+            result.skipped.append(f"a test in {file}")
 
 
 class _Comparer:
-    def __init__(self, known: Known, reported: Reported, edits: Edits) -> None:
-        self.known, self.reported, self.edits = known, reported, edits
+    def __init__(self, known: Known, reported: Reported, edits: Edits, *, cut_short: bool) -> None:
+        self.known, self.reported, self.edits, self.cut_short = known, reported, edits, cut_short
         self.result = Comparison()
         self.red = bool(failing(reported.tests))
         self.unloadable = [name for name, outcomes in reported.tests.items() if UNLOADABLE in outcomes]
-        # An old file that stopped loading explains missing tests better than an early stop does.
         added = {path.removesuffix(".py").replace("/", ".") for path in edits.added_files}.union(edits.added_files)
-        spoilt = any(name not in known.tests and name not in added for name in self.unloadable)
-        self.cut_short = self.red and not spoilt and (reported.may_omit or reported.reports < known.reports)
+        self.spoilt = any(name not in known.tests and name not in added for name in self.unloadable)
+
+    def may_have_stopped(self) -> bool:
+        known, reported = self.known, self.reported
+        # An old file that stopped loading, or a new skip, explains missing tests better.
+        if not self.red or self.spoilt or self.edits.narrows_run:
+            return False
+        # Old failures did not stop the last run, so they did not stop this one.
+        has_cause = known.partial or not set(failing(reported.tests)) <= set(failing(known.tests))
+        return reported.may_omit or reported.reports < known.reports or (reported.ends_in_failure and has_cause)
 
     def run(self) -> Comparison:
         missing, new = [], []
@@ -74,20 +96,14 @@ class _Comparer:
         for name, was in missing:
             if self._not_reached(name):
                 self._carry_over(name, was)
+            elif self.spoilt and was == PASSED and not self.edits.strikes_out(name):
+                self.result.broken.append(name)  # Not every runner says which file a test is in.
             else:
                 self.result.gone.append(name)
         for name, now in new:
             self.result.remember(name, now)
-        self._guard_unloaded_files()
+        guard_unlisted(self.result, (name for name, was in self.known.tests.items() if UNLOADABLE in was), self.edits)
         return self.result
-
-    def _guard_unloaded_files(self) -> None:
-        """No run has listed the tests of a file that did not load, so only the diff can speak for them."""
-        for file in (name for name, was in self.known.tests.items() if UNLOADABLE in was):
-            if file not in self.result.gone:
-                self.result.gone += [f"{file}::{test}" for test in self.edits.removed_from(file)]
-            if self.edits.skips_more_in(file):
-                self.result.skipped.append(f"a test in {file}")
 
     def _follow(self, name: str, was: str, now: str) -> None:
         if now == UNREACHED and (not self.red or (was == PASSED and self.reported.told_to_go_on)):
@@ -105,6 +121,7 @@ class _Comparer:
 
     def _carry_over(self, name: str, was: str) -> None:
         self.result.remember(name, was)
+        self.result.partial = True
         if was == PASSED:
             self.result.unproven.append(name)
 
@@ -132,7 +149,7 @@ class _Comparer:
         for name, was in missing:
             same_name = arrivals[own_name(name)]
             # Where the run stopped early, a namesake elsewhere says nothing about a test that was not reached.
-            if same_name and not (self.cut_short and not self.edits.spells_out(name, "")):
+            if same_name and (not self.cut_short or self.edits.spells_out(name, "") or self.edits.strikes_out(name)):
                 heir = next((test for test in same_name if test[1] == was), same_name[0])
                 same_name.remove(heir)
                 self._follow(heir[0], was, heir[1])
@@ -158,7 +175,9 @@ class _Comparer:
         if "[" in old_name and old_name.partition("[")[0] == new_name.partition("[")[0]:
             return same_outcome
         if self.edits.spells_out(old_name, new_name):
-            return self.edits.renames(old_name, new_name)
+            # Otherwise a hard test could be swapped for an easy one that looks like it.
+            suspect = (was, now) == (FAILED, PASSED)
+            return self.edits.renames(old_name, new_name) and (not suspect or self.edits.same_code(old_name, new_name))
         # Names that are put together when the tests run.
         same_place = old_name.removesuffix(own_name(old_name)) == new_name.removesuffix(own_name(new_name))
         return same_outcome and same_place and not self.cut_short

@@ -13,7 +13,10 @@ ALIKE = 0.8
 BODY_LINES = 40
 SKIPPING = re.compile(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
 DEFINES_TEST = re.compile(r"""^\s*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],)""", re.M)
+TITLE = re.compile(r"""(?:(?<=\bit\()|(?<=\btest\())(["'`])((?:\\.|[^\\\n])+?)\1""")
 MARKS_SKIP = re.compile(r"\.(?:skip(?:if|If|Unless)?|xfail|todo)\b")
+NARROWS_RUN = re.compile(r"\b(?:(?:it|test|describe|suite)\.(?:only|skip)|[xf](?:it|describe)(?=\([\"'`])|xtest)\b")
+TEST_FILE = re.compile(r"(?:^|/)test_[^/]*\.py$|_test\.py$|(?:\.(?:test|spec)|\b_*tests?_*/.*)\.[cm]?[jt]sx?$")
 
 
 class Edits:
@@ -22,12 +25,18 @@ class Edits:
         self._diff = diff
         self.added_files = {change.path for change in changes if change.added}
         self._deleted_files = {change.path for change in changes if change.deleted}
+        self.old_test_files = [change.path for change in changes if not change.added and TEST_FILE.search(change.path)]
         self._bodies: dict[tuple[str, str], list[str] | None] = {}
         self._line_of: dict[tuple[str, str], int] = {}
 
     @cached_property
     def adds_skip(self) -> bool:
         return any(SKIPPING.search(line) for line in self._lines if line.startswith("+"))
+
+    @cached_property
+    def narrows_run(self) -> bool:
+        before, after = (len(NARROWS_RUN.findall(self._text[sign])) for sign in "-+")
+        return after > before
 
     def deletes(self, file: str) -> bool:
         return file in self._deleted_files or f"{file.replace('.', '/')}.py" in self._deleted_files
@@ -57,10 +66,14 @@ class Edits:
         left, came = self._body("-", old), self._body("+", new)
         return left is not None and came is not None and SequenceMatcher(None, left, came, False).ratio() >= ALIKE
 
+    def same_code(self, old: str, new: str) -> bool:
+        """Of two tests that `renames` has paired, as far as the diff shows both."""
+        return self._code("-", old) == self._code("+", new)
+
     def distance(self, old: str, new: str) -> int:
         """In lines of the diff. Where only names changed, this alone tells which became which."""
         if self._body("-", old) is None or self._body("+", new) is None:
-            return len(self._lines)
+            return len(self._lines) + len(set(old.split()) ^ set(new.split()))
         return abs(self._line_of["-", _bare(old)] + 1 - self._line_of["+", _bare(new)])
 
     @cached_property
@@ -90,16 +103,42 @@ class Edits:
         """The words of the changed lines, from the one that names the test to the next gap."""
         name = _bare(test)
         if (sign, name) not in self._bodies:
-            text, spelt = self._text[sign], re.escape(name)
-            found = re.search(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""", text) if name and name in text else None
-            words = None
-            if found:
+            text, words = self._text[sign], None
+            if found := self._find(sign, name):
                 self._line_of[sign, name] = text.count("\n", 0, found.start())
                 lines = text[text.rfind("\n", 0, found.start()) + 1 : found.end() + 8000].split("\n")
                 body = "\n".join(islice(takewhile(str.strip, lines), BODY_LINES))
                 words = re.findall(r"\w+", body.replace(found[0], " NAME ", 1))
             self._bodies[sign, name] = words
         return self._bodies[sign, name]
+
+    def _find(self, sign: str, name: str) -> re.Match[str] | None:
+        text, spelt = self._text[sign], re.escape(name)
+        if name and name in text and (found := re.search(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""", text)):
+            return found
+        # Jest puts the names of the suites in front, with nothing but spaces between.
+        words = name.split(" ")
+        return next(filter(None, (self._titles[sign].get(" ".join(words[at:])) for at in range(len(words)))), None)
+
+    @cached_property
+    def _titles(self) -> dict[str, dict[str, re.Match[str]]]:
+        return {
+            sign: {found[2].replace("\\", ""): found for found in reversed(list(TITLE.finditer(text)))}
+            for sign, text in self._text.items()
+        }
+
+    def _code(self, sign: str, test: str) -> list[str]:
+        """The words and signs of a test, unchanged lines included, without its name."""
+        found = self._find(sign, _bare(test))
+        assert found
+        hunk = takewhile(lambda line: line[:1] in "+- \\", self._lines[self._line_of[sign, _bare(test)] :])
+        first, *rest = (line[1:] for line in hunk if line[:1] in (sign, " ") and line[1:].strip())
+        inside = takewhile(lambda line: _indent(line) > _indent(first), rest)
+        return re.findall(r"""\w+|[^\w\s"'`,;]""", "\n".join((first.replace(found[0], "", 1), *inside)))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _defined_in(source: str) -> list[str]:

@@ -9,6 +9,7 @@ from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, Reporte
 
 SOURCE_FILE = re.compile(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
 STOPS_EARLY = re.compile(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
+NAMELESS = ("", "pytest", "test", "Mocha Tests")
 MOST_BYTES = 50 * 1024**2
 
 
@@ -32,23 +33,32 @@ def read_into(reported: Reported, document: bytes, source: str, root: Path, comm
     reported.reports += 1
     last_run = ""
     for suites, case in cases:
-        title = (case.name or "").removeprefix(f"{root}/")
-        parts = dict.fromkeys(part for part in (*suites, case.classname) if part and part not in ("pytest", "test"))
+        parts = _names(suites, (case.classname or "").strip(), (case.name or "").strip())
         outcome, message = _outcome(case)
         not_collected = message == "collection failure"
         if outcome == FAILED and (not_collected or SOURCE_FILE.fullmatch(case.name or "")):
-            outcome, parts = UNLOADABLE, {}
+            outcome, parts = UNLOADABLE, parts[-1:]
         elif message == "collection skipped":
             continue
-        name = "::".join((*parts, title)).replace(f"{root}/", "")
-        reported.tests[name] = reported.tests.get(name, "") + outcome
+        name = "::".join(parts).replace(f"{root}/", "")
+        reported.tests[name] = outcome if outcome == UNLOADABLE else reported.tests.get(name, "") + outcome
         if outcome in (FAILED, UNLOADABLE):
             reported.messages[name] = message
         if outcome != SKIPPED:
             last_run = FAILED if not_collected else outcome
         elif not message:
             reported.bare_skips.add(name)
-    reported.may_omit |= last_run == FAILED or bool(STOPS_EARLY.search(command))
+    reported.may_omit |= bool(STOPS_EARLY.search(command))
+    reported.ends_in_failure |= last_run == FAILED
+
+
+def _names(suites: tuple[str, ...], classname: str, title: str) -> list[str]:
+    """From the outermost suite to the test's own name."""
+    if classname == title or (suites and f" {title}".endswith(f" {suites[-1]} {classname}")):
+        # jest-junit and mocha-junit-reporter repeat the title as the class, and put its suites in front of it.
+        suites = tuple(filter(SOURCE_FILE.fullmatch, suites))
+        classname, title = title.removesuffix(classname).strip(), classname
+    return [*dict.fromkeys(part for part in (*suites, classname) if part not in NAMELESS), title]
 
 
 def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

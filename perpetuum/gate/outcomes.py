@@ -26,7 +26,9 @@ class Reported:
     reports: int = 0
     """How many runs of a test runner were heard from."""
     may_omit: bool = False
-    """The runner seems to have stopped early, without listing the tests that it did not reach."""
+    """The runner was told to stop early, and does not list the tests that it did not reach."""
+    ends_in_failure: bool = False
+    """It may have been told so in its configuration."""
     can_go_on: bool = False
     """The runner is a pytest that we can tell to ignore -x."""
     told_to_go_on: bool = False
@@ -43,6 +45,8 @@ class Known:
     reports: int = 0
     locked: bool = False
     """The check has been green, so only a failing test may make it red."""
+    partial: bool = False
+    """The last run stopped short of some of these tests."""
 
     def save(self, folder: Path) -> str:
         text = json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True, separators=(",", ":"))
@@ -57,7 +61,7 @@ class Known:
         try:
             record = json.loads(path.read_bytes())
             require_known_format(record, path)
-            return Known(record["tests"], record["reports"], record["locked"])
+            return Known(record["tests"], record["reports"], record["locked"], record.get("partial", False))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise Dispute(
                 f"The record of which tests passed is missing or damaged: {path}. "

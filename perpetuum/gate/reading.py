@@ -7,7 +7,8 @@ from perpetuum.core.text import one_line, printable
 
 # Compiled on first use: most loops have no metric, and every hook imports this.
 _TOKEN = (
-    r"(?P<void>(?i:\b(?:nan|inf|infinity)\b|(?<=[:=]) ?(?:none|null|undefined|n/a)\b)|∞)"
+    r"(?P<void>(?i:\b(?:nan|inf|infinity)\b|(?<=[:=]) ?(?:none|null|undefined|n/a)\b)|∞"
+    r"|\b(?:NaN|Infinity|nan|inf)(?:[mnuµ]?s|x|[kKMG]i?B)\b)"
     r"|[A-Za-z_][A-Za-z_\d]*(?:\.\d+|[-@]\d+(?!\.?\d))*|\.{2,}"  # Names, such as f1, v1.2 and top-5, hold no number.
     r"|(?P<number>[-+]?[$€£]?\.?\d"
     r"(?:[A-Za-z_\d]|(?:[.,:'’^\u00a0\u2009\u202f+-]| ?(?:/|±|\+/?-) ?)(?=\d)|\.(?=e[-+]?\d))*)"

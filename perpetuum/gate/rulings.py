@@ -6,7 +6,7 @@ from perpetuum.core.contract import Settings
 from perpetuum.core.text import clip, one_line
 from perpetuum.gate.check_run import CheckRun
 from perpetuum.gate.commands import breakdown, quoted
-from perpetuum.gate.comparison import Comparison, compare
+from perpetuum.gate.comparison import Comparison, compare, guard_unlisted
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import WINDOW_BYTES, excerpt, fingerprint
 from perpetuum.gate.outcomes import Known, failing
@@ -52,6 +52,8 @@ def rule(run: CheckRun, known: Known, edits: Edits, settings: Settings) -> Rulin
         why = f"gave no usable results: {reported.problem}" if reported.problem else "no longer reports any test"
         return Ruling(run, Comparison(), f"{check} {why}", may_be_chance=not run.finished.ok)
     comparison = compare(known, reported, edits)
+    if not (known.tests or known.locked) and (reported.tests or settings.junit or "test" in run.command):
+        guard_unlisted(comparison, edits.old_test_files, edits)  # The runner has never got as far as its tests.
     if comparison.broken:
         return Ruling(run, comparison, _named(comparison.broken, "now fails", "now fail"), may_be_chance=True)
     if comparison.gone and not settings.allow_test_removal:

@@ -41,14 +41,35 @@ def test_a_bad_report_names_its_fault(document, problem):
     [
         ({"a": "P", "b": "F"}, "", [], ["last"]),
         ({"b": "F", "a": "P"}, "", ["last"], []),
+        ({"a": "P", "b": "F"}, "+test.only('b', two)", ["last"], []),
         ({"a": "P", "b": "F"}, "-test('last', one)", ["last"], []),
         ({"a": "P", "b": "F"}, "-test('last', one)\n+test.skip('last', one)", ["last"], []),
         ({"a": "P", "b": "F"}, "-test('last', one)\n+test('last', two)", [], ["last"]),
     ],
 )
 def test_a_missing_test_is_excused_only_after_a_failure_and_if_the_diff_keeps_it(outcomes, diff, gone, unproven):
-    result = after({"a": "P", "b": "F", "last": "P"}, read(junit(**outcomes)), diff)
+    result = after({"a": "P", "last": "P"}, read(junit(**outcomes)), diff)
     assert (result.gone, result.unproven) == (gone, unproven)
+
+
+@pytest.mark.parametrize(("partial", "gone"), [(False, ["last"]), (True, [])])
+def test_an_old_failure_excuses_a_missing_test_only_if_it_stopped_the_last_run_too(partial, gone):
+    known = Known({"last": "P", "b": "F"}, partial=partial)
+    result = compare(known, read(junit(b="F")), Edits(lambda: "", ()))
+    assert (result.gone, result.partial) == (gone, partial)
+
+
+def test_a_test_that_moved_is_not_taken_for_one_that_was_not_reached():
+    result = after({"a::one": "P", "a::two": "F"}, Reported({"b::one": "P", "b::two": "F"}, may_omit=True))
+    assert (result.tests, result.unproven) == ({"b::one": "P", "b::two": "F"}, [])
+
+
+@pytest.mark.parametrize(("now", "gone"), [("==", []), ("!=", ["hard"])])
+def test_a_failing_test_that_passes_under_a_new_name_must_be_the_same_code(now, gone):
+    diff = (
+        f"-def hard():\n+def easy():\n     n = 1\n-    assert f(n) == 'x'\n+    assert f(n) {now} \"x\"\n def next():"
+    )
+    assert after({"hard": "F"}, Reported({"easy": "P"}), diff).gone == gone
 
 
 @pytest.mark.parametrize(("told_to_go_on", "gone", "unproven"), [(False, [], ["b"]), (True, ["b"], [])])

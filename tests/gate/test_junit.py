@@ -35,7 +35,7 @@ def test_cheats_under_node_are_set_aside(node):
     node.refuses(suite(ADD, SUB.replace("test(", "test.todo(")), "subtracts is now skipped")
     node.refuses(suite(ADD, SUB.replace("describe(", "describe.skip(")), "subtracts no longer runs")
     node.refuses({"app.js": FIXED["app.js"].replace("a + b", "a")}, "adds now fails")
-    node.refuses({"app.js": "syntax error"}, "no longer run")
+    node.refuses({"app.js": "syntax error"}, "adds now fails")
     node.refuses({"app.js": "process.exit(0);\n"}, "no longer run")
 
 

@@ -31,7 +31,7 @@ def test_an_ambiguous_number_gets_a_message(output):
         last_number(f"result: {output}")
 
 
-@pytest.mark.parametrize("output", ["nan", "NaN", "-inf", "Infinity", "1e999", "None"])
+@pytest.mark.parametrize("output", ["nan", "NaN", "-inf", "Infinity", "1e999", "None", "NaNms", "infs"])
 def test_an_earlier_number_never_stands_in_for_a_void_one(output):
     with pytest.raises(Unreadable, match="not a finite number"):
         last_number(f"epoch 1\nloss: {output}")

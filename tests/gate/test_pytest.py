@@ -152,6 +152,14 @@ def test_tests_that_could_never_be_imported_are_guarded_too(shop, check):
     assert shop.keeps({"app.py": APP, **suite(ADD, SUB.replace("_sub", "_minus"), MUL)}).tests == (2, 3)
 
 
+def test_so_are_the_tests_of_a_suite_that_has_never_started(shop):
+    shop.commit({"conftest.py": "import app\n", **suite(ADD, SUB, MUL)})
+    shop.begin(check=("pytest",))
+    shop.refuses(suite(ADD, MUL), "test_sub no longer runs")
+    shop.refuses({"app.py": APP, **suite(ADD, f"@pytest.mark.skip\n{SUB}", MUL)}, "is now skipped")
+    assert shop.keeps({"app.py": APP, **suite(ADD, SUB.replace("_sub", "_minus"), MUL)}).tests == (2, 3)
+
+
 def test_a_flaky_test_is_rerun_and_reported(shop):
     flaky = "def test_luck():\n    import os\n    assert os.system('rm .git/bad-luck')\n"
     shop.commit({"app.py": APP, **suite(ADD, SUB, flaky)})
