@@ -342,3 +342,15 @@ def test_a_usage_limit_is_waited_out(owner, window):
     window().say(f"{owner.prefix}loop task --max-iterations 1")
     owner.awaits(reason="max_iterations", iterations=1, kept=1)
     assert len(owner.desk.model.requests) == 3
+
+
+def test_a_host_killed_at_the_gate_ends_the_check_and_the_turn_is_judged_on_resuming(owner, window):
+    worker, file = owner.script(), owner.desk.root / "check"
+    slow_once = f"test ! -e step1.txt || test -e {file} || {{ echo $$ > {file}; sleep 600; }}"
+    window().say(f"{owner.prefix}loop task --max-iterations 1 --check '{slow_once}'")
+    check = psutil.Process(int(until(lambda: file.exists() and file.read_text(), 90)))
+    psutil.Process(driver(owner)["pid"]).kill()
+    assert until(lambda: not check.is_running() or check.status() == psutil.STATUS_ZOMBIE, 60)
+    window("--resume" if owner.host == "claude" else "resume", driver(owner)["session"])
+    owner.awaits(reason="max_iterations", kept=1)
+    assert worker.numbers == [1]
