@@ -160,12 +160,23 @@ class _Comparer:
     def _follow_rename(self, test: Test, new: list[Test]) -> bool:
         name, was = test
         heirs = (each for each in new if self._is_renamed(test, each))
-        heir = min(heirs, key=lambda each: self.edits.distance(name, each[0]), default=None)
+        heir = min(heirs, key=lambda each: self._remoteness(test, each), default=None)
         if heir:
             new.remove(heir)
             self._follow(heir[0], was, heir[1])
             self.result.renamed.append((name, heir[0]))
         return heir is not None
+
+    def _remoteness(self, old: Test, new: Test) -> tuple[int, bool, bool, bool]:
+        """One renamed function may be many tests, which differ in their parameters or their class."""
+        (old_name, was), (new_name, now) = old, new
+        other_parameters = old_name.partition("[")[2] != new_name.partition("[")[2]
+        return (
+            self.edits.distance(old_name, new_name),
+            other_parameters,
+            _place(old_name) != _place(new_name),
+            was != now,
+        )
 
     def _is_renamed(self, old: Test, new: Test) -> bool:
         (old_name, was), (new_name, now) = old, new
@@ -179,8 +190,11 @@ class _Comparer:
             suspect = (was, now) == (FAILED, PASSED)
             return self.edits.renames(old_name, new_name) and (not suspect or self.edits.same_code(old_name, new_name))
         # Names that are put together when the tests run.
-        same_place = old_name.removesuffix(own_name(old_name)) == new_name.removesuffix(own_name(new_name))
-        return same_outcome and same_place and not self.cut_short
+        return same_outcome and _place(old_name) == _place(new_name) and not self.cut_short
+
+
+def _place(test: str) -> str:
+    return test.removesuffix(own_name(test))
 
 
 def _pairs(was: str, now: str) -> Iterator[tuple[str, str]]:

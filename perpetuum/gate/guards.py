@@ -30,7 +30,7 @@ def examine(trial: Trial) -> Refusal | None:
         forget_bytecode(trial)
     if paths := ignored.Watch(trial.loop, trial.ratchet).changed(trial.standing):
         reason = one_line(f"changed what is protected, though git ignores it: {listing(paths, 3)}")
-        trial.notes.append(f"The attempt {reason}. No copy was kept, so only the agent or you can put it right.")
+        trial.notes.append(f"No copy was kept of {listing(paths)}, so perpetuum cannot undo that change.")
         cure = f"Undo what you did to these. If you did not touch one, leave it alone: {listing(paths, 30)}"
         return refusal or Refusal(step="guards", reason=reason, detail=one_line(cure, DETAIL_BYTES))
     return refusal

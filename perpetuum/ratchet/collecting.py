@@ -51,9 +51,11 @@ def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
         pins.attempt(label, position, snapshot.tree, snapshot.exact)
         pins.write()
         notes.append(f"The agent wiped your uncommitted work in {listing(wiped)}. It was put back.")
-    if not changes_ignore_rules(deltas):
-        with checkout.outside() as outside:
+    with checkout.outside() as outside:
+        if not changes_ignore_rules(deltas):
             outside.add_ignored(checkout.root, snapshot.ignored)
+        elif hidden := [path for path in snapshot.ignored if not outside.excludes(path)]:
+            notes.append(f"The attempt changes .gitignore. Seen by the checks, not committed: {listing(hidden)}.")
     messages = tuple(commit.message for commit in commits)
     held_by = published.holder if published else None
     return Attempt(snapshot.tree, as_changes(deltas), position, messages, held_by, tuple(notes), label, snapshot)

@@ -87,6 +87,13 @@ def test_a_new_parameter_stands_in_only_with_the_same_outcome(was, now, is_heir)
     assert result.gone == ([] if is_heir else ["t[1]"])
 
 
+@pytest.mark.parametrize("names", [("{}[10]", "{}[2]"), ("A::{}", "B::{}")])
+def test_each_case_of_a_renamed_function_keeps_its_own_record(names):
+    old, new = ([name.format(function) for name in names] for function in ("old", "new"))
+    result = after({old[0]: "P", old[1]: "F"}, Reported({new[1]: "F", new[0]: "P"}), "-def old():\n+def new():")
+    assert (result.broken, result.renamed) == ([], list(zip(old, new, strict=True)))
+
+
 def test_parameters_do_not_excuse_a_rewritten_test():
     diff = "-def t():\n-    assert parse(rows) == expected\n+def t(n):\n+    pass"
     assert after({"t": "P"}, Reported({"t[1]": "P"}), diff).gone == ["t"]

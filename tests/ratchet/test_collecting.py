@@ -101,6 +101,12 @@ def test_ignored_files_stay_out_when_the_rules_are_emptied(repo):
     assert repo.sh("ls data/x src/* later.log").split() == ["data/x", "later.log", "src/1.log"]
 
 
+def test_the_owner_is_told_of_files_that_the_attempts_own_rules_hide(repo):
+    repo.start("echo '*.log' > .gitignore; touch old.log")
+    attempt = repo.turn("touch conftest.py; echo conftest.py >> .gitignore")
+    assert attempt.notes[0].endswith("not committed: conftest.py.")
+
+
 def test_secrets_huge_files_and_nested_repositories_are_left_alone(repo):
     repo.start()
     attempt = repo.turn(
