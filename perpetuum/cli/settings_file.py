@@ -20,12 +20,16 @@ def read_settings_file(root: Path) -> dict[str, object]:
     try:
         return parse_table(tomllib.loads(text), SETTINGS_FILE)
     except (ValueError, RecursionError) as error:
-        # Shown with escapes, since the cause is often a curly quote or a space that is none.
         found = re.search(r"line (\d+)", str(error))
-        line = ": " + ascii(text.split("\n")[int(found[1]) - 1][:120]) if found else ""
+        line = ": " + _shown(text.split("\n")[int(found[1]) - 1]) if found else ""
         raise Refused(
             f'{SETTINGS_FILE} is not valid TOML. {error}{line}. Text and durations take plain quotes: max_time = "30m"'
         ) from None
+
+
+def _shown(line: str) -> str:
+    """With escapes, since the cause is often a curly quote or a space that is none. An address may hold a token."""
+    return ascii(re.sub(r"(?<=://)[!#-&(-~]+", "[redacted]", line[:120]))
 
 
 def parse_table(table: Mapping[str, object], origin: str) -> dict[str, object]:

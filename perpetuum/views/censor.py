@@ -9,14 +9,15 @@ from perpetuum.core.text import clip, printable, redact
 
 # Parts of an address that are worth hiding alone. A plain word, such as a topic, would blot out ordinary text.
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8,}|.{16,}")
+_ADDRESS_IN_SHELL = re.compile(r"\w+://[^\s'\"]*[^\s'\";|&)`]")
 
 
 class Censor:
     def __init__(self, settings: Settings | None = None) -> None:
         addresses = []
         if settings:
-            addresses = [*settings.notify, *re.findall(r"\w+://[^\s'\"]+", settings.notify_command or "")]
-        parts = (part for address in addresses for part in re.split(r"[/:@?&=#,\s]", address))
+            addresses = [*settings.notify, *_ADDRESS_IN_SHELL.findall(settings.notify_command or "")]
+        parts = (part for address in addresses for part in re.split(r"[/:@?&=#,;|()<>`\s]", address))
         webhook_secret = os.environ.get("PERPETUUM_WEBHOOK_SECRET", "")
         secrets = {*addresses, *filter(_TOKEN.fullmatch, parts), webhook_secret}
         self._secrets = sorted((secret for secret in secrets if len(secret) >= 8), key=len, reverse=True)

@@ -116,6 +116,15 @@ def test_a_failure_is_shown_without_the_token_and_not_tried_again(story, server)
         assert NOTIFY_TOKEN not in text
 
 
+@pytest.mark.parametrize("command", ["echo {}; exit 3", "(echo {}) && exit 3", "echo {}|cat; exit 3"])
+def test_an_address_in_the_command_ends_where_the_shell_ends_it(story, no_sender, command):
+    loop = story(notify_command=command.format("http://127.0.0.1/hook/T0KEN1234"))
+    loop.end()
+    publish(loop.loop)
+    send_notices(loop.loop)
+    assert "status 3 (" in (shown := loop.say("status")) and "T0KEN1234" not in shown
+
+
 def test_without_apprise_status_says_how_to_get_it(story, no_sender, monkeypatch):
     monkeypatch.setitem(installation.EXTRA_MODULES, "notify", ("not_installed",))
     loop = story(notify=(NOTIFY,))
