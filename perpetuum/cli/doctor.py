@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from perpetuum.core.errors import Refused
-from perpetuum.doctor.findings import Finding, explained, note, ok, summary
+from perpetuum.doctor.findings import Finding, explained, note, summary
 
 if TYPE_CHECKING:
     from perpetuum.cli.context import Context
@@ -33,6 +33,7 @@ def _examine(context: "Context") -> Iterator[Finding]:
     from perpetuum.cli.settings_file import read_settings_file
     from perpetuum.doctor.hosts import examine_hosts
     from perpetuum.doctor.repository import examine_locks, examine_loops
+    from perpetuum.doctor.settings import examine_settings
 
     yield from examine_git(context.cwd)
     root, settings = context.cwd, {}
@@ -45,7 +46,7 @@ def _examine(context: "Context") -> Iterator[Finding]:
         yield from examine_loops(context.place, context.clock)
     try:
         settings = read_settings_file(root)
-        yield ok("perpetuum.toml is valid" if settings else "no settings in perpetuum.toml, which is optional")
+        yield examine_settings(root, settings)
     except Refused as error:
         yield explained(str(error))
     yield from examine_hosts(root, context.session.host if context.session else None, settings)

@@ -13,7 +13,7 @@ from perpetuum.hosts.rows import Row, parse, part
 NAME = "Claude Code"
 TESTED = "2.1.328"
 PACKAGE = "@anthropic-ai/claude-code"
-INSTALL = "Run: claude plugin marketplace add SOURCE && claude plugin install perpetuum@perpetuum"
+INSTALL = "In a clone, run: claude plugin marketplace add ./ && claude plugin install perpetuum@perpetuum"
 MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 

@@ -13,7 +13,7 @@ from perpetuum.hosts.rows import Row, part
 NAME = "Codex"
 TESTED = "0.169.0"
 PACKAGE = "@openai/codex"
-INSTALL = "Run: codex plugin marketplace add SOURCE && codex plugin add perpetuum@perpetuum"
+INSTALL = "In a clone, run: codex plugin marketplace add ./ && codex plugin add perpetuum@perpetuum"
 COPIED = ("config.toml", ".hook-trust", "plugins/cache")
 
 

@@ -21,16 +21,12 @@ def examine_locks(place: Place, clock: Clock) -> list[Finding]:
     """Only git's can go stale. The system frees ours when their holder dies."""
     locks = [place.git_dir / "index.lock", place.git_dir / "HEAD.lock", place.common_dir / "packed-refs.lock"]
     locks += sorted((place.common_dir / "refs").rglob("*.lock"))
-    old = [lock for lock in locks if _age(lock, clock) > STALE_SECONDS]
-    if not old:
+    if not (locks := [lock for lock in locks if lock.exists()]):
         return [ok("no stale locks")]
     if _git_runs_in(place):
         cure = "Let that git command finish, and close any editor that it waits for."
-        return [note(f"A running git may be holding {lock}.", cure) for lock in old]
-    return [
-        fault(f"{lock} was left by a git that no longer runs, and blocks commits.", f"Run: rm {shlex.quote(str(lock))}")
-        for lock in old
-    ]
+        return [note(f"A running git may be holding {lock}.", cure) for lock in locks]
+    return [_unheld(lock, clock) for lock in locks]
 
 
 def examine_loops(place: Place, clock: Clock) -> Iterator[Finding]:
@@ -41,6 +37,13 @@ def examine_loops(place: Place, clock: Clock) -> Iterator[Finding]:
                 yield note(f"Loop {name} has stopped. {why}", f"To go on: {how_to_go_on(loop, state)}")
         except PerpetuumError as error:
             yield explained(str(error))
+
+
+def _unheld(lock: Path, clock: Clock) -> Finding:
+    remove = f"rm {shlex.quote(str(lock))}"
+    if _age(lock, clock) > STALE_SECONDS:
+        return fault(f"{lock} was left by a git that no longer runs, and blocks commits.", f"Run: {remove}")
+    return note(f"{lock} blocks commits, but it is new: an editor may hold it.", f"If it stays, run: {remove}")
 
 
 def _age(lock: Path, clock: Clock) -> float:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -127,8 +128,26 @@ def test_identity_settings_and_agent(hostless):
     assert "git config --global user.name" in said and "max_iterations" in said and "no agent" in said
 
 
+@pytest.mark.parametrize(
+    ("line", "cause", "faults"),
+    [
+        ('recipe = "migraton"', "No recipe is named", 1),
+        ('cron = "61 * * * *"', "is not a schedule", 1),
+        ('notify = "bogus://T0KEN"', "not an address that Apprise knows", 1),
+        ("notify = json://127.0.0.1/T0KEN", "'notify = json://[redacted]'", 2),
+        ('metric = "echo 1"', "needs a direction", 0),
+    ],
+)
+def test_settings_that_a_start_would_refuse(hostless, line, cause, faults):
+    (hostless.repo / "perpetuum.toml").write_text(f'agent_command = "true"\n{line}\n')
+    said = doctor(hostless, faults)
+    assert cause in said and "T0KEN" not in said and "is valid" not in said
+
+
 def test_a_lock_is_stale_only_if_it_is_old_and_no_git_runs(hostless):
     (lock := hostless.repo / ".git/index.lock").touch()
+    os.utime(lock, (time.time() + 600,) * 2)  # Still new, however slowly doctor starts.
+    assert "index.lock blocks commits, but it is new" in doctor(hostless)
     os.utime(lock, (0, 0))
     with subprocess.Popen(["git", "hash-object", "--stdin"], cwd=hostless.repo, stdin=subprocess.PIPE):
         assert "A running git may be holding" in doctor(hostless)
