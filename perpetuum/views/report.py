@@ -13,7 +13,8 @@ from perpetuum.views.overview import Overview
 JOURNAL_BYTES = 2 * 1024**2
 MOST_LISTED = 100
 MOST_TASK_BYTES = 4000
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
 
 
 def template(name: str) -> str:
@@ -22,7 +23,7 @@ def template(name: str) -> str:
 
 def report_markdown(view: Overview) -> str:
     def text(value: str) -> str:
-        return _MARKUP.sub(r"\\\g<0>", view.censor.line(value, 1500))
+        return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", view.censor.line(value, 1500)))
 
     def code(value: str) -> str:
         value = view.censor.line(value, 500)

@@ -36,6 +36,12 @@ def test_hostile_text_stays_text(story):
         assert f"{summary} (iteration {number})" in [child.content for child in inline]
 
 
+def test_plain_sentences_get_no_backslashes(story):
+    loop = story()
+    loop.iterate("Follow RFC 4180. Keep commas (rule 6) in quotes")
+    assert "Follow RFC 4180. Keep commas (rule 6) in quotes" in loop.say("report")
+
+
 def test_it_says_when_done_is_only_the_agents_word(story):
     loop = story(check=(), judge="never")
     loop.iterate("All of it", claimed=True, confirmed=True)
