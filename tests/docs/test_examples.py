@@ -67,7 +67,7 @@ def test_checks_and_a_protected_folder(reader):
 def test_junit_from_node(reader):
     tests = ["require('node:test')('one', () => {});\n", "require('node:test')('two', () => {});\n"]
     reader.hires(f'write("it.test.js", {tests[0]!r})', {"it.test.js": "".join(tests)})
-    reader.types(f"perpetuum run 'Tidy up' --max-iterations 1 {line('gate.md', '--junit results.xml')}", exits=3)
+    reader.types(f"perpetuum run 'Tidy up' --max-iterations 1 {line('gate.md', 'node --test')}", exits=3)
     assert "two no longer runs" in reader.log[0]["reason"]
 
 
