@@ -81,7 +81,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
 
     A setting that may be repeated takes a list, such as '["pytest", "ruff check ."]'. An empty value clears one.
     """
-    from perpetuum.cli.drafting import require_workable
+    from perpetuum.cli.drafting import require_programs, require_workable
     from perpetuum.cli.options import given_values
     from perpetuum.core.options import KEYS, key_named, kind_of
     from perpetuum.engine import control
@@ -99,6 +99,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")
     if driver:
+        require_programs(contract.settings, driver.kind, driver.host)
         require_workable(contract.settings, driver.kind, driver.host)
     control.configure(loop, contract)
     if not loop.unpublished:

@@ -9,7 +9,8 @@ from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
 from perpetuum.gate.judge import judge_agent
-from perpetuum.hosts.registry import agent_for, installed_hosts
+from perpetuum.hosts.base import Agent
+from perpetuum.hosts.registry import agent_for, installed_hosts, known_hosts
 from perpetuum.recipes.library import load_recipe, locked_prompts
 from perpetuum.store import catalog
 
@@ -73,18 +74,24 @@ def worker_host(settings: Settings, likeliest: str | None) -> str:
     if settings.agent_command is not None:
         return "command"
     installed = installed_hosts()
-    if settings.host or installed:
-        return settings.host or (likeliest if likeliest and likeliest in installed else installed[0])
-    raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
+    return settings.host or (likeliest if likeliest and likeliest in installed else (installed or known_hosts())[0])
+
+
+def require_programs(settings: Settings, kind: str, host: str) -> None:
+    if kind != "session" and settings.agent_command is None and not (settings.host or installed_hosts()):
+        raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
+    for agent in _agents(settings, kind, host):
+        agent.require()
+
+
+def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
+    workers = [] if kind == "session" else [agent_for(host, settings.agent_command)]
+    return workers if settings.judging(kind) == "never" else [*workers, judge_agent(settings, host)]
 
 
 def require_workable(settings: Settings, kind: str, host: str) -> None:
     """For a driver of this kind on this host. A budget that nothing measures is refused, never ignored."""
-    agents = [] if kind == "session" else [agent_for(host, settings.agent_command)]
-    if settings.judging(kind) != "never":
-        agents.append(judge_agent(settings, host))
-    for agent in agents:
-        agent.require()
+    agents = _agents(settings, kind, host)
     if settings.max_cost and (kind == "session" or not all(agent.reports_cost for agent in agents)):
         raise Refused(
             "--max-cost cannot be kept: only `run` with Claude Code as worker and judge reports a cost. "

@@ -10,7 +10,7 @@ import click
 
 from perpetuum.cli.banner import banner
 from perpetuum.cli.context import Context
-from perpetuum.cli.drafting import COMMAND_LINE, draft, require_workable, worker_host
+from perpetuum.cli.drafting import COMMAND_LINE, draft, require_programs, require_workable, worker_host
 from perpetuum.cli.options import RUNNER_ONLY
 from perpetuum.cli.settings_file import read_settings_file
 from perpetuum.core.contract import Contract
@@ -68,6 +68,7 @@ class Launch:
         """Returns the exit status. A session's first brief is its hook's to give."""
         if dry_run:
             self._rehearse()
+            self._check_settings()
             return 0
         self._check()
         if not quiet:
@@ -103,7 +104,11 @@ class Launch:
             start.require_available(self.earlier, self.driver)
         elif not self.contract.settings.worktree:
             start.require_free(self.context.place, self.context.clock, self.contract.name)
-        # Second, or a loop that is at work already would be taken for a stranger on its webhook's port.
+        require_programs(self.contract.settings, self.driver.kind, self.driver.host)
+        # Last, or a loop that is at work already would be taken for a stranger on its webhook's port.
+        self._check_settings()
+
+    def _check_settings(self) -> None:
         settings, earlier = self.contract.settings, self.earlier
         require_workable(settings, self.driver.kind, self.driver.host)
         # A paused runner keeps its port until it sees that the loop has a new one.

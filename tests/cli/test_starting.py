@@ -73,6 +73,13 @@ def test_the_banner_says_what_is_missing(perpetuum):
     assert "perpetuum run" in perpetuum("loop", "task", exits=2)
 
 
+def test_a_dry_run_needs_no_host_but_refuses_what_a_start_would(perpetuum, monkeypatch):
+    monkeypatch.setattr("perpetuum.cli.drafting.installed_hosts", list)
+    assert "iteration 1" in perpetuum("run", "task", "--dry-run")
+    assert "--agent-command" in perpetuum("run", "task", exits=2)
+    assert "--cron" in perpetuum("run", "task", "--cron", "often", "--dry-run", exits=2).splitlines()[-1]
+
+
 def test_a_loop_at_its_limit_goes_on_only_under_a_higher_one(project, perpetuum):
     perpetuum("run", "task", *AGENT, "--max-iterations=1", "--branch", "night", exits=3)
     assert "--max-iterations N" in perpetuum("run", exits=2)
