@@ -17,6 +17,8 @@ from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.process import end_marked
 
+ITERATIONS_A_PACK = 500
+
 
 def ratchet_of(loop: Loop, anywhere: Place | None = None) -> Ratchet:
     """`anywhere` stands in for a checkout that is gone, for a caller that needs only the refs."""
@@ -145,6 +147,8 @@ class Custody:
                 toward_plateau=no_gain and bool(self.loop.settings.plateau),
             )
         )
+        if iteration.counts and iteration.number % ITERATIONS_A_PACK == 0:
+            self.ratchet.pack()
 
     def _recover_intent(self) -> None:
         """Asks git how far a verdict was carried out before the process died."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.position import Position
-from perpetuum.ratchet import collecting, holding, keeping, setting_aside
+from perpetuum.ratchet import collecting, holding, keeping, packing, setting_aside
 from perpetuum.ratchet.branches import find_attempt, identity_problem
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.command import readable
@@ -111,6 +111,9 @@ class Ratchet:
         pins = self._checkout.pins()
         pins.drop(labels)
         pins.write()
+
+    def pack(self) -> None:
+        packing.pack_loose_objects(self._checkout)
 
     def _files_outside(self) -> Iterator[str]:
         root, index = self._checkout.root, self._checkout.camera.index

@@ -12,6 +12,7 @@ from statistics import median
 
 import psutil
 
+from perpetuum.engine import custody
 from tests.endurance.ground import NAME, UNBRAKED, Forked
 
 AGENT = """\
@@ -53,6 +54,9 @@ def run(ground):
     agent = ground.script("agent", AGENT.replace("SEED", str(ground.seed)))
     options = ("--name", NAME, "--agent-command", agent, "--check", "! test -e bad", "--max-iterations", total)
 
+    if not ground.full:
+        custody.ITERATIONS_A_PACK = total // 2
+
     def metered():
         with readings.open("w") as file, redirect_stdout(Meter(file)):
             return repo.execute("run", "Keep going", *options, *UNBRAKED)
@@ -61,6 +65,8 @@ def run(ground):
     assert runner.status == 3, runner.output[-2000:]
     kept = [number for number in range(1, total + 1) if (number + ground.seed) % 10]
     assert repo.committed_iterations() == kept
+    assert int(repo.sh("git count-objects").split()[0]) < 20, "Loose objects pile up"
+    assert repo.sh("git fsck --no-dangling 2>&1; cat .git/gc.log 2>/dev/null || true") == ""
     status = repo.status()
     assert (status["iterations"], status["kept"], status["rejected"]) == (total, len(kept), total - len(kept))
 
