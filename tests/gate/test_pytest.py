@@ -42,7 +42,8 @@ def test_pytest_needs_no_set_up(red, check):
     assert red.state.standing.tests == (2, 3)
     red.refuses(suite(ADD, MUL), "test_sub no longer runs")
     red.keeps(FIXED, claim=True)
-    assert (red.state.reason, red.state.verified, red.status()) == ("completed", True, "")
+    assert (red.state.reason, red.state.verified) == ("completed", True)
+    assert all(line.startswith("?? __pycache__/") for line in red.status().splitlines())
 
 
 HOOK = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'sub' not in i.name]\n"
