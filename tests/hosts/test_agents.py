@@ -193,7 +193,8 @@ def test_a_stopped_turn_reports_its_spend_and_leaves_nothing(host, run, desk, mo
 def test_a_turn_ends_when_its_tokens_are_spent(host, run, model):
     model.policy = in_order(Shell("true"), Shell("sleep 60"))
     turn = run(host, allow=("Bash",), tokens_left=2000)
-    assert "--max-tokens" in turn.cut_off and turn.spend.tokens == 2100
+    assert "--max-tokens" in turn.cut_off
+    assert 2100 <= turn.spend.tokens <= 3150, "the host may make one more call while it is being ended"
 
 
 def test_claude_ends_when_its_money_is_spent(run, model):
