@@ -105,10 +105,9 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
     if state.reason == "completed":
         return None
     driver = state.driver
-    in_session = driver is not None and driver.kind == "session"
     prefix = command_prefix(driver)
     if state.phase != "ended" and process_lives(driver) and not expired(loop, state):
-        return f"{prefix}resume" if in_session else f"perpetuum resume --name {loop.name}"
+        return f"{prefix}resume" if state.in_session else f"perpetuum resume --name {loop.name}"
     higher = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}
     limit = f" --{state.reason.replace('_', '-')} {higher[state.reason]}" if state.reason in higher else ""
-    return f"{prefix}{'loop' if in_session else 'run'} --name {loop.name}{limit}"
+    return f"{prefix}{'loop' if state.in_session else 'run'} --name {loop.name}{limit}"

@@ -55,18 +55,17 @@ def resume(context: Context, name: str | None) -> int:
     if state.active:
         click.echo(f"Loop {loop.name} is not paused: it is {state.phase}.")
         return 0
-    in_session = driver is not None and driver.kind == "session"
-    if context.session and (in_session or driver is None):
+    if context.session and (state.in_session or driver is None):
         return Launch.of(context, "session", "", {"name": loop.name}).go(dry_run=False, detach=False, quiet=True)
     if driver is None or (driver.kind == "runner" and not process_lives(driver)):
         return Launch.of(context, "runner", "", {"name": loop.name}).go(dry_run=False, detach=True)
-    if in_session and (not process_lives(driver) or expired(loop, state)):
+    if state.in_session and (not process_lives(driver) or expired(loop, state)):
         raise Refused(
             f"The session of loop {loop.name} is gone. Continue it with `perpetuum run`, or with `loop` in a session."
         )
     control.resume(loop)
     context.tell_news(loop)
-    if in_session:
+    if state.in_session:
         click.echo("If its session does not go on by itself, type `continue` there.")
     return 0
 

@@ -184,6 +184,10 @@ class State(BaseModel):
         return self.phase in ("running", "waiting")
 
     @property
+    def in_session(self) -> bool:
+        return self.driver is not None and self.driver.kind == "session"
+
+    @property
     def in_turn(self) -> bool:
         return self.turn is not None and not self.turn.ended
 

@@ -44,8 +44,7 @@ def compose(
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
     folder = root / OWNER_FOLDER / contract.name
-    in_session = state.driver is not None and state.driver.kind == "session"
-    escapes = in_session and state.driver is not None and state.driver.host == "codex"
+    escapes = state.in_session and state.driver is not None and state.driver.host == "codex"
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
     values = {
         **_rules(contract),
@@ -71,7 +70,7 @@ def compose(
         render(contract.prompts, assignment.prompt, **values | assignment.facts) if assignment.prompt else ""
     )
     brief = _with_history(contract, state, values)
-    if in_session and len(brief.encode()) > HOOK_BYTES:
+    if state.in_session and len(brief.encode()) > HOOK_BYTES:
         save("brief.md", brief)
         return render(contract.prompts, "overflow", **values, brief_file=str(folder / "brief.md"))
     return brief

@@ -231,8 +231,7 @@ class Engine:
                 raise Interrupted
             worker = assignment.role == "worker"
             label = str(state.iterations + 1) if worker else f"{state.iterations}-{assignment.role}-{state.turns + 1}"
-            in_session = state.driver is not None and state.driver.kind == "session"
-            brief = self.brief(assignment, first=not (in_session and state.briefed))
+            brief = self.brief(assignment, first=not (state.in_session and state.briefed))
             write_atomically(brief_file := loop.evidence(label) / "brief.md", brief + "\n")
             mail = briefs.mail_that_fits(state)
             turn = OpenTurn(assignment=assignment, label=label, started_at=loop.clock.now(), mail=mail)

@@ -95,15 +95,17 @@ class Session:
         return self._halted() or self._wanted_back()
 
     def _halted(self) -> bool:
-        if self.loop.state.active and self.loop.state.belongs_to(self.hook.session):
+        state = self.loop.state
+        if not state.belongs_to(self.hook.session):
+            return True
+        if state.active:
             if self._host_died():
                 self.loop.record(CLOSED)
             # A host that ends a hook may signal only the shell that started us.
             elif self._signals or (self._is_stop_hook and os.getppid() != self._parent):
                 self.loop.record(INTERRUPTED)
         stoppers = tuple(f"{self.hook.host.prefix}{word}" for word in ("cancel", "pause"))
-        ours = self.loop.state.belongs_to(self.hook.session)
-        return not ours or any(command.strip() in stoppers for command in self._queued_commands())
+        return any(command.strip() in stoppers for command in self._queued_commands())
 
     def _host_died(self) -> bool:
         """A hook outlives a host that is killed, and would go on checking, committing and waiting."""

@@ -51,12 +51,11 @@ def run(
     Every descendant inherits `mark`, which is how `end_marked` finds it, even after we were killed.
     """
     output.parent.mkdir(parents=True, exist_ok=True)
-    variables = {**os.environ, **(env or {}), MARK_PREFIX + mark: "1"}
     with ExitStack() as files:
         child = subprocess.Popen(
             posix.shell(command) if isinstance(command, str) else command,
             cwd=cwd,
-            env={name: value for name, value in variables.items() if value is not None},
+            env=_environment({**(env or {}), MARK_PREFIX + mark: "1"}),
             stdin=files.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
             stdout=files.enter_context(output.open("wb")),
             stderr=files.enter_context(errors.open("wb")) if errors else subprocess.STDOUT,
@@ -70,6 +69,10 @@ def run(
         end_marked(mark, child.pid if child.returncode is None else None)
         posix.kill_group(child.pid)
     return Finished(child.wait(), cut)
+
+
+def _environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
 
 
 def _interrupt(child: subprocess.Popen[bytes]) -> None:
@@ -153,7 +156,7 @@ def detach(command: Sequence[str], *, cwd: Path, output: Path, env: Mapping[str,
         return subprocess.Popen(
             command,
             cwd=cwd,
-            env={name: value for name, value in {**os.environ, **env}.items() if value is not None},
+            env=_environment(env),
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,
