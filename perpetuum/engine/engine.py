@@ -171,7 +171,7 @@ class Engine:
             raise Interrupted
         elif isinstance(decision, Wait):
             self._wait(decision)
-        else:
+        elif not (loop.state.turn and loop.state.turn.ended):  # If its wait has just run out, the gate comes first.
             return self._begin(decision)
         return None
 
