@@ -1,16 +1,17 @@
 """Whether anything is really driving a loop. A journal cannot record the death of its writer."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from perpetuum.core.durations import show_duration
-from perpetuum.core.state import Driver, State
+from perpetuum.core.phases import Driver
+from perpetuum.core.state import State
 from perpetuum.core.text import one_line
 from perpetuum.core.turn import Outage
-from perpetuum.hosts.registry import command_prefix, session_for, transcript_for
+from perpetuum.execution.process import started_at
+from perpetuum.hosts.table import command_prefix, session_for, transcript_for
 from perpetuum.store.loop import Loop
-from perpetuum.system.process import started_at
 
 WAKER_GRACE = timedelta(seconds=10)
 HANDOVER_GRACE = timedelta(minutes=1)
@@ -18,8 +19,7 @@ TRANSCRIPT_LAG = timedelta(seconds=3)
 """A host may show as idle before its transcript says why."""
 
 
-@dataclass(frozen=True)
-class StoppedTurn:
+class StoppedTurn(NamedTuple):
     """A session's turn that ended with no Stop hook, or against one."""
 
     at: datetime
@@ -37,10 +37,9 @@ def process_lives(driver: Driver | None) -> bool:
 
 def in_a_turn(loop: Loop, state: State) -> bool:
     """Whether a session's agent may still be changing files, whatever the loop has been told meanwhile."""
-    driver = state.driver
-    if driver is None or driver.kind != "session" or state.custody != "held" or not state.in_turn:
+    if not (state.in_session and state.worker.at_work):
         return False
-    return process_lives(driver) and not expired(loop, state) and not stopped_turn(loop, state)
+    return process_lives(state.driver) and not expired(loop, state) and not stopped_turn(loop, state)
 
 
 def expired(loop: Loop, state: State) -> bool:
@@ -72,7 +71,7 @@ def why_dead(loop: Loop, state: State) -> str | None:
     if stopped:  # Unless the owner stopped it, the waker of an interactive session is about to try again.
         return stopped.why if stopped.interrupted or now - stopped.at > WAKER_GRACE else None
     due = max(filter(None, [state.active_at, state.wait.until if state.wait else None]), default=now)
-    if state.custody != "held" and now - due > HANDOVER_GRACE:
+    if not state.worker.ownership.with_agent and now - due > HANDOVER_GRACE:
         return "Its session has not taken it up again."
     return None
 
@@ -93,7 +92,7 @@ def stopped_turn(loop: Loop, state: State) -> StoppedTurn | None:
         else:
             why = "The host ended its turn without the Stop hook."
         return StoppedTurn(tail.stopped_at, why, tail.interrupted, tail.outage)
-    if state.in_turn and state.phase != "waiting":
+    if state.worker.in_turn and state.phase != "waiting":
         idle = session_for(driver.host).idle_since(Path(driver.transcript), driver.pid)
         if idle and since < idle < now - TRANSCRIPT_LAG:
             return StoppedTurn(idle, "Its turn was interrupted, or the host no longer runs perpetuum's hooks.", True)

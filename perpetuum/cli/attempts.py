@@ -5,6 +5,10 @@ import shutil
 import click
 
 from perpetuum.cli.context import Context, name_option
+from perpetuum.core.errors import Refused
+from perpetuum.core.events import Pruned
+from perpetuum.engine.custody import checkout_of
+from perpetuum.ratchet.repository import NoSuchAttempt, branch_from, drop_attempts
 
 
 @click.command()
@@ -13,9 +17,10 @@ from perpetuum.cli.context import Context, name_option
 @click.pass_obj
 def restore(context: Context, iteration: str, name: str | None) -> None:
     """Put the set-aside attempt of iteration N on a new branch, and print its name."""
-    from perpetuum.engine.custody import ratchet_of
-
-    click.echo(ratchet_of(context.loop(name), anywhere=context.place).branch_from(iteration))
+    try:
+        click.echo(branch_from(checkout_of(context.loop(name), anywhere=context.place), iteration))
+    except NoSuchAttempt as error:
+        raise Refused(f"{error} Type `perpetuum log` to see its iterations.") from None
 
 
 @click.command()
@@ -25,9 +30,6 @@ def restore(context: Context, iteration: str, name: str | None) -> None:
 @click.pass_obj
 def prune(context: Context, name: str | None, keep: int, dry_run: bool) -> None:
     """Drop the evidence and the set-aside attempts of old iterations. Commits and the log stay."""
-    from perpetuum.core.events import Pruned
-    from perpetuum.engine.custody import ratchet_of
-
     loop = context.own_loop(name)
     state = loop.state
     before = state.iterations - keep + 1
@@ -40,11 +42,8 @@ def prune(context: Context, name: str | None, keep: int, dry_run: bool) -> None:
     size = sum(file.stat().st_size for folder in old for file in folder.rglob("*") if file.is_file())
     if not dry_run:
         loop.record(Pruned(before=before))
-        ratchet_of(loop, anywhere=context.place).prune(folder.name for folder in old)
+        drop_attempts(checkout_of(loop, anywhere=context.place), (folder.name for folder in old))
         for folder in old:
             shutil.rmtree(folder)
     verb = "Would drop" if dry_run else "Dropped"
     click.echo(f"{verb} the attempts and {size / 1e6:.1f} MB of evidence from before iteration {before}.")
-
-
-COMMANDS: list[click.Command] = [restore, prune]

@@ -7,9 +7,9 @@ from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.options import option, show_value
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, one_line
-from perpetuum.gate.judge import judge_agent
+from perpetuum.engine.judge import judge_agent
 from perpetuum.gate.scripts import unprotected_scripts
-from perpetuum.hosts.registry import agent_for, session_for
+from perpetuum.hosts.table import agent_for, session_for
 from perpetuum.views.censor import Censor
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")

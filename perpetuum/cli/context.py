@@ -12,7 +12,7 @@ from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock, SystemClock
 
 if TYPE_CHECKING:
-    from perpetuum.core.state import Driver
+    from perpetuum.core.phases import Driver
     from perpetuum.store.loop import Loop
 
 name_option = click.option("--name", metavar="NAME", help="The loop, if not the active or the latest one.")
@@ -56,7 +56,7 @@ class Context:
 
     def command(self, words: str) -> str:
         """As the owner would type it here."""
-        from perpetuum.hosts.registry import command_prefix
+        from perpetuum.hosts.table import command_prefix
 
         return command_prefix(self.session) + words
 

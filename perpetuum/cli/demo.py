@@ -2,14 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
 
 import click
 
+from perpetuum.cli.context import Context
 from perpetuum.core.errors import PerpetuumError
-
-if TYPE_CHECKING:
-    from perpetuum.cli.context import Context
+from perpetuum.demo import stage
 
 OPENING = """\
 The agent and the judge in this demo are scripted: no model is called, and nothing is billed.
@@ -24,11 +23,8 @@ The question waited for you while the work went on."""
 @click.command()
 @click.option("--keep", metavar="DIR", type=click.Path(), help="Keep the project in this new folder, to look around.")
 @click.pass_obj
-def demo(context: "Context", keep: str | None) -> None:
+def demo(context: Context, keep: str | None) -> None:
     """Watch a real loop on a throw-away project, with a scripted agent."""
-    from tempfile import TemporaryDirectory
-
-    from perpetuum.demo import stage
 
     with TemporaryDirectory(prefix="perpetuum-demo-") as scratch:
         project = Path(scratch, "tinycsv") if keep is None else (context.cwd / Path(keep).expanduser()).resolve()
@@ -45,6 +41,3 @@ def demo(context: "Context", keep: str | None) -> None:
         click.echo(f"\nLook around, in a shell: cd {shlex.quote(str(project))}")
         click.echo("  perpetuum status\n  perpetuum log 3\n  perpetuum report --html report.html")
     click.echo(f"In your own project, begin with: {context.command('setup')}")
-
-
-COMMANDS: list[click.Command] = [demo]

@@ -50,6 +50,3 @@ def _examine(context: "Context") -> Iterator[Finding]:
     except Refused as error:
         yield explained(str(error))
     yield from examine_hosts(root, context.session.host if context.session else None, settings)
-
-
-COMMANDS: list[click.Command] = [doctor]

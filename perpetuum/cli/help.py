@@ -4,6 +4,8 @@ import click
 
 from perpetuum.cli.context import Context
 from perpetuum.core.errors import Refused
+from perpetuum.core.options import suggestion
+from perpetuum.system.installation import templates_dir
 
 
 @click.command("help")
@@ -11,9 +13,6 @@ from perpetuum.core.errors import Refused
 @click.pass_context
 def help_command(ctx: click.Context, command: str | None = None) -> None:
     """Show how to start, or everything about one command."""
-    from perpetuum.core.options import suggestion
-    from perpetuum.system.installation import templates_dir
-
     context: Context = ctx.obj
     root = ctx.find_root()
     if command is None:
@@ -24,6 +23,3 @@ def help_command(ctx: click.Context, command: str | None = None) -> None:
             click.echo(found.get_help(click.Context(found, root, command)))
         else:
             raise Refused(f"There is no command {command!r}. {suggestion(command, root.command.list_commands(root))}")
-
-
-COMMANDS: list[click.Command] = [help_command]

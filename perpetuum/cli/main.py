@@ -12,30 +12,32 @@ from perpetuum.cli.context import Context
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.text import printable
 
-MODULES = ("viewing", "doctor", "demo", "starting", "controlling", "steering", "attempts", "project", "help")
+COMMANDS = {
+    "start": ("loop", "run", "tick", "drive"),
+    "control": ("cancel", "pause", "resume", "config"),
+    "steering": ("nudge", "answer"),
+    "views": ("status", "log", "report", "board", "send-notices"),
+    "attempts": ("restore", "prune"),
+    "project": ("setup", "import", "recipes"),
+    "doctor": ("doctor",),
+    "demo": ("demo",),
+    "help": ("help",),
+}
+"""By the module that defines them."""
 SHOWN_AT_EACH_END = 1500
 
 
-class Commands(click.Group):
-    """Loads the modules of commands only as far as the one that is called."""
-
+class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in MODULES:
-            if cmd_name not in self.commands:
-                self._load(module)
-        return self.commands.get(cmd_name)
+        modules = (import_module(f"perpetuum.cli.{module}") for module, names in COMMANDS.items() if cmd_name in names)
+        defined = (each for module in modules for each in vars(module).values() if isinstance(each, click.Command))
+        return next((command for command in defined if command.name == cmd_name), None)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        for module in MODULES:
-            self._load(module)
-        return sorted(self.commands)
-
-    def _load(self, module: str) -> None:
-        for command in import_module(f"perpetuum.cli.{module}").COMMANDS:
-            self.add_command(command)
+        return sorted(name for names in COMMANDS.values() for name in names)
 
 
-@click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="perpetuum")
 @click.pass_context
 def cli(ctx: click.Context) -> None:

@@ -5,15 +5,22 @@ from pathlib import Path
 import click
 
 from perpetuum.cli.context import Context
+from perpetuum.cli.draft import draft
 from perpetuum.core.errors import Refused
+from perpetuum.core.events import Planned
+from perpetuum.core.text import count_of, printable
+from perpetuum.onboarding.plan_import import read_plan
+from perpetuum.onboarding.project_setup import write_settings
+from perpetuum.recipes.library import all_recipes
+from perpetuum.steering.sync import sync
+from perpetuum.store.catalog import claim_name, free_name
+from perpetuum.store.loop import Loop
 
 
 @click.command()
 @click.pass_obj
 def setup(context: Context) -> None:
     """Write a perpetuum.toml with suggested checks. It runs, overwrites and commits nothing."""
-    from perpetuum.onboarding.project_setup import write_settings
-
     click.echo(context.localized(write_settings(context.place.root)))
 
 
@@ -24,14 +31,6 @@ def setup(context: Context) -> None:
 @click.pass_obj
 def import_plan(context: Context, file: str, name: str | None, mode: str) -> None:
     """Turn a PRD, a checklist, a prd.json or a fix_plan.md into the plan of a new loop. Nothing runs yet."""
-    from perpetuum.cli.drafting import draft
-    from perpetuum.core.events import Planned
-    from perpetuum.core.text import count_of
-    from perpetuum.onboarding.plan_import import read_plan
-    from perpetuum.steering.sync import sync
-    from perpetuum.store.catalog import claim_name, free_name
-    from perpetuum.store.loop import Loop
-
     context.require_owner()
     place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
@@ -53,9 +52,6 @@ def import_plan(context: Context, file: str, name: str | None, mode: str) -> Non
 @click.pass_obj
 def recipes(context: Context) -> None:
     """List the recipes, and what each needs from you."""
-    from perpetuum.core.text import printable
-    from perpetuum.recipes.library import all_recipes
-
     try:
         root = context.place.root
     except Refused:
@@ -63,6 +59,3 @@ def recipes(context: Context) -> None:
     for recipe in all_recipes(root):
         click.echo(printable(f"{recipe.name}\n  {recipe.summary}\n  Needs: {recipe.needs_text()}"))
     click.echo(f"\nTo see one in full: {context.command('run')} --recipe NAME --dry-run")
-
-
-COMMANDS: list[click.Command] = [setup, import_plan, recipes]

@@ -8,6 +8,7 @@ from pathlib import Path
 from perpetuum.core.contract import SETTINGS_FILE
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import key_named, parse_value
+from perpetuum.system.files import read_text
 
 FILE_BYTES = 1_000_000
 
@@ -16,7 +17,7 @@ def read_settings_file(root: Path) -> dict[str, object]:
     path = root / SETTINGS_FILE
     if not path.exists():
         return {}
-    text = read_text(path)
+    text = read_text(path, FILE_BYTES)
     try:
         return parse_table(tomllib.loads(text), SETTINGS_FILE)
     except (ValueError, RecursionError) as error:
@@ -46,18 +47,3 @@ def parse_table(table: Mapping[str, object], origin: str) -> dict[str, object]:
         except ValueError as error:
             raise Refused(f"{origin}: {name}: {error}") from None
     return values
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(FILE_BYTES + 1)
-    except UnicodeDecodeError:
-        raise Refused(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
-    if len(text.encode()) > FILE_BYTES:
-        raise Refused(f"{path} is larger than {FILE_BYTES:,} bytes. Shorten it.")
-    if "\0" in text:
-        raise Refused(f"{path} is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
-    return text

@@ -1,13 +1,12 @@
 """The commands that steer a loop while it runs."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from perpetuum.cli.context import Context, name_option
-
-if TYPE_CHECKING:
-    from perpetuum.store.loop import Loop
+from perpetuum.liveness import how_to_go_on
+from perpetuum.steering import sync
+from perpetuum.store.loop import Loop
+from perpetuum.views.publish import publish
 
 FREE_TEXT = {"ignore_unknown_options": True}
 
@@ -18,8 +17,6 @@ FREE_TEXT = {"ignore_unknown_options": True}
 @click.pass_obj
 def nudge(context: Context, name: str | None, text: tuple[str, ...]) -> None:
     """Tell the loop something. TEXT may start with ADD, SKIP, PRIORITIZE, DIRECTION, STOP or WITHDRAW."""
-    from perpetuum.steering import sync
-
     loop = context.own_loop(name)
     click.echo(sync.nudge(loop, " ".join(text)))
     _conclude(context, loop)
@@ -32,22 +29,15 @@ def nudge(context: Context, name: str | None, text: tuple[str, ...]) -> None:
 @click.pass_obj
 def answer(context: Context, name: str | None, question: str, text: tuple[str, ...]) -> None:
     """Answer a question, or give consent with yes."""
-    from perpetuum.steering import sync
-
     loop = context.own_loop(name)
     click.echo(sync.answer(loop, question, " ".join(text)))
     _conclude(context, loop)
 
 
-def _conclude(context: Context, loop: "Loop") -> None:
-    from perpetuum.liveness import how_to_go_on
-    from perpetuum.views.publish import publish
+def _conclude(context: Context, loop: Loop) -> None:
 
     publish(loop)
     if loop.state.reason == "completed":
         click.echo(f'This loop has completed, so no brief will follow. Start another: {context.command("run")} "TASK"')
     elif loop.state.phase == "ended":
         click.echo(f"The loop has ended. To go on: {how_to_go_on(loop, loop.state)}")
-
-
-COMMANDS: list[click.Command] = [nudge, answer]

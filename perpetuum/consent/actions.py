@@ -11,8 +11,8 @@ from typing import Any, Literal, cast
 
 from perpetuum.consent import rules
 from perpetuum.consent.merging import reaches_others
-from perpetuum.consent.removal import checkout_of, destroys
-from perpetuum.consent.wrappers import Command
+from perpetuum.consent.removal import checkout_around, destroys
+from perpetuum.consent.wrappers import ShellCommand
 
 Kind = Literal["push", "publish", "deploy", "merge", "destructive", "tracker", "control"]
 
@@ -41,7 +41,7 @@ def risky_actions(
     if len(script) > MAX_COMMAND_LENGTH:
         raise ValueError(f"the command is longer than {MAX_COMMAND_LENGTH:,} characters")
     cwd = cwd or Path.cwd()
-    checkout = checkout_of(project or cwd)
+    checkout = checkout_around(project or cwd)
     found = list(commands_in(script, cwd / (tool_input.get("workdir") or "")))
     commands = [
         each
@@ -75,13 +75,13 @@ def _covers(pattern: str, word: str, kind: Kind) -> bool:
     return fnmatchcase(word, pattern) and re.findall(signs, word) == re.findall(signs, pattern.replace("*", "x"))
 
 
-def _text(command: Command) -> str:
+def _text(command: ShellCommand) -> str:
     name = "perpetuum" if command.program == "perpetuum" else command.words[0].split("/")[-1]
     statements = [command.stdin.strip()] if command.program in rules.DATABASE_CLIENTS and command.stdin else []
     return shlex.join([name, *command.words[1:], *statements])
 
 
-def _kind(command: Command, checkout: Path) -> Kind | None:
+def _kind(command: ShellCommand, checkout: Path) -> Kind | None:
     if command.program in rules.REMOVERS:
         return "destructive" if destroys(command, checkout) else None
     if command.program in rules.DATABASE_CLIENTS:
@@ -94,7 +94,7 @@ def _kind(command: Command, checkout: Path) -> Kind | None:
     return cast(Kind | None, next(fitting, None))
 
 
-def _fits(rule: str, command: Command) -> bool:
+def _fits(rule: str, command: ShellCommand) -> bool:
     programs, *parts = rule.split()
     if command.program not in programs.split("|"):
         return False

@@ -16,7 +16,7 @@ def main(host: str | None, folder: "os.PathLike[str] | str | None") -> int:
     """`host` is given in a session, and the loop's `folder` for a runner's worker."""
     try:
         payload = json.loads(sys.stdin.buffer.read())
-        reason = _ruling(payload, host, folder) if _deserves_a_look(payload) else None
+        reason = _denial(payload, host, folder) if _deserves_a_look(payload) else None
     except Exception as error:
         reason = f"perpetuum could not tell whether this needs the owner's consent, so it is denied: {error!r}"
     if reason is not None:
@@ -51,7 +51,7 @@ def _deserves_a_look(payload: "dict[str, Any]") -> bool:
     return tool in rules.QUESTION_TOOLS or bool(tool.startswith("mcp__"))
 
 
-def _ruling(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[str] | str | None") -> str | None:
+def _denial(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[str] | str | None") -> str | None:
     from pathlib import Path
 
     from perpetuum.consent.actions import risky_actions
@@ -63,6 +63,6 @@ def _ruling(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
     if not actions and payload["tool_name"] not in rules.QUESTION_TOOLS:
         return None
 
-    from perpetuum.consent.ruling import rule_on
+    from perpetuum.consent.decision import rule_on
 
     return rule_on(payload, actions, project, Path(folder) if folder else None)

@@ -6,21 +6,21 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from perpetuum.consent.wrappers import Command, found_by
+from perpetuum.consent.wrappers import ShellCommand, found_by
 
 HARMLESS_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 
-def checkout_of(folder: Path) -> Path:
+def checkout_around(folder: Path) -> Path:
     folder = folder.resolve()
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
 
 
-def destroys(command: Command, checkout: Path) -> bool:
+def destroys(command: ShellCommand, checkout: Path) -> bool:
     return any(_is_precious(target, command.cwd, checkout) for target in _targets(command))
 
 
-def _targets(command: Command) -> list[str]:
+def _targets(command: ShellCommand) -> list[str]:
     match command.program:
         case "rm" if any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*", word) for word in command.words[1:]):
             return command.operands

@@ -11,7 +11,7 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from perpetuum.consent.wrappers import Command, Script, output_of, unwrap
+from perpetuum.consent.wrappers import Script, ShellCommand, output_of, unwrap
 
 MAX_STEPS = 200_000
 MAX_WORD = 100_000
@@ -34,7 +34,7 @@ class Scope:
         return replace(self, variables=dict(self.variables))
 
 
-def commands_in(script: str, cwd: Path) -> list[Command]:
+def commands_in(script: str, cwd: Path) -> list[ShellCommand]:
     """What cannot be known without running it, such as `$name`, stays in its word as written."""
     reader = Reader()
     reader.read(script, Scope(cwd, {"HOME": str(Path.home()), "TMPDIR": tempfile.gettempdir()}))
@@ -43,7 +43,7 @@ def commands_in(script: str, cwd: Path) -> list[Command]:
 
 class Reader:
     def __init__(self) -> None:
-        self.found: list[Command] = []
+        self.found: list[ShellCommand] = []
         self.steps = 0
 
     def read(self, script: str, scope: Scope) -> None:
@@ -52,7 +52,7 @@ class Reader:
         if root.has_error:
             # The grammar lacks some valid shell. There, take every piece for a command rather than miss one.
             for piece in re.split(r"[;&|\n()`]", re.sub(r"[\"'\\]", "", script)):
-                self.run(Command(piece.split(), scope.cwd), scope.fork(), nested=False)
+                self.run(ShellCommand(piece.split(), scope.cwd), scope.fork(), nested=False)
 
     def visit(self, node: Node, scope: Scope, stdin: str | None = None, extra: tuple[Node, ...] = ()) -> str | None:
         """Follow one node, and return what it prints if that is plain to see. `extra` ends its last command."""
@@ -91,13 +91,13 @@ class Reader:
         for gap, part in with_gaps(node, parts + list(extra)):
             # The grammar sometimes runs one line into the next, and splits a word at a continued line.
             if "\n" in gap.replace("\\\n", "") or text_of(part).startswith("\n"):
-                self.run(Command(words, scope.cwd, stdin), scope)
+                self.run(ShellCommand(words, scope.cwd, stdin), scope)
                 words, stdin = [], None
             more = self.words(part, scope)
             if gap == "\\\n" and words and more:
                 words[-1] += more.pop(0)
             words += more
-        return self.run(Command(words, scope.cwd, stdin), scope)
+        return self.run(ShellCommand(words, scope.cwd, stdin), scope)
 
     def redirected(self, node: Node, scope: Scope, stdin: str | None) -> str | None:
         """The grammar files later arguments under a redirect, and the rest of the line under a here-document."""
@@ -168,7 +168,7 @@ class Reader:
         printed = self.visit(node, scope)
         return printed.rstrip("\n") if printed and node.type in SUBSTITUTIONS else text
 
-    def run(self, command: Command, scope: Scope, nested: bool = True) -> str | None:
+    def run(self, command: ShellCommand, scope: Scope, nested: bool = True) -> str | None:
         for inner in unwrap(command):
             if isinstance(inner, Script):
                 if nested:

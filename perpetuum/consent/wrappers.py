@@ -39,7 +39,7 @@ WRAPPERS = {
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     words: list[str]
     cwd: Path
     stdin: str | None = None
@@ -61,7 +61,7 @@ class Script:
     cwd: Path
 
 
-def unwrap(command: Command) -> Iterator[Command | Script]:
+def unwrap(command: ShellCommand) -> Iterator[ShellCommand | Script]:
     words, program = command.words, command.program
     if not words or (program == "command" and words[1:2] in (["-v"], ["-V"])):
         return
@@ -82,7 +82,7 @@ def unwrap(command: Command) -> Iterator[Command | Script]:
         yield command
 
 
-def output_of(command: Command) -> str | None:
+def output_of(command: ShellCommand) -> str | None:
     """What the command prints, for the few whose output commonly becomes a command or a path."""
     match command.program:
         case "echo" | "printf":
@@ -101,7 +101,7 @@ def output_of(command: Command) -> str | None:
     return None
 
 
-def found_by(find: Command) -> list[str]:
+def found_by(find: ShellCommand) -> list[str]:
     arguments = [word for word in find.words[1:] if word not in ("-H", "-L", "-P")]
     starts = list(takewhile(lambda word: word[:1] not in "-(!", arguments)) or ["."]
     picks = any(re.fullmatch(r"-(i?(name|path|regex)|empty|newer|[acm](time|min)|size)", word) for word in arguments)
@@ -115,7 +115,7 @@ def _after_options(words: list[str], with_values: str) -> list[str]:
     return words[index:]
 
 
-def _wrapped(command: Command, name: str) -> Iterator[Command | Script]:
+def _wrapped(command: ShellCommand, name: str) -> Iterator[ShellCommand | Script]:
     arguments = command.words[len(name.split()) :]
     inner = _after_options(arguments, WRAPPERS[name])
     options = arguments[: len(arguments) - len(inner)]
@@ -134,7 +134,7 @@ def _wrapped(command: Command, name: str) -> Iterator[Command | Script]:
         yield from unwrap(replace(command, words=inner))
 
 
-def _shell(command: Command) -> Iterator[Command | Script]:
+def _shell(command: ShellCommand) -> Iterator[ShellCommand | Script]:
     arguments = command.words[1:]
     flag = next((index for index, word in enumerate(arguments) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
     rest = _after_options(arguments[flag or 0 :], "-o -eo -euo -O --rcfile")
@@ -147,9 +147,9 @@ def _shell(command: Command) -> Iterator[Command | Script]:
         yield Script(command.stdin, command.cwd)
 
 
-def _find_exec(find: Command) -> Iterator[Command | Script]:
+def _find_exec(find: ShellCommand) -> Iterator[ShellCommand | Script]:
     for index, word in enumerate(find.words):
         if word in ("-exec", "-execdir", "-ok"):
             inner = list(takewhile(lambda word: word not in (";", "+"), find.words[index + 1 :]))
             for path in found_by(find):
-                yield from unwrap(Command([word.replace(FOUND, path) for word in inner], find.cwd))
+                yield from unwrap(ShellCommand([word.replace(FOUND, path) for word in inner], find.cwd))

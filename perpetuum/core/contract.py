@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from perpetuum.core.record import FORMAT, Record
+from perpetuum.core.record import FIRST_FORMAT, Record
 
 SETTINGS_FILE = "perpetuum.toml"
 PROJECT_FOLDER = "perpetuum.d"
@@ -90,16 +90,12 @@ class Settings(Record):
     def only_ticked(self) -> bool:
         return self.every == EVERY_TICK
 
-    @property
-    def needs_runner(self) -> bool:
-        return self.triggered or self.worktree or self.mode == "deliver"
-
     def judging(self, driver: str) -> str:
         return self.judge or ("never" if driver == "session" else "always")
 
 
 class Contract(Record):
-    format: int = FORMAT
+    format: int = FIRST_FORMAT
     name: str
     task: str
     settings: Settings

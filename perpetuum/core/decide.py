@@ -6,7 +6,8 @@ from perpetuum.core import circuit_breaker, rate_limiter
 from perpetuum.core.contract import Settings
 from perpetuum.core.durations import show_duration
 from perpetuum.core.events import CycleEnded, Ended, Paused
-from perpetuum.core.state import State, Wait
+from perpetuum.core.phases import Wait
+from perpetuum.core.state import State
 from perpetuum.core.transitions import elapsed
 from perpetuum.core.work import Assignment
 
@@ -36,8 +37,8 @@ def _ending(settings: Settings, state: State, now: datetime) -> Ended | None:
         return Ended(reason="cancelled", why="Cancelled after the iteration that was under way.")
     if limit := limit_reached(settings, state, now):
         return limit
-    if settings.plateau and state.trials_without_gain >= settings.plateau:
-        return Ended(reason="plateau", why=f"The metric did not improve in {state.trials_without_gain} trials.")
+    if settings.plateau and state.worker.trials_without_gain >= settings.plateau:
+        return Ended(reason="plateau", why=f"The metric did not improve in {state.worker.trials_without_gain} trials.")
     if why := circuit_breaker.tripped(settings, state):
         return Ended(reason="stalled", why=why)
     return None

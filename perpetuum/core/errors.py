@@ -21,3 +21,7 @@ class Dispute(Obstacle):
 
 class Interrupted(Exception):
     """The owner paused or cancelled the loop while something slow was running."""
+
+
+class CheckoutTrouble(Obstacle):
+    """Git or the files are in the way. It says what to put right, and leaves how to go on to whoever catches it."""

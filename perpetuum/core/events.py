@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
 from perpetuum.core.record import Record
-from perpetuum.core.state import Cycle, Driver, OpenCall, OpenTurn, PauseCause, Reason, Wait
-from perpetuum.core.turn import Spend
-from perpetuum.core.work import Iteration, Question, Standing, Unit
+from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.work import Iteration, Measurements, OpenTurn, Question, Unit
 
 
 class Event(Record):
@@ -64,7 +64,7 @@ class Heartbeat(Event):
 
 
 class Measured(Event):
-    standing: Standing
+    standing: Measurements
 
 
 class Compacted(Event):
@@ -126,7 +126,7 @@ class Spent(Event):
 class Intended(Event):
     iteration: Iteration
     position: Position
-    standing: Standing
+    standing: Measurements
 
 
 class Abandoned(Event):

@@ -1,16 +1,30 @@
-"""The plan's rules that hold for the owner and for every mode."""
+"""The plan's part of the state, and its rules that hold for the owner and for every mode."""
 
 import re
 from collections.abc import Iterable
 
-from perpetuum.core.state import State
+from pydantic import Field
+
+from perpetuum.core.events import Planned
+from perpetuum.core.record import Record
 from perpetuum.core.text import one_line, words
 from perpetuum.core.work import Unit
 
 MOST_OPEN_UNITS = 500
 TITLE_BYTES = 1000
-TICKED = "Ticked in plan.md."
-"""The note of a unit that is said to be done, perhaps by the agent."""
+
+
+class PlanState(Record):
+    units: tuple[Unit, ...] = ()
+    mode_state: dict[str, str] = Field(default_factory=dict)
+    """As stored; `modes/typed.py` gives it its type. Each cycle starts with none."""
+
+    def after(self, change: Planned) -> "PlanState":
+        units = self.units
+        if change.units or change.order:
+            by_id = {unit.id: unit for unit in (*units, *change.units)}
+            units = tuple(({key: by_id[key] for key in change.order if key in by_id} | by_id).values())
+        return self.model_copy(update={"units": units, "mode_state": self.mode_state | change.memo})
 
 
 def title_key(title: str) -> str:
@@ -18,15 +32,15 @@ def title_key(title: str) -> str:
     return " ".join(re.findall(r"\w+[+#]*|[<>=]", title.casefold().replace("\\", ""))) or words(title)
 
 
-def new_units(state: State, items: Iterable[Unit | str], prefix: str = "P") -> tuple[Unit, ...]:
+def new_units(plan: PlanState, items: Iterable[Unit | str], prefix: str = "P") -> tuple[Unit, ...]:
     """The items whose titles the plan has never held, under fresh ids, until MOST_OPEN_UNITS are open.
 
     A dependency on the id that an item came with follows that item to its id in the plan.
     """
-    ids = {title_key(unit.title): unit.id for unit in state.units}
-    numbers = (re.fullmatch(rf"{re.escape(prefix)}(\d+)", unit.id) for unit in state.units)
+    ids = {title_key(unit.title): unit.id for unit in plan.units}
+    numbers = (re.fullmatch(rf"{re.escape(prefix)}(\d+)", unit.id) for unit in plan.units)
     last = max((int(number[1]) for number in numbers if number), default=0)
-    room = MOST_OPEN_UNITS - sum(unit.open for unit in state.units)
+    room = MOST_OPEN_UNITS - sum(unit.open for unit in plan.units)
     fresh: list[Unit] = []
     renamed = {}
     for item in items:

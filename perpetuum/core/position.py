@@ -1,5 +1,7 @@
 """Where a checkout stands, as git object ids."""
 
+from typing import NamedTuple
+
 from perpetuum.core.record import Record
 
 
@@ -36,3 +38,11 @@ class Change(Record):
     @property
     def deleted(self) -> bool:
         return self.new_mode == "000000"
+
+
+class Trees(NamedTuple):
+    """An attempt, as the gate sees it."""
+
+    base: str
+    tree: str
+    changes: tuple[Change, ...]

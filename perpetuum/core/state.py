@@ -1,93 +1,23 @@
 """Where a loop stands. It is derived from the journal, and its size does not grow with the iterations."""
 
 from datetime import datetime, timedelta
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from perpetuum.core.position import Position
-from perpetuum.core.record import Record
+from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
+from perpetuum.core.plan import PlanState
 from perpetuum.core.turn import Spend
-from perpetuum.core.work import Assignment, Iteration, Question, Standing, Unit
-
-Phase = Literal["running", "waiting", "paused", "ended"]
-Reason = Literal[
-    "completed",
-    "plateau",
-    "error",
-    "max_iterations",
-    "max_time",
-    "max_tokens",
-    "max_cost",
-    "stalled",
-    "blocked",
-    "cancelled",
-]
-PauseCause = Literal["owner", "flag", "interrupt", "closed", "check_in", "obstacle", "disputed", "outage", "fault"]
-
-EXIT_STATUS: dict[Reason, int] = {
-    "completed": 0,
-    "plateau": 0,
-    "error": 1,
-    "max_iterations": 3,
-    "max_time": 3,
-    "max_tokens": 3,
-    "max_cost": 3,
-    "stalled": 4,
-    "blocked": 5,
-    "cancelled": 130,
-}
-
-
-class Driver(Record):
-    """The one session or runner that a loop belongs to."""
-
-    kind: Literal["session", "runner", "tick"]
-    host: str
-    session: str = ""
-    transcript: str | None = None
-    pid: int | None = None
-    pid_started: float | None = None
-
-
-class Wait(Record):
-    kind: Literal["agent", "background", "rate_limit", "outage", "trigger"]
-    why: str
-    until: datetime | None = None
-    tasks: tuple[str, ...] = ()
-    """The ids of the background tasks."""
-    crash: bool = False
-    """The outage is the agent's own failure, which waiting does not cure."""
-
-
-class OpenTurn(Record):
-    assignment: Assignment
-    label: str
-    started_at: datetime
-    mail: int = 0
-    """How many of the loop's messages its brief carried."""
-    ended: bool = False
-    """The agent has stopped, and the gate has yet to rule."""
-
-
-class OpenCall(Record):
-    """An agent process whose spend is not counted yet."""
-
-    host: str
-    evidence: str
-    """The folder of its output, relative to the loop's."""
-
-
-class Cycle(Record):
-    trigger: str
-    payload: str | None = None
-    """The evidence file of the event or the poll's output, relative to the loop's folder."""
+from perpetuum.core.work import Measurements, Question, Unit
+from perpetuum.core.worker import WorkerState
 
 
 class State(BaseModel):
-    """Only `transitions` assigns to it, and always to a copy."""
+    """The loop's own part, with the plan and the worker. Only `transitions` assigns to it, and always to a copy."""
 
     model_config = ConfigDict(defer_build=True)
+
+    plan: PlanState = Field(default_factory=lambda: PlanState())
+    worker: WorkerState = Field(default_factory=lambda: WorkerState())
 
     phase: Phase = "paused"
     reason: Reason | None = None
@@ -111,61 +41,17 @@ class State(BaseModel):
     turns: int = 0
     elapsed: timedelta = timedelta(0)
     spend: Spend = Field(default_factory=lambda: Spend())
-    cursor: str = ""
-    """How far the session's transcript has been counted."""
-    call: OpenCall | None = None
     checked_in_at: int = 0
-
-    position: Position | None = None
-    standing: Standing = Field(default_factory=lambda: Standing())
-    first_standing: Standing | None = None
-    standing_stale: bool = False
-    """The owner has changed the tree since it was measured."""
-    custody: Literal["held", "released", "lost"] = "held"
-    """Whose the changes to the checkout are: the agent's, the owner's, or nobody can tell."""
-    released_tree: str | None = None
-    disputed: bool = False
-    """The owner was asked to sort the checkout out, so what they leave in it is theirs."""
-    unsure: bool = False
-    """The attempt holds changes from a crash, which may be the owner's."""
-
-    turn: OpenTurn | None = None
-    intent: Iteration | None = None
-    """The verdict that is being carried out."""
-    intent_standing: Standing | None = None
-    last: Iteration | None = None
-    unreviewed: bool = False
-    """The mode has yet to see `last`."""
-    claim: Literal["confirmed", "blocked"] | None = None
-    failed_tree: str | None = None
-    """The attempt that waits for repair."""
-    repairs_used: int = 0
-    agent_messages: tuple[str, ...] = ()
-    """Of the agent's own commits in this attempt."""
-    briefed: bool = False
-    """This session has been told the rules."""
-
-    idle: int = 0
-    same_failure: int = 0
-    trials_without_gain: int = 0
-    turns_without_worker: int = 0
-    seen_trees: tuple[str, ...] = ()
     turn_starts: tuple[float, ...] = ()
-    waits_in_a_row: int = 0
     outages_in_a_row: int = 0
     crashing: bool = False
     """Those outages are crashes."""
-    lasting_tasks: tuple[str, ...] = ()
-    """Background tasks, such as servers, that are not waited for again."""
 
+    first_measured: Measurements | None = None
     done: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
-    failed_angles: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    units: tuple[Unit, ...] = ()
-    memo: dict[str, str] = Field(default_factory=dict)
-    """The mode's own records. Each cycle starts with none."""
     questions: tuple[Question, ...] = ()
     questions_asked: int = 0
     mail: tuple[str, ...] = ()
@@ -188,15 +74,16 @@ class State(BaseModel):
         return self.driver is not None and self.driver.kind == "session"
 
     @property
-    def in_turn(self) -> bool:
-        return self.turn is not None and not self.turn.ended
+    def guards_agent(self) -> bool:
+        return self.active or self.worker.at_work
 
     @property
     def turn_since(self) -> datetime | None:
         """From when on this driver has had the turn that is under way or at the gate."""
-        if self.turn is None or self.custody != "held":
+        turn = self.worker.turn
+        if turn is None or not self.worker.ownership.with_agent:
             return None
-        return max(self.turn.started_at, self.taken_up_at or self.turn.started_at)
+        return max(turn.started_at, self.taken_up_at or turn.started_at)
 
     @property
     def standing_by(self) -> bool:

@@ -20,19 +20,19 @@ _QUOTE_IT = "If it is part of the task, put quotes around the whole task."
 
 
 @dataclass
-class Line:
+class TypedLine:
     options: list[str] = field(default_factory=list)
     """As click takes them."""
     leading: list[str] = field(default_factory=list)
     text: str = ""
 
 
-def split_line(line: str, known: Mapping[str, bool], *, leading: str = "", strict: bool = True) -> Line:
+def split_line(line: str, known: Mapping[str, bool], *, leading: str = "", strict: bool = True) -> TypedLine:
     """`known` says of each option whether it takes a value, and `leading` matches words that come before the text.
 
     Unless `strict`, what only looks like an option is text.
     """
-    result, reader = Line(), _Reader(known, strict)
+    result, reader = TypedLine(), _Reader(known, strict)
     rest = reader.take_options(line.strip(), result.options)
     if leading and (words := re.match(rf"(?:{leading})(?:\s+|$)", rest)):
         result.leading = words[0].split()

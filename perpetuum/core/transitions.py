@@ -1,30 +1,31 @@
-"""Every way in which an event changes the state."""
+"""Every way in which an event changes the state, part by part. Ownership has a table of its own."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
 
-from perpetuum.core import circuit_breaker, rate_limiter
+from perpetuum.core import circuit_breaker, ownership, rate_limiter
 from perpetuum.core import events as on
+from perpetuum.core.plan import PlanState
 from perpetuum.core.state import State
 from perpetuum.core.work import Iteration
+from perpetuum.core.worker import WorkerState
 
 REMEMBERED = 5
 WARNINGS_KEPT = 20
 ANSWERS_KEPT = 100
 TASKS_KEPT = 50
+MEASURED_BY = frozenset({"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal"})
 # Two processes may read the clock in one order and write in the other.
 CLOCK_SLACK = timedelta(seconds=5)
 
-E = TypeVar("E", bound=on.Event)
-_RULES: dict[type[on.Event], Callable[[State, Any], None]] = {}
-
 
 def apply(before: State, entry: on.Entry) -> State:
-    state = before.model_copy()
+    state, event = before.model_copy(), entry.event
+    state.worker = before.worker.model_copy(update={"ownership": ownership.after(before.worker.ownership, event)})
     _pass_time(state, entry)
-    if rule := _RULES.get(type(entry.event)):
-        rule(state, entry.event)
+    _change_worker(state.worker, event, before)
+    _change_phase(state, event)
+    _change_records(state, event, before.worker)
     return state
 
 
@@ -52,12 +53,36 @@ def _pass_time(state: State, entry: on.Entry) -> None:
     state.active_at = entry.at
 
 
-def _rule(kind: type[E]) -> Callable[[Callable[[State, E], None]], Callable[[State, E], None]]:
-    return lambda rule: _RULES.setdefault(kind, rule)
-
-
-def _remember(earlier: tuple[str, ...], text: str, most: int = REMEMBERED) -> tuple[str, ...]:
-    return (*(each for each in earlier if each != text), text)[-most:] if text else earlier
+def _change_phase(state: State, event: on.Event) -> None:
+    ended, wait = state.phase == "ended", state.wait
+    match event:
+        case on.Bound(driver=driver):
+            if ended:
+                state.revivals, state.stop_after_current, state.outages_in_a_row = state.revivals + 1, False, 0
+            other_host = state.driver is not None and state.driver.host != driver.host
+            if wait and (wait.kind == "background" or (wait.kind == "outage" and other_host)):
+                state.wait = None
+            state.driver, state.taken_up_at = driver, state.active_at
+            _go_on(state)
+        case on.Resumed() if state.phase == "paused":
+            if wait and wait.kind == "background" and not state.worker.in_turn:
+                state.wait = None
+            _go_on(state)
+        case on.Paused() if not ended:
+            state.phase, state.pause_cause, state.why = "paused", event.cause, event.why
+        case on.StopRequested():
+            state.stop_after_current = True
+        case on.Ended() if not ended:
+            state.phase, state.reason, state.why, state.verified = "ended", event.reason, event.why, event.verified
+            state.wait, state.pause_cause = None, None
+        case on.Waited(wait=wait) if not ended:
+            state.wait, state.phase = wait, "waiting" if state.active else state.phase
+            if wait.kind == "outage":
+                state.outages_in_a_row, state.crashing = state.outages_before(crash=wait.crash) + 1, wait.crash
+        case on.Woke() | on.CycleStarted():
+            _wake(state)
+        case on.Configured() if "max_per_hour" in event.changes and wait and wait.kind == "rate_limit":
+            _wake(state)
 
 
 def _go_on(state: State) -> None:
@@ -69,264 +94,144 @@ def _go_on(state: State) -> None:
     state.reason, state.pause_cause, state.why = None, None, ""
 
 
-@_rule(on.Bound)
-def _bound(state: State, event: on.Bound) -> None:
-    if state.phase == "ended":
-        state.idle = state.same_failure = state.trials_without_gain = state.turns_without_worker = 0
-        state.claim, state.stop_after_current, state.outages_in_a_row = None, False, 0
-        state.revivals += 1
-    other_host = state.driver is not None and state.driver.host != event.driver.host
-    if state.wait and (state.wait.kind == "background" or (state.wait.kind == "outage" and other_host)):
-        state.wait = None
-    state.briefed = state.briefed and state.belongs_to(event.driver.session)
-    state.driver, state.cursor, state.taken_up_at = event.driver, event.cursor, state.active_at
-    _go_on(state)
+def _wake(state: State) -> None:
+    state.wait, state.taken_up_at, state.phase = None, state.active_at, "running" if state.active else state.phase
 
 
-@_rule(on.Paused)
-def _paused(state: State, event: on.Paused) -> None:
-    if state.phase != "ended":
-        state.phase, state.pause_cause, state.why = "paused", event.cause, event.why
-        state.disputed = state.disputed or event.cause == "disputed"
+def _change_records(state: State, event: on.Event, worker_before: WorkerState) -> None:
+    """The loop's counts, its plan, and what passes between it and the owner."""
+    match event:
+        case on.Measured():
+            state.first_measured = state.first_measured or event.standing
+        case on.TurnStarted():
+            state.turn_starts = rate_limiter.with_start(state.turn_starts, event.turn.started_at)
+        case on.TurnEnded() if worker_before.turn:
+            state.mail, state.outages_in_a_row = state.mail[worker_before.turn.mail :], 0
+        case on.Spent():
+            state.spend += event.spend
+        case on.Concluded(iteration=iteration):
+            state.turns, state.outages_in_a_row = state.turns + 1, 0
+            state.warnings = _remember(state.warnings, *iteration.notes, most=WARNINGS_KEPT)
+            if iteration.counts:
+                state.iterations = iteration.number
+                state.rejected += iteration.outcome == "set_aside"
+            if iteration.counts and iteration.outcome == "kept":
+                state.kept, state.done = state.kept + 1, _remember(state.done, iteration.summary)
+                state.decisions = _remember(state.decisions, iteration.decisions)
+        case on.SetAside():
+            state.rejected += 1
+        case on.Planned():
+            state.plan = state.plan.after(event)
+        case on.CycleStarted(cycle=cycle):
+            state.cycle, state.trigger_marks = cycle, state.trigger_marks | {cycle.trigger: event.mark}
+        case on.CycleEnded():
+            state.cycle, state.cycles, state.plan = None, state.cycles + 1, PlanState(units=state.plan.units)
+        case on.Asked(question=question):
+            settled = [each.id for each in state.questions if each.answer is not None and not each.granted]
+            dropped = {*settled[:-ANSWERS_KEPT], question.id}
+            state.questions = (*(each for each in state.questions if each.id not in dropped), question)
+            state.questions_asked = max(state.questions_asked, int(question.id[1:]))
+        case on.Answered():
+            asked = (each for each in state.questions if each.id == event.id)
+            state.mail += tuple(f"Answer to {each.id} ({each.text}): {event.text}" for each in asked)
+            _update_question(state, event.id, answer=event.text, granted=event.granted)
+        case on.ConsentUsed():
+            _update_question(state, event.id, granted=False, used=True)
+        case on.Steered():
+            state.mail, state.owner_files = state.mail + event.mail, state.owner_files | event.owner_files
+            state.directions = state.directions if event.directions is None else event.directions
+        case on.Warned():
+            state.warnings = _remember(state.warnings, event.text, most=WARNINGS_KEPT)
 
 
-@_rule(on.Resumed)
-def _resumed(state: State, event: on.Resumed) -> None:
-    if state.phase != "paused":
-        return
-    if state.in_turn and state.custody != "held":  # It was cut off, so nothing will report its end.
-        state.turn = None
-    if state.wait and state.wait.kind == "background" and not state.in_turn:
-        state.wait = None
-    _go_on(state)
+def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
+    match event:
+        case on.Bound():
+            worker.briefed, worker.cursor = worker.briefed and before.belongs_to(event.driver.session), event.cursor
+            if before.phase == "ended":
+                worker.claim, worker.trials_without_gain = None, 0
+                circuit_breaker.note_progress(worker)
+        case on.Paused(cause="disputed") if before.phase != "ended":
+            worker.disputed = True
+        case on.Resumed() if before.phase == "paused" and worker.in_turn and not worker.at_work:
+            worker.turn = None  # It was cut off, so nothing will report its end.
+        case on.Woke():
+            worker.lasting_tasks = (*worker.lasting_tasks, *event.lasting_tasks)[-TASKS_KEPT:]
+        case on.Measured():
+            worker.measured, worker.measured_is_stale = event.standing, False
+        case on.Configured() if not MEASURED_BY.isdisjoint(event.changes):
+            worker.measured_is_stale = True
+        case on.Compacted():
+            worker.briefed = False
+        case on.Held():
+            worker.position, worker.released_tree, worker.unsure = event.position, None, event.unsure
+            worker.measured_is_stale |= event.owner_changed
+            worker.seen_trees = circuit_breaker.with_tree(worker.seen_trees, event.position.tree)
+            if event.fresh_start:
+                worker.turn, worker.disputed = None, False
+                _close_attempt(worker)
+        case on.Released():
+            worker.position, worker.released_tree = event.position, event.tree
+        case on.Folded():
+            worker.agent_messages = (*worker.agent_messages, *event.messages)[-REMEMBERED * 4 :]
+        case on.TurnStarted():
+            worker.turn, worker.briefed = event.turn, worker.briefed or event.turn.assignment.role == "worker"
+        case on.TurnEnded() if worker.turn:
+            worker.turn = worker.turn.model_copy(update={"ended": True, "mail": 0})
+        case on.TurnDropped():
+            worker.turn, worker.waits_in_a_row = None, worker.waits_in_a_row + (not event.outage)
+        case on.Called():
+            worker.call = event.call
+        case on.Spent(cursor=None):
+            worker.call = None
+        case on.Spent(cursor=str(cursor)):
+            worker.cursor = cursor
+        case on.Intended():
+            worker.intent, worker.position, worker.intent_measured = event.iteration, event.position, event.standing
+        case on.Abandoned():
+            worker.intent = worker.intent_measured = None
+        case on.Concluded(iteration=iteration):
+            if iteration.counts:
+                circuit_breaker.count(worker, iteration, event.toward_plateau)
+                _conclude_attempt(worker, iteration)
+            worker.turns_without_worker = 0 if iteration.counts else worker.turns_without_worker + 1
+            worker.position, worker.last, worker.unreviewed = event.position, iteration, True
+            worker.turn = worker.intent = worker.intent_measured = None
+        case on.SetAside():
+            worker.turn = None
+            _close_attempt(worker)
+        case on.Reviewed():
+            worker.unreviewed = False
+        case on.Answered() if worker.claim == "blocked":
+            worker.claim = None
+        case on.Planned(progress=True):
+            circuit_breaker.note_progress(worker)
+        case on.CycleEnded():
+            worker.claim = None
+            circuit_breaker.note_progress(worker)
 
 
-@_rule(on.StopRequested)
-def _stop_requested(state: State, event: on.StopRequested) -> None:
-    state.stop_after_current = True
-
-
-@_rule(on.Ended)
-def _ended(state: State, event: on.Ended) -> None:
-    if state.phase != "ended":
-        state.phase, state.reason, state.why, state.verified = "ended", event.reason, event.why, event.verified
-        state.wait, state.pause_cause = None, None
-
-
-@_rule(on.Waited)
-def _waited(state: State, event: on.Waited) -> None:
-    if state.phase != "ended":
-        state.wait = event.wait
-        if event.wait.kind == "outage":
-            state.outages_in_a_row, state.crashing = state.outages_before(crash=event.wait.crash) + 1, event.wait.crash
-    if state.active:
-        state.phase = "waiting"
-
-
-@_rule(on.Woke)
-def _woke(state: State, event: on.Woke) -> None:
-    state.wait, state.taken_up_at = None, state.active_at
-    state.lasting_tasks = (*state.lasting_tasks, *event.lasting_tasks)[-TASKS_KEPT:]
-    if state.active:
-        state.phase = "running"
-
-
-@_rule(on.Measured)
-def _measured(state: State, event: on.Measured) -> None:
-    state.standing, state.standing_stale = event.standing, False
-    state.first_standing = state.first_standing or event.standing
-
-
-@_rule(on.Compacted)
-def _compacted(state: State, event: on.Compacted) -> None:
-    state.briefed = False
-
-
-@_rule(on.Configured)
-def _configured(state: State, event: on.Configured) -> None:
-    measured_by = {"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal"}
-    state.standing_stale = state.standing_stale or not measured_by.isdisjoint(event.changes)
-    if "max_per_hour" in event.changes and state.wait and state.wait.kind == "rate_limit":
-        _woke(state, on.Woke())
-
-
-@_rule(on.Held)
-def _held(state: State, event: on.Held) -> None:
-    state.position, state.custody, state.released_tree = event.position, "held", None
-    state.standing_stale = state.standing_stale or event.owner_changed
-    state.unsure = event.unsure
-    if event.fresh_start:
-        state.turn, state.disputed = None, False
-        _close_attempt(state)
-    state.seen_trees = circuit_breaker.with_tree(state.seen_trees, event.position.tree)
-
-
-@_rule(on.Released)
-def _released(state: State, event: on.Released) -> None:
-    state.position, state.custody, state.released_tree = event.position, "released", event.tree
-
-
-@_rule(on.Lost)
-def _lost(state: State, event: on.Lost) -> None:
-    if state.custody == "held":
-        state.custody = "lost"
-
-
-@_rule(on.Folded)
-def _folded(state: State, event: on.Folded) -> None:
-    state.agent_messages = (*state.agent_messages, *event.messages)[-REMEMBERED * 4 :]
-
-
-@_rule(on.TurnStarted)
-def _turn_started(state: State, event: on.TurnStarted) -> None:
-    state.turn, state.briefed = event.turn, state.briefed or event.turn.assignment.role == "worker"
-    state.turn_starts = rate_limiter.with_start(state.turn_starts, event.turn.started_at)
-
-
-@_rule(on.TurnEnded)
-def _turn_ended(state: State, event: on.TurnEnded) -> None:
-    if state.turn:
-        state.mail, state.outages_in_a_row = state.mail[state.turn.mail :], 0
-        state.turn = state.turn.model_copy(update={"ended": True, "mail": 0})
-
-
-@_rule(on.TurnDropped)
-def _turn_dropped(state: State, event: on.TurnDropped) -> None:
-    state.turn = None
-    state.waits_in_a_row += not event.outage
-
-
-@_rule(on.Called)
-def _called(state: State, event: on.Called) -> None:
-    state.call = event.call
-
-
-@_rule(on.Spent)
-def _spent(state: State, event: on.Spent) -> None:
-    state.spend += event.spend
-    if event.cursor is None:
-        state.call = None
-    else:
-        state.cursor = event.cursor
-
-
-@_rule(on.Intended)
-def _intended(state: State, event: on.Intended) -> None:
-    state.intent, state.position, state.intent_standing = event.iteration, event.position, event.standing
-
-
-@_rule(on.Abandoned)
-def _abandoned(state: State, event: on.Abandoned) -> None:
-    state.intent = state.intent_standing = None
-
-
-@_rule(on.Concluded)
-def _concluded(state: State, event: on.Concluded) -> None:
-    iteration = event.iteration
-    if iteration.counts:
-        circuit_breaker.count(state, iteration, event.toward_plateau)
-        _count(state, iteration)
-    state.turns_without_worker = 0 if iteration.counts else state.turns_without_worker + 1
-    state.turns, state.outages_in_a_row = state.turns + 1, 0
-    state.position, state.last, state.unreviewed = event.position, iteration, True
-    state.turn = state.intent = state.intent_standing = None
-    for note in iteration.notes:
-        state.warnings = _remember(state.warnings, note, WARNINGS_KEPT)
-
-
-def _count(state: State, iteration: Iteration) -> None:
-    state.iterations, state.waits_in_a_row = iteration.number, 0
-    state.claim = "confirmed" if iteration.confirmed else "blocked" if iteration.blocked else None
+def _conclude_attempt(worker: WorkerState, iteration: Iteration) -> None:
+    worker.waits_in_a_row = 0
+    worker.claim = "confirmed" if iteration.confirmed else "blocked" if iteration.blocked else None
     if iteration.outcome == "repair":
-        state.failed_tree, state.repairs_used = iteration.tree, state.repairs_used + 1
+        worker.failed_tree, worker.repairs_used = iteration.tree, worker.repairs_used + 1
         return
-    _close_attempt(state)
-    if iteration.outcome == "set_aside":
-        state.rejected += 1
-    else:
-        state.standing = state.intent_standing or state.standing
-    if iteration.outcome == "kept":
-        state.kept += 1
-        state.done = _remember(state.done, iteration.summary)
-        state.decisions = _remember(state.decisions, iteration.decisions)
-    elif iteration.summary or iteration.refusal:
+    _close_attempt(worker)
+    if iteration.outcome != "set_aside":
+        worker.measured = worker.intent_measured or worker.measured
+    if iteration.outcome != "kept" and (iteration.summary or iteration.refusal):
         result = iteration.refusal.reason if iteration.refusal else "changed nothing"
-        state.failed_angles = _remember(state.failed_angles, f"{iteration.summary or 'An attempt'}: {result}")
+        worker.failed_angles = _remember(worker.failed_angles, f"{iteration.summary or 'An attempt'}: {result}")
 
 
-def _close_attempt(state: State) -> None:
-    state.failed_tree, state.repairs_used, state.agent_messages, state.unsure = None, 0, (), False
+def _close_attempt(worker: WorkerState) -> None:
+    worker.failed_tree, worker.repairs_used, worker.agent_messages, worker.unsure = None, 0, (), False
 
 
-@_rule(on.SetAside)
-def _set_aside(state: State, event: on.SetAside) -> None:
-    state.rejected += 1
-    state.turn = None
-    _close_attempt(state)
+def _update_question(state: State, key: str, **changes: object) -> None:
+    state.questions = tuple(each.model_copy(update=changes) if each.id == key else each for each in state.questions)
 
 
-@_rule(on.Planned)
-def _planned(state: State, event: on.Planned) -> None:
-    units = {unit.id: unit for unit in (*state.units, *event.units)}
-    state.units = tuple(({key: units[key] for key in event.order if key in units} | units).values())
-    state.memo = state.memo | event.memo
-    if event.progress:
-        state.idle = state.same_failure = state.turns_without_worker = 0
-
-
-@_rule(on.Reviewed)
-def _reviewed(state: State, event: on.Reviewed) -> None:
-    state.unreviewed = False
-
-
-@_rule(on.Asked)
-def _asked(state: State, event: on.Asked) -> None:
-    settled = [each.id for each in state.questions if each.answer is not None and not each.granted]
-    dropped = {*settled[:-ANSWERS_KEPT], event.question.id}
-    state.questions = (*(each for each in state.questions if each.id not in dropped), event.question)
-    state.questions_asked = max(state.questions_asked, int(event.question.id[1:]))
-
-
-@_rule(on.Answered)
-def _answered(state: State, event: on.Answered) -> None:
-    for question in state.questions:
-        if question.id == event.id:
-            state.mail += (f"Answer to {question.id} ({question.text}): {event.text}",)
-    _update_question(state, event.id, answer=event.text, granted=event.granted)
-    state.claim = None if state.claim == "blocked" else state.claim
-
-
-@_rule(on.ConsentUsed)
-def _consent_used(state: State, event: on.ConsentUsed) -> None:
-    _update_question(state, event.id, granted=False, used=True)
-
-
-def _update_question(state: State, question_id: str, **changes: object) -> None:
-    state.questions = tuple(
-        each.model_copy(update=changes) if each.id == question_id else each for each in state.questions
-    )
-
-
-@_rule(on.Steered)
-def _steered(state: State, event: on.Steered) -> None:
-    state.mail += event.mail
-    state.directions = state.directions if event.directions is None else event.directions
-    state.owner_files = state.owner_files | event.owner_files
-
-
-@_rule(on.Warned)
-def _warned(state: State, event: on.Warned) -> None:
-    state.warnings = _remember(state.warnings, event.text, WARNINGS_KEPT)
-
-
-@_rule(on.CycleStarted)
-def _cycle_started(state: State, event: on.CycleStarted) -> None:
-    state.cycle = event.cycle
-    state.trigger_marks = state.trigger_marks | {event.cycle.trigger: event.mark}
-    _woke(state, on.Woke())
-
-
-@_rule(on.CycleEnded)
-def _cycle_ended(state: State, event: on.CycleEnded) -> None:
-    state.cycle, state.claim, state.memo, state.cycles = None, None, {}, state.cycles + 1
-    state.idle = state.same_failure = state.turns_without_worker = 0
+def _remember(earlier: tuple[str, ...], *texts: str, most: int = REMEMBERED) -> tuple[str, ...]:
+    return (*(each for each in earlier if each not in texts), *filter(None, texts))[-most:]

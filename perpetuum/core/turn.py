@@ -47,3 +47,11 @@ class Turn:
     """For each tool that the host denied, the value of `--allow` that would let it through."""
     cut_off: str | None = None
     """Why the watchdog ended the turn, if it did."""
+
+
+class OpenCall(Record):
+    """An agent process whose spend is not counted yet."""
+
+    host: str
+    evidence: str
+    """The folder of its output, relative to the loop's."""

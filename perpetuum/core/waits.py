@@ -1,11 +1,12 @@
 """How long to wait: after an outage, by its class, and when the agent asks to."""
 
+import random
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 
 from perpetuum.core.durations import parse_duration
 from perpetuum.core.events import Ended, Paused, Waited
-from perpetuum.core.state import Wait
+from perpetuum.core.phases import Wait
 from perpetuum.core.text import one_line
 from perpetuum.core.turn import Outage
 
@@ -40,12 +41,8 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
 
 
 def _back_off(first: float, longest: float, earlier: int) -> timedelta:
-    from tenacity import RetryCallState, Retrying, wait_exponential, wait_random
-
-    # The count is kept in the journal, since each try may be made by another process.
-    call = RetryCallState(Retrying(), None, (), {})
-    call.attempt_number = earlier + 1
-    return timedelta(seconds=(wait_exponential(multiplier=first, max=longest) + wait_random(0, first))(call))
+    """The count of tries is in the journal, since each may be made by another process."""
+    return timedelta(seconds=min(first * 2 ** min(earlier, 20), longest) + random.uniform(0, first))
 
 
 def asked_wait(text: str, earlier: int, now: datetime, zone: tzinfo) -> Waited:

@@ -1,6 +1,7 @@
 """The pieces of work: what a turn is asked to do, what it measured and how it came out."""
 
 from datetime import datetime
+from operator import not_
 from typing import Literal
 
 from pydantic import Field
@@ -8,23 +9,32 @@ from pydantic import Field
 from perpetuum.core.record import Record
 from perpetuum.core.turn import Role
 
+UnitStatus = Literal["pending", "active", "done", "skipped", "failed"]
+
 
 class Unit(Record):
     """One item of the plan: a step, an acceptance criterion or a ticket."""
 
     id: str
     title: str
-    status: Literal["pending", "active", "done", "skipped", "failed"] = "pending"
+    status: UnitStatus = "pending"
     criteria: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     note: str = ""
     """Why it stands as it does: its evidence, or what went wrong."""
     facts: dict[str, str] = Field(default_factory=dict)
-    """The mode's own records of this unit."""
+    """As stored; `modes/typed.py` gives them their type."""
+    ticked: bool = Field(default=False, exclude_if=not_)
+    """It was closed by a tick in plan.md, which may be the agent's."""
+    for_checks: bool = Field(default=False, exclude_if=not_)
+    """The criterion that stands for the owner's checks and target."""
 
     @property
     def open(self) -> bool:
         return self.status in ("pending", "active")
+
+    def now(self, status: UnitStatus, note: str, *, ticked: bool = False) -> "Unit":
+        return self.model_copy(update={"status": status, "note": note, "ticked": ticked})
 
 
 class Assignment(Record):
@@ -59,7 +69,7 @@ class CheckResult(Record):
     """Of a red check: equal whenever the failure is the same."""
 
 
-class Standing(Record):
+class Measurements(Record):
     """What the gate measured on one tree."""
 
     checks: tuple[CheckResult, ...] = ()
@@ -117,6 +127,8 @@ class Iteration(Record):
     """A check, a metric or a judge was there to confirm it."""
     doubt: str = ""
     """Why a claim did not stand."""
+    referred: bool = False
+    """The judge put the claim to the owner."""
     proof: str = ""
     """The start of the evidence file that the assignment asked for; empty if none was written."""
     blocked: bool = False
@@ -142,7 +154,19 @@ class Question(Record):
     """The unit that is parked until the answer comes."""
     action: str | None = None
     """For a request for consent: the one command that a yes allows."""
+    approval: bool = False
+    """Like consent, it is given only by a command."""
     answer: str | None = None
     granted: bool = False
     """Consent is given and not yet used."""
     used: bool = False
+
+
+class OpenTurn(Record):
+    assignment: Assignment
+    label: str
+    started_at: datetime
+    mail: int = 0
+    """How many of the loop's messages its brief carried."""
+    ended: bool = False
+    """The agent has stopped, and the gate has yet to rule."""

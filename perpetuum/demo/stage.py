@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.core.errors import Refused
-from perpetuum.ratchet.branches import commit_all, init_repository
+from perpetuum.ratchet.repository import commit_all, init_repository
 from perpetuum.system.installation import own_command, templates_dir
 
 TASK = "Finish the CSV reader: make every test pass, and show an example in the README."

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from perpetuum.doctor.findings import Finding, fault, ok, version_of
-from perpetuum.doctor.plugins import ask, is_ours, not_installed, rival, scratch_home
+from perpetuum.doctor.plugins import ask, is_our_plugin, not_installed, rival, scratch_home
 from perpetuum.hosts.rows import Row, parse, part
 
 NAME = "Claude Code"
@@ -22,7 +22,7 @@ def examine(root: Path, typed_here: bool) -> Iterator[Finding]:
     with scratch_home("CLAUDE_CONFIG_DIR", home, "settings.json", "plugins/*.json") as env:
         yield version_of(NAME, ask(["claude", "--version"], root, env), TESTED, "Run: claude update")
         plugins: list[Row] = json.loads(ask(["claude", "plugin", "list", "--json"], root, env))
-    ours = [plugin for plugin in plugins if is_ours(plugin["id"])]
+    ours = [plugin for plugin in plugins if is_our_plugin(plugin["id"])]
     problems = [*_settings_problems(home, root), *([] if typed_here else _plugin_problems(ours))]
     yield from problems or [ok(f"the plugin and its hooks are enabled in {NAME}")]
     for name in sorted({plugin["id"] for plugin in plugins if plugin not in ours and _hooks_stop(plugin)}):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from perpetuum.doctor.findings import Finding, fault, ok, version_of
-from perpetuum.doctor.plugins import ask, is_ours, not_installed, rival, scratch_home
-from perpetuum.hosts.codex_guard import list_hooks
+from perpetuum.doctor.plugins import ask, is_our_plugin, not_installed, rival, scratch_home
+from perpetuum.hosts.codex.guard import list_hooks
 from perpetuum.hosts.rows import Row, part
 
 NAME = "Codex"
@@ -26,16 +26,16 @@ def examine(root: Path, typed_here: bool) -> Iterator[Finding]:
     if "result" not in answer:
         raise OSError(f"`codex app-server` does not list its hooks. {part(answer, 'error').get('message', '')}")
     hooks = [hook for folder in answer["result"]["data"] for hook in folder["hooks"] if hook.get("pluginId")]
-    ours = [hook for hook in hooks if is_ours(hook["pluginId"])]
+    ours = [hook for hook in hooks if is_our_plugin(hook["pluginId"])]
     yield _our_state(home / "config.toml", ours, off={words[0] for words in features if words[-1:] == ["false"]})
     stopping = {hook["pluginId"] for hook in hooks if hook["eventName"] == "stop" and hook["enabled"]}
-    for name in sorted(name for name in stopping if not is_ours(name)):
+    for name in sorted(name for name in stopping if not is_our_plugin(name)):
         yield rival(NAME, name, f"Turn it off in /plugins, or run: codex plugin remove {name}")
 
 
 def _our_state(config: Path, hooks: list[Row], off: set[str]) -> Finding:
     settings = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config.exists() else {}
-    entries = {name: entry for name, entry in part(settings, "plugins").items() if is_ours(name)}
+    entries = {name: entry for name, entry in part(settings, "plugins").items() if is_our_plugin(name)}
     if not entries and not hooks:
         return not_installed(NAME, INSTALL)
     if features := sorted(off & {"hooks", "plugins"}):

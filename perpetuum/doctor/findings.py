@@ -1,16 +1,14 @@
 """What an examination can find, and how that reads."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from perpetuum.core.text import count_of, one_line
 
 LINE_BYTES = 500
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     level: Literal["ok", "note", "FAULT"]
     """A note is something that only some ways of using perpetuum need."""
     what: str

@@ -28,7 +28,7 @@ def examine_git(folder: Path) -> Iterator[Finding]:
     if not shutil.which("git"):
         yield fault("git is not on PATH.", "Install it: apt install git, or brew install git")
         return
-    from perpetuum.ratchet.branches import git_version, identity_problem
+    from perpetuum.ratchet.repository import git_version, identity_problem
 
     try:
         yield version_of("git", git_version(), TESTED_GIT, "Update it with your package manager.")

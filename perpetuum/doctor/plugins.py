@@ -45,7 +45,7 @@ def ask(command: list[str], cwd: Path, env: dict[str, str]) -> str:
     return done.stdout
 
 
-def is_ours(plugin: str) -> bool:
+def is_our_plugin(plugin: str) -> bool:
     return plugin.partition("@")[0] == "perpetuum"
 
 

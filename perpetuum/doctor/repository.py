@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.doctor.findings import Finding, explained, fault, note, ok
+from perpetuum.execution.process import runs_in
 from perpetuum.liveness import how_to_go_on, why_dead
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.place import Place
@@ -23,7 +22,7 @@ def examine_locks(place: Place, clock: Clock) -> list[Finding]:
     locks += sorted((place.common_dir / "refs").rglob("*.lock"))
     if not (locks := [lock for lock in locks if lock.exists()]):
         return [ok("no stale locks")]
-    if _git_runs_in(place):
+    if runs_in("git", place.root, place.common_dir.parent):
         cure = "Let that git command finish, and close any editor that it waits for."
         return [note(f"A running git may be holding {lock}.", cure) for lock in locks]
     return [_unheld(lock, clock) for lock in locks]
@@ -50,11 +49,3 @@ def _age(lock: Path, clock: Clock) -> float:
     with suppress(FileNotFoundError):
         return clock.now().timestamp() - lock.stat().st_mtime
     return 0
-
-
-def _git_runs_in(place: Place) -> bool:
-    folders = (place.root, place.common_dir.parent)
-    return any(
-        process.info["name"] == "git" and any(map(Path(process.info["cwd"] or "/").is_relative_to, folders))
-        for process in psutil.process_iter(["name", "cwd"])
-    )

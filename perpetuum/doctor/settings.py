@@ -10,7 +10,7 @@ from perpetuum.core.options import overlay, require_coherent
 from perpetuum.doctor.findings import Finding, explained, note, ok
 from perpetuum.recipes.library import load_recipe
 from perpetuum.triggers import cron
-from perpetuum.views.sending import require_known
+from perpetuum.views.sender import require_known
 
 
 def examine_settings(root: Path, values: Mapping[str, object]) -> Finding:

@@ -10,6 +10,7 @@ from perpetuum.core.prompts import render
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, printable, redact
 from perpetuum.core.work import Assignment, Iteration, Unit
+from perpetuum.hosts.table import session_for
 from perpetuum.store.loop import OWNER_FOLDER
 
 SHORT_BYTES = 1199
@@ -44,7 +45,7 @@ def compose(
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
     folder = root / OWNER_FOLDER / contract.name
-    escapes = state.in_session and state.driver is not None and state.driver.host == "codex"
+    escapes = state.in_session and state.driver is not None and session_for(state.driver.host).escapes_briefs
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
     values = {
         **_rules(contract),
@@ -107,7 +108,7 @@ def _rules(contract: Contract) -> dict[str, Any]:
 
 
 def _steering(contract: Contract, state: State, assignment: Assignment) -> dict[str, Any]:
-    pending = [unit for unit in state.units if unit.open and unit.id != assignment.unit]
+    pending = [unit for unit in state.plan.units if unit.open and unit.id != assignment.unit]
     plan = [_plan_line(unit) for unit in pending[:PLAN_LINES]]
     if len(pending) > PLAN_LINES:
         plan.append(f"and {len(pending) - PLAN_LINES} more")
@@ -124,7 +125,7 @@ def _plan_line(unit: Unit) -> str:
 
 
 def _history(contract: Contract, state: State, values: dict[str, Any], lines: int) -> dict[str, Any]:
-    settings, last = contract.settings, state.last if state.last and state.last.counts else None
+    settings, last = contract.settings, state.worker.last if state.worker.last and state.worker.last.counts else None
     refusal = last.refusal if last else None
     new_angle = needs_new_angle(state)
     direction = "lower" if settings.minimize else "higher"
@@ -132,12 +133,16 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
     return {
         "last": _result(last) if last else "",
         "refusal": refusal.model_dump() if refusal else None,
-        "repairing": state.failed_tree is not None,
+        "repairing": state.worker.failed_tree is not None,
         "doubt": last.doubt if last else "",
-        "red_checks": [] if refusal else [check.model_dump() for check in state.standing.checks if not check.green][:3],
-        "metric": "" if state.standing.metric is None else f"{state.standing.metric} ({direction} is better{target})",
+        "red_checks": []
+        if refusal
+        else [check.model_dump() for check in state.worker.measured.checks if not check.green][:3],
+        "metric": ""
+        if state.worker.measured.metric is None
+        else f"{state.worker.measured.metric} ({direction} is better{target})",
         "decisions": state.decisions[-lines:] if values["first"] else (),
-        "failed": state.failed_angles[-lines:] if values["first"] or new_angle or settings.metric else (),
+        "failed": state.worker.failed_angles[-lines:] if values["first"] or new_angle or settings.metric else (),
         "new_angle": new_angle,
         "next": last.next if last and not refusal else "",
     }

@@ -4,20 +4,19 @@ import os
 from contextlib import suppress
 
 from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.execution.process import TAG_PREFIX, lineage
+from perpetuum.hosts.table import HOSTS, session_for
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
-from perpetuum.system.process import MARK_PREFIX, lineage
-
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
 
 
 def refuse_agent(place: Place, clock: Clock) -> None:
     ancestors = dict(lineage())
     variables = {name: value for each in (*ancestors.values(), os.environ) for name, value in each.items()}
     for loop in loops_in(place, clock):
-        if MARK_PREFIX + loop.mark in variables or _drives_us(loop, set(ancestors), variables):
+        if TAG_PREFIX + loop.tag in variables or _drives_us(loop, set(ancestors), variables):
             raise Refused(
                 f"Only the owner controls loops, and this call comes from inside loop {loop.name}. Nothing was "
                 "changed. Owner: use the host's own perpetuum command, or another terminal."
@@ -28,7 +27,7 @@ def _drives_us(loop: Loop, ancestors: set[int], variables: dict[str, str]) -> bo
     with suppress(PerpetuumError):
         state = loop.state
         # An agent whose loop has just been cancelled may still be in its turn.
-        if state.driver and (state.phase != "ended" or state.custody == "held"):
-            in_session = any(state.belongs_to(variables.get(name, "")) for name in SESSION_VARIABLES)
+        if state.driver and (state.phase != "ended" or state.worker.ownership.with_agent):
+            in_session = any(state.belongs_to(variables.get(session_for(host).session_variable, "")) for host in HOSTS)
             return in_session or state.driver.pid in ancestors
     return False

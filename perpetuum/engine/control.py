@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from traceback import format_exception
 
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.options import FIXED, option, overlay, require_coherent, show_value
-from perpetuum.core.state import Driver, State
+from perpetuum.core.phases import Driver
+from perpetuum.core.state import State
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, clear_flags
-from perpetuum.hosts.registry import transcript_for
+from perpetuum.engine.spending import count_orphan
+from perpetuum.execution.process import end_tagged
+from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import in_a_turn, process_lives, why_dead
-from perpetuum.spending import count_orphan
 from perpetuum.store.loop import Loop, sole_writer
-from perpetuum.system.process import end_marked
+from perpetuum.system.files import write_atomically
 
 
 def note_death(loop: Loop) -> None:
@@ -27,21 +30,21 @@ def note_death(loop: Loop) -> None:
 
 def _uncounted(state: State) -> list[on.Spent]:
     """What a session spent in a turn that never reached its Stop hook."""
-    if not (state.driver and state.driver.transcript and state.in_turn):
+    if not (state.driver and state.driver.transcript and state.worker.in_turn):
         return []
-    spend, cursor = transcript_for(state.driver.host).spend_since(Path(state.driver.transcript), state.cursor)
+    spend, cursor = transcript_for(state.driver.host).spend_since(Path(state.driver.transcript), state.worker.cursor)
     return [on.Spent(spend=spend, cursor=cursor)]
 
 
 def cancel(loop: Loop, *, after_current: bool = False) -> None:
     with loop.locked() as state:
-        if after_current and state.active and state.turn:
+        if after_current and state.active and state.worker.turn:
             loop.record(on.StopRequested())
             return
         loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))
     if not process_lives(loop.state.driver):
         count_orphan(loop)
-        end_marked(loop.mark)
+        end_tagged(loop.tag)
     settle(loop)
 
 
@@ -59,7 +62,7 @@ def settle(loop: Loop) -> None:
     """Lets go for a loop that has no driver at work to do so."""
     with suppress(PerpetuumError), sole_writer(loop.place, patience=0):
         if not in_a_turn(loop, loop.state):
-            if loop.state.custody == "held":
+            if loop.state.worker.ownership.with_agent:
                 loop.record(on.Lost())
             Custody(loop).let_go()
             free_checkout(loop)
@@ -67,7 +70,7 @@ def settle(loop: Loop) -> None:
 
 def free_checkout(loop: Loop) -> None:
     if loop.state.phase == "ended":
-        loop.place.unmark(loop.name)
+        loop.place.free(loop.name)
 
 
 def amended(contract: Contract, values: Mapping[str, object], source: str) -> Contract:
@@ -101,3 +104,10 @@ def drives(driver: Driver | None, other: Driver) -> bool:
     if other.kind == "session":  # One session can be opened in a second terminal.
         return bool(other.session) and (driver.session, driver.pid) == (other.session, other.pid)
     return driver == other
+
+
+def pause_for_fault(loop: Loop, why: str, fault: Exception) -> None:
+    """Keeps the traceback, for a bug report."""
+    loop.record(on.Lost(), on.Paused(cause="fault", why=why))
+    with suppress(OSError):
+        write_atomically(loop.folder / "fault.txt", "".join(format_exception(fault)))

@@ -1,149 +1,277 @@
-"""One iteration, from the end of the agent's turn to its verdict: snapshot, gate, then keep, repair or set aside."""
+"""One iteration, for both drivers: read `Engine.iterate`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-from perpetuum.core.commit_message import commit_message, subject
-from perpetuum.core.errors import Interrupted
-from perpetuum.core.events import Abandoned, Intended
-from perpetuum.core.state import OpenTurn
+from perpetuum.core import events as on
+from perpetuum.core.decide import Decision, decide
+from perpetuum.core.errors import CheckoutTrouble, Dispute, Interrupted, Obstacle
+from perpetuum.core.phases import Wait
+from perpetuum.core.questions import ask
 from perpetuum.core.status_block import Report
-from perpetuum.core.text import clip, one_line, printable, redact
-from perpetuum.core.work import Iteration, Refusal
+from perpetuum.core.text import redact
+from perpetuum.core.turn import Outage, Turn
+from perpetuum.core.waits import after_outage
+from perpetuum.core.work import Assignment, OpenTurn
+from perpetuum.engine import briefs, gating, reports, waiting
+from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
-from perpetuum.gate import GUARDING, MEASURING, READING, STEPS, judge, metric
-from perpetuum.gate.trial import Step, Trial
-from perpetuum.ratchet.command import listing
-from perpetuum.ratchet.ratchet import Attempt, CommitRefused, Rewritten
+from perpetuum.engine.flags import read_flags
+from perpetuum.engine.judge import Deferred
+from perpetuum.engine.landing import Landing
+from perpetuum.gate.base import Verdict
+from perpetuum.gate.evaluate import evaluate
+from perpetuum.modes.table import MODES, mode_named
+from perpetuum.steering.sync import sync
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import write_atomically
+from perpetuum.triggers.base import Trigger
+from perpetuum.views.publish import publish, write_checkpoint
+from perpetuum.workspace.in_place import InPlace
 
-FILES_NAMED = 12
-HOOK_OUTPUT_BYTES = 2500
-
-
-def rule_on(custody: Custody, turn: OpenTurn, report: Report, attempt: Attempt) -> None:
-    standing = custody.loop.state.standing
-    trial = Trial(
-        custody.loop, custody.ratchet, attempt, turn.label, standing, standing, custody.stop, turn.assignment, report
-    )
-    trial.notes += attempt.notes
-    refusal = _gate(trial)
-    if refusal is None and trial.attempt.changes:
-        refusal = _keep(custody, trial, turn)
-        if refusal is None:
-            return
-    iteration = _verdict(trial, turn, refusal)
-    if iteration.outcome == "set_aside" and refusal:
-        custody.may_restore(trial.attempt, refusal.reason)
-    _intend(trial, iteration)
-    if iteration.outcome == "set_aside":
-        custody.ratchet.set_aside(trial.attempt, turn.label)
-    custody.conclude(iteration)
+MOST_JUDGE_OUTAGES = 20
+"""About an hour of overload. A pause lasts until the owner is back, so a bad minute must not cause one."""
+MESSAGE_CHARACTERS = 200_000
+EVENT_BYTES = 2 * 1024**2
 
 
-def _gate(trial: Trial) -> Refusal | None:
-    worth_measuring = trial.assignment.role == "worker" and (trial.attempt.changes or trial.report.claim)
-    return (
-        _first_refusal(GUARDING, trial)
-        or (_measure(trial) if worth_measuring else None)
-        or _first_refusal(READING, trial)
-    )
+class Work(NamedTuple):
+    brief: str
+    brief_file: Path
+    assignment: Assignment
 
 
-def _measure(trial: Trial) -> Refusal | None:
-    """What is committed is what passed: where a check reformats the attempt, the result is measured in its turn."""
-    for _ in range(2):
-        tested, trial.standing = trial.attempt, trial.before
-        refusal = next(filter(None, (_examine_and_tidy(step, trial) for step in MEASURING)), None)
-        if trial.attempt.tree == tested.tree:
-            return refusal
-    files = listing({change.path for change in set(tested.changes) ^ set(trial.attempt.changes)})
-    reason = one_line(f"the checks change the attempt's files every time they run: {files}")
-    return refusal or Refusal(step="checks", reason=reason, detail="If these are their output, have git ignore them.")
+@dataclass
+class Engine:
+    """Its caller is the checkout's sole writer."""
 
+    loop: Loop
+    tell: Callable[[str], None]
+    """Shows the owner one line."""
+    triggers: Sequence[Trigger] = ()
+    halted: Callable[[], bool] = lambda: False
+    """The driver wants even a running check to stop."""
+    wanted_back: Callable[[], bool] = lambda: False
+    """The driver wants control back before the next brief or during a wait."""
+    waits_for: Callable[[Wait], bool] = lambda wait: True
+    """Whether this driver sits through such a wait."""
+    starts_cycles: Callable[[], bool] = lambda: True
+    root: Path = Path()
+    """The checkout's top folder, as the agent has to write it."""
 
-def _examine_and_tidy(step: Step, trial: Trial) -> Refusal | None:
-    """After each step, or the agent's tests could rewrite the metric's script just before it runs."""
-    ran_before, trial.ran_commands = trial.ran_commands, False
-    try:
-        return step.examine(trial)
-    finally:
-        if trial.ran_commands:
-            trial.attempt = trial.ratchet.after_checks(trial.attempt, trial.label)
-            trial.notes += trial.attempt.notes
-        trial.ran_commands |= ran_before
+    def __post_init__(self) -> None:
+        self.custody = Custody(self.loop)
 
+    def iterate(self) -> Work | None:
+        """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
+        loop, custody = self.loop, self.custody
+        if loop.state.worker.ownership.unknown or loop.state.worker.intent:  # A process died here.
+            custody.take_hold()
+            self._require_active()
 
-def _first_refusal(steps: Iterable[Step], trial: Trial) -> Refusal | None:
-    return next(filter(None, (step.examine(trial) for step in steps)), None)
+        if turn := self._turn_to_gate():
+            report, attempt = reports.report_of_turn(loop, turn), custody.collect(turn.label)
+            if not reports.drop_if_only_waiting(loop, turn, report, attempt):
+                workspace = InPlace(custody.checkout, attempt, custody.ignored)
+                gate = partial(self._evaluate, workspace, turn, report)
+                landing = Landing(custody, workspace, turn, report)
+                verdict = gate()
+                if verdict.keeps:
+                    verdict = landing.commit(verdict, gate)
+                if not verdict.keeps:
+                    landing.withhold(verdict)
+            self._require_active()
 
-
-def _keep(custody: Custody, trial: Trial, turn: OpenTurn) -> Refusal | None:
-    """The owner's commit hooks have the last word. What they rewrite goes through the gate again, once."""
-    loop = trial.loop
-    for _ in range(2):
-        iteration = _verdict(trial, turn, None)
-        _intend(trial, iteration)
-        message = commit_message(loop.name, iteration, loop.state.agent_messages)
-        try:
-            kept = trial.ratchet.keep(trial.attempt, message, timeout=loop.settings.check_timeout.total_seconds())
-        except CommitRefused as refused:
-            loop.record(Abandoned())
-            trial.attempt = trial.ratchet.after_checks(trial.attempt, trial.label)
-            output = redact(printable(str(refused)))[-HOOK_OUTPUT_BYTES:]
-            return Refusal(step="commit", reason="a commit hook refused it", detail=output)
-        except Rewritten:
-            loop.record(Abandoned())
-            trial.attempt = custody.collect(turn.label)
-            if refusal := _gate(trial):
-                return refusal
-            if not trial.attempt.changes:
-                return Refusal(step="commit", reason="a commit hook undid the change")
-        else:
-            custody.conclude(iteration, kept)
-            return None
-    return Refusal(step="commit", reason="a commit hook changes the files every time it runs")
-
-
-def _intend(trial: Trial, iteration: Iteration) -> None:
-    with trial.loop.locked() as state:
-        if not state.active:
+        decision = self._decide()
+        if isinstance(decision, on.Ended):
+            self.end(decision)
+        elif isinstance(decision, on.Event):
+            loop.record(decision)
+        elif self.wanted_back():
             raise Interrupted
-        trial.loop.record(Intended(iteration=iteration, position=trial.attempt.position, standing=trial.standing))
+        elif isinstance(decision, Wait):
+            self._wait(decision)
+        elif not loop.state.worker.awaits_gate:  # If the judge's wait has just run out, the gate comes first.
+            return self._begin(decision)
+        return None
 
+    def next_work(self) -> Work | None:
+        """Iterates until there is a brief. None: the loop has paused, ended or is wanted back."""
+        loop = self.loop
+        try:
+            while True:
+                self._require_active()
+                try:
+                    if work := self.iterate():
+                        self.publish()
+                        return work
+                except Deferred as deferred:
+                    self._defer(deferred.cause)
+        except Interrupted:
+            pass
+        except Obstacle as obstacle:
+            cure = " Then type `perpetuum resume`." if isinstance(obstacle, CheckoutTrouble) else ""
+            loop.record(
+                on.Paused(cause="disputed" if isinstance(obstacle, Dispute) else "obstacle", why=f"{obstacle}{cure}")
+            )
+        if not loop.state.active and not any(isinstance(event, on.Ended | on.Paused) for _, event in loop.unpublished):
+            self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")  # Another process stopped it.
+        self.let_go()
+        return None
 
-def _verdict(trial: Trial, turn: OpenTurn, refusal: Refusal | None) -> Iteration:
-    state, settings, report, changes = trial.loop.state, trial.settings, trial.report, trial.attempt.changes
-    worker = turn.assignment.role == "worker"
-    on_target = bool(changes) and metric.target_reached(settings, trial.standing.metric)
-    claimed = worker and (report.claim or on_target)
-    # One piece of a task may be done while a check that was red all along waits for a later piece.
-    doubters = (*GUARDING, *READING) if turn.assignment.goal else STEPS
-    measures_agree = bool(settings.check or settings.target is not None) and trial.standing.green
-    doubt = next(filter(None, (step.doubt(trial) for step in doubters)), "") if claimed and not refusal else ""
-    confirmed = claimed and not refusal and not doubt
-    blocked = worker and (report.status == "BLOCKED" or trial.needs_owner)
-    repairable = refusal and refusal.repairable and state.repairs_used < settings.repairs and not blocked
-    number = state.iterations + worker
-    measured = trial.ran_commands and (refusal is None or refusal.step != "checks")
-    return Iteration(
-        number=number,
-        label=turn.label,
-        assignment=turn.assignment,
-        started_at=turn.started_at,
-        outcome="unchanged" if not changes else "kept" if not refusal else "repair" if repairable else "set_aside",
-        tree=trial.attempt.tree,
-        files=tuple(one_line(change.path) for change in changes[:FILES_NAMED]),
-        summary=subject(report.summary, state.agent_messages, number) if changes else report.summary,
-        decisions=report.decisions,
-        next=report.next,
-        claimed=claimed,
-        confirmed=confirmed,
-        verified=confirmed and (measures_agree or judge.rules_on_claim(trial)),
-        doubt=clip(doubt, 2500),
-        proof=trial.proof,
-        blocked=blocked,
-        refusal=refusal,
-        tests_before=trial.before.tests,
-        tests=trial.standing.tests,
-        metric=trial.standing.metric if measured else None,
-        notes=tuple(dict.fromkeys(one_line(note, 400) for note in trial.notes)),
-    )
+    def end_turn(self, turn: Turn, cursor: str | None = None) -> None:
+        """Records the turn. The gate rules on it in `next_work`, so a kill in between loses nothing."""
+        loop, opened = self.loop, self.loop.state.worker.turn
+        events: list[on.Event] = [on.Spent(spend=turn.spend, cursor=cursor), *reports.troubles(turn)]
+        if turn.outage:
+            events += [on.TurnDropped(outage=True), self._after(turn.outage)]
+        elif opened and not opened.ended:
+            write_atomically(loop.evidence(opened.label) / "message.md", redact(turn.message[-MESSAGE_CHARACTERS:]))
+            events.append(on.TurnEnded())
+        loop.record(*events)
+
+    def end(self, ending: on.Ended) -> None:
+        state = self.loop.state
+        if ending.reason not in ("cancelled", "error") and (
+            state.worker.failed_tree or state.worker.turn or state.outages_in_a_row
+        ):
+            self.custody.set_unfinished_aside()
+        self.loop.record(ending)
+
+    def let_go(self) -> None:
+        self.custody.let_go()
+        sync(self.loop)
+        write_checkpoint(self.loop)
+        self.publish()
+        free_checkout(self.loop)
+
+    def publish(self) -> None:
+        for line in publish(self.loop):
+            self.tell(line)
+
+    def brief(self, assignment: Assignment, *, first: bool) -> str:
+        loop = self.loop
+        return briefs.compose(
+            loop.contract,
+            loop.state,
+            assignment,
+            first=first,
+            root=self.root,
+            event=loop.event_text(EVENT_BYTES),
+            save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
+        )
+
+    def _require_active(self) -> None:
+        read_flags(self.loop)
+        if self._stopped():
+            raise Interrupted
+
+    def _stopped(self) -> bool:
+        return not self.loop.state.active or self.halted()
+
+    def _turn_to_gate(self) -> OpenTurn | None:
+        state = self.loop.state
+        waiting_out = (
+            state.wait is not None and state.wait.until is not None and state.wait.until > self.loop.clock.now()
+        )
+        if waiting_out or not state.worker.awaits_gate:
+            return None
+        self._take_up()
+        return self.loop.state.worker.turn  # Gone if the owner has settled a dispute: its changes are theirs now.
+
+    def _evaluate(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
+        loop, terms = self.loop, gating.terms_for(self.loop, turn.assignment, claim=report.claim)
+        notes = workspace.attempt.notes
+        verdict = evaluate(workspace.trees, terms, gating.tools_for(loop, workspace, turn.label, self._stopped))
+        if asked := verdict.referral:
+            with loop.locked() as state:
+                loop.record(
+                    *ask(state, asked.text, options=asked.options, context=asked.context, unit=turn.assignment.unit)
+                )
+        return verdict._replace(notes=(*notes, *verdict.notes))
+
+    def _defer(self, cause: Outage | on.Ended) -> None:
+        if isinstance(cause, on.Ended):
+            self.end(cause)
+        elif self.loop.state.outages_in_a_row >= MOST_JUDGE_OUTAGES:
+            raise Obstacle(f"The judge cannot be reached ({cause.message}), so the attempt is held, uncommitted.")
+        else:
+            self.loop.record(self._after(cause.model_copy(update={"message": f"For the judge: {cause.message}"})))
+
+    def _decide(self) -> Decision:
+        loop = self.loop
+        choice = self._choose()
+        decision = decide(loop.settings, loop.state, choice, loop.clock.now())
+        if (decision is choice or isinstance(decision, on.CycleEnded)) and self._plan_may_be_outdated():
+            self._take_up()
+            decision = decide(loop.settings, loop.state, self._choose(), loop.clock.now())
+        return decision
+
+    def _plan_may_be_outdated(self) -> bool:
+        """A mode that keeps a plan must see the owner's changes to the tree before its choice stands."""
+        state = self.loop.state
+        unseen = state.worker.ownership.with_owner or state.worker.measured_is_stale
+        return unseen and MODES[self.loop.settings.mode].keeps_queue and not self.wanted_back()
+
+    def _choose(self) -> Assignment | on.Ended:
+        loop, mode = self.loop, mode_named(self.loop.settings.mode)
+        with loop.locked() as state:
+            if state.worker.unreviewed and state.worker.last:
+                loop.record(*reports.review(loop, mode, state.worker.last), on.Reviewed())
+        sync(loop)
+        with loop.locked() as state:
+            if state.worker.failed_tree and state.worker.last:
+                return state.worker.last.assignment
+            if state.cycle or not loop.settings.triggered:
+                loop.record(*mode.prepare(loop.contract, state))
+            return mode.choose(loop.contract, loop.state)
+
+    def _wait(self, wait: Wait) -> None:
+        loop, until = self.loop, wait.until
+        if wait.kind == "trigger":
+            self.custody.let_go()
+            if self.starts_cycles() and waiting.start_cycle_if_due(loop, self.triggers):
+                return
+            until = waiting.next_look(loop, self.triggers)
+            # A poll's next look is not the time of the next cycle, and would fill the journal.
+            wait = wait.model_copy(update={"until": None if loop.settings.when else until})
+        waiting.announce(loop, wait)
+        if loop.unpublished:
+            self.let_go()
+        if not self.waits_for(wait):
+            raise Interrupted
+        waiting.sleep_until(loop, until, lambda: self.halted() or self.wanted_back() or self._news(wait))
+
+    def _news(self, wait: Wait) -> bool:
+        marks = self.loop.state.trigger_marks
+        return wait.kind == "trigger" and any(each.has_news(marks.get(each.name)) for each in self.triggers)
+
+    def _take_up(self) -> None:
+        if self.loop.state.wait:
+            self.loop.record(on.Woke())
+        self.custody.take_hold()
+        gating.measure_again_if_stale(self.custody, self._stopped)
+
+    def _begin(self, assignment: Assignment) -> Work:
+        loop = self.loop
+        self._take_up()
+        self.custody.require_restored()
+        if assignment.proof:
+            (loop.place.root / gating.proof_file(loop)).unlink(missing_ok=True)
+        with loop.locked() as state:
+            if not state.active:
+                raise Interrupted
+            worker = assignment.role == "worker"
+            label = str(state.iterations + 1) if worker else f"{state.iterations}-{assignment.role}-{state.turns + 1}"
+            brief = self.brief(assignment, first=not (state.in_session and state.worker.briefed))
+            write_atomically(brief_file := loop.evidence(label) / "brief.md", brief + "\n")
+            mail = briefs.mail_that_fits(state)
+            turn = OpenTurn(assignment=assignment, label=label, started_at=loop.clock.now(), mail=mail)
+            loop.record(on.TurnStarted(turn=turn))
+        return Work(brief, brief_file, assignment)
+
+    def _after(self, outage: Outage) -> on.Event:
+        return after_outage(outage, self.loop.state.outages_before(crash=outage.crash), self.loop.clock.now())

@@ -3,15 +3,17 @@
 import shlex
 from dataclasses import replace
 
-from perpetuum.core.events import Event, Steered, Warned
+from perpetuum.core.events import Event, Steered, TurnDropped, Warned
 from perpetuum.core.questions import ask
 from perpetuum.core.status_block import Report, read_report
 from perpetuum.core.text import one_line
 from perpetuum.core.transitions import apply_all
 from perpetuum.core.turn import Turn
 from perpetuum.core.waits import asked_wait
-from perpetuum.core.work import Assignment, Iteration
+from perpetuum.core.work import Iteration, OpenTurn
 from perpetuum.modes.base import Mode
+from perpetuum.modes.table import MODES
+from perpetuum.ratchet.attempt import Attempt
 from perpetuum.steering.sync import ticked_off
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail
@@ -27,11 +29,21 @@ def report_of(loop: Loop, label: str) -> Report:
     return read_report(message_of(loop, label), loop.settings.completion_promise)
 
 
-def with_tick(loop: Loop, report: Report, assignment: Assignment) -> Report:
+def report_of_turn(loop: Loop, turn: OpenTurn) -> Report:
     """Many agents keep COMPLETE for the whole goal, and tick their item off instead. That too asks the gate."""
-    unit = assignment.unit if loop.settings.mode == "explore" else None
+    report = report_of(loop, turn.label)
+    unit = turn.assignment.unit if MODES[loop.settings.mode].tick_is_claim else None
     unsaid = not report.claim and not report.question and report.status in (None, "IN_PROGRESS")
     return replace(report, claim=True) if unit and unsaid and ticked_off(loop, unit) else report
+
+
+def drop_if_only_waiting(loop: Loop, turn: OpenTurn, report: Report, attempt: Attempt) -> bool:
+    """Such a turn is no iteration."""
+    if report.status != "WAITING" or attempt.tree not in (loop.state.worker.failed_tree, attempt.position.tree):
+        return False
+    with loop.locked():
+        loop.record(*requests(loop, report, turn.assignment.unit), TurnDropped())
+    return True
 
 
 def troubles(turn: Turn) -> list[Event]:
@@ -53,7 +65,7 @@ def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
     if report.status == "WAITING":
         from tzlocal import get_localzone
 
-        events.append(asked_wait(report.wait, state.waits_in_a_row, loop.clock.now(), get_localzone()))
+        events.append(asked_wait(report.wait, state.worker.waits_in_a_row, loop.clock.now(), get_localzone()))
     return events
 
 

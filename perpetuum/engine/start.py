@@ -9,21 +9,26 @@ from pathlib import Path
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import Obstacle, PerpetuumError, Refused
-from perpetuum.core.state import Driver
+from perpetuum.core.phases import Driver
 from perpetuum.core.text import one_line
+from perpetuum.engine import gating
 from perpetuum.engine.control import drives, note_death
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
-from perpetuum.hosts.registry import transcript_for
+from perpetuum.execution.base import Command
+from perpetuum.execution.local import LocalExecutor
+from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import expired, how_to_go_on, in_a_turn, process_lives
-from perpetuum.ratchet import branches
+from perpetuum.ratchet import handover
+from perpetuum.ratchet.attempt import collect
+from perpetuum.ratchet.repository import require_ready
 from perpetuum.steering.sync import sync
 from perpetuum.store import catalog
-from perpetuum.store.loop import OWNER_FOLDER, Loop, sole_writer
+from perpetuum.store.loop import Loop, make_owner_root, sole_writer
 from perpetuum.store.place import Place
-from perpetuum.system import process
 from perpetuum.system.clock import Clock
-from perpetuum.system.files import read_tail, write_atomically
+from perpetuum.system.files import read_tail
+from perpetuum.workspace import branches
 
 SETUP_SECONDS = 3600
 ELSEWHERE = "give another loop a checkout of its own: perpetuum run --worktree TASK"
@@ -96,29 +101,30 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
     clear_flags(loop, PAUSED, *([STOP_AFTER_CURRENT] if loop.state.phase == "ended" else []))
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""
     with loop.locked() as state:
-        lost = [on.Lost()] if state.custody == "held" and not fresh else []
-        cut_off = [on.TurnDropped(outage=True)] if state.in_turn else []
-        loop.place.mark(loop.name, driver.session)
+        lost = [on.Lost()] if state.worker.ownership.with_agent and not fresh else []
+        cut_off = [on.TurnDropped(outage=True)] if state.worker.in_turn else []
+        loop.place.claim(loop.name, driver.session)
         loop.record(*lost, on.Bound(driver=driver, cursor=cursor), *cut_off)
 
 
 def _measure(loop: Loop, undo: ExitStack) -> None:
     settings, root, custody = loop.settings, loop.place.root, Custody(loop)
     try:
-        custody.ratchet.require_ready()
+        require_ready(custody.checkout)
         if settings.worktree and settings.setup:
             _set_up(loop, settings.setup)
         elif settings.branch and not settings.worktree:
             undo.enter_context(branches.switched_to(root, settings.branch))
-        position, standing = custody.first_baseline()
+        position = handover.baseline(custody.checkout)
+        measured = gating.measure(custody, collect(custody.checkout, position, "baseline"))
     except Obstacle as obstacle:
         raise Refused(str(obstacle)) from obstacle
-    loop.record(on.Held(position=position), on.Measured(standing=standing))
+    loop.record(on.Held(position=position), measured)
 
 
 def _set_up(loop: Loop, command: str) -> None:
     output = loop.evidence("baseline") / "setup.log"
-    finished = process.run(command, cwd=loop.place.root, output=output, mark=loop.mark, timeout=SETUP_SECONDS)
+    finished = LocalExecutor(loop.tag).run(Command(command, loop.place.root, output, SETUP_SECONDS))
     if not finished.ok:
         how = "ran out of time" if finished.cut else f"ended with status {finished.status}"
         raise Refused(f"--setup {how}: {one_line(read_tail(output, 600), 600)} Correct it, and start again.")
@@ -137,5 +143,4 @@ def _new_worktree(home: Place, contract: Contract, undo: ExitStack) -> Place:
 
 def _link_owner_folder(home: Place, loop: Loop) -> None:
     with suppress(OSError, PerpetuumError):
-        write_atomically(home.root / OWNER_FOLDER / ".gitignore", "*\n")
-        (home.root / OWNER_FOLDER / loop.name).symlink_to(loop.make_owner_folder())
+        (make_owner_root(home) / loop.name).symlink_to(loop.make_owner_folder())

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from perpetuum.core.decide import deadline
 from perpetuum.core.events import CycleStarted, Heartbeat, Waited
-from perpetuum.core.state import Cycle, Wait
+from perpetuum.core.phases import Cycle, Wait
 from perpetuum.core.transitions import CLOCK_SLACK
 from perpetuum.engine.flags import flags_changed
 from perpetuum.store.loop import Loop

@@ -1,10 +1,1 @@
-"""The steps that an attempt must pass, cheapest first."""
-
-from perpetuum.gate import checks, guards, judge, metric, proof
-from perpetuum.gate.trial import Step
-
-GUARDING: tuple[Step, ...] = (guards,)
-MEASURING: tuple[Step, ...] = (checks, metric)
-"""These run the owner's commands, which may change the tree."""
-READING: tuple[Step, ...] = (proof, judge)
-STEPS = (*GUARDING, *MEASURING, *READING)
+"""Decides whether an attempt may be kept, and whether a claim of completion stands."""

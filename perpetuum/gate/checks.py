@@ -5,14 +5,14 @@ from dataclasses import replace
 from perpetuum.core.errors import Refused
 from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import CheckResult, Refusal
+from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.check_run import CheckRun, run_check
 from perpetuum.gate.commands import breakdown, measuring, quoted
 from perpetuum.gate.comparison import Comparison
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import excerpt
-from perpetuum.gate.outcomes import PASSED, SKIPPED, Known
-from perpetuum.gate.rulings import Ruling, rule
-from perpetuum.gate.trial import Trial
+from perpetuum.gate.objections import CheckOutcome, rule
+from perpetuum.gate.outcomes import PASSED, SKIPPED, RecordedTests
 
 DETAIL_BYTES = 3000
 EXCERPT_BYTES = 1500
@@ -20,116 +20,115 @@ CHECKS_SHOWN = 4
 DIFF_BYTES = 4 * 1024**2
 
 
-def baseline(trial: Trial) -> None:
-    runs = []
-    if trial.settings.check:
-        with measuring(trial, at_baseline=True):
-            runs = [_first_run(trial, number, command) for number, command in enumerate(trial.settings.check, 1)]
-    if runs and _junit_unwritten(trial, runs):
+def baseline(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    if not terms.settings.check:
+        return verdict
+    with measuring(verdict, tools, at_baseline=True):
+        runs = [_first_run(terms, tools, number, command) for number, command in enumerate(terms.settings.check, 1)]
+    if _junit_unwritten(terms, runs):
         raise Refused(
-            f"The checks passed, but none wrote {trial.settings.junit}. "
+            f"The checks passed, but none wrote {terms.settings.junit}. "
             "Make the test runner write its JUnit XML there, or correct --junit."
         )
-    _record(trial, [_result(trial, Ruling(run, Comparison(run.reported.tests)), Known()) for run in runs])
+    outcomes = (CheckOutcome(run, Comparison(run.reported.tests)) for run in runs)
+    return verdict.having_measured(checks=tuple(_result(tools, each, RecordedTests()) for each in outcomes))
 
 
-def examine(trial: Trial) -> Refusal | None:
-    commands, attempt = trial.settings.check, trial.attempt
+def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    commands, trees = terms.settings.check, verdict.trees
     if not commands:
-        _record(trial, [])
-        return None
-    before = {check.command: check for check in trial.before.checks}
-    known = {command: _known(trial, before.get(command)) for command in commands}
-    edits = Edits(lambda: trial.ratchet.diff(attempt.position.tree, attempt.tree, DIFF_BYTES), attempt.changes)
-    with measuring(trial, at_baseline=False):
-        rulings = [_try(trial, number, each, known[each], edits) for number, each in enumerate(commands, 1)]
-    if not any(each.objection for each in rulings) and _junit_unwritten(trial, [each.run for each in rulings]):
-        rulings[-1] = replace(rulings[-1], objection=f"the checks passed without writing {trial.settings.junit}")
-    _record(trial, [_result(trial, each, known[each.run.command]) for each in rulings])
-    if refused := [each for each in rulings if each.objection][:CHECKS_SHOWN]:
+        return verdict.having_measured(checks=())
+    before = {check.command: check for check in terms.before.checks}
+    known = {command: _known(tools, before.get(command)) for command in commands}
+    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes)
+    with measuring(verdict, tools, at_baseline=False):
+        outcomes = [_try(terms, tools, number, each, known[each], edits) for number, each in enumerate(commands, 1)]
+    if not any(each.objection for each in outcomes) and _junit_unwritten(terms, [each.run for each in outcomes]):
+        outcomes[-1] = replace(outcomes[-1], objection=f"the checks passed without writing {terms.settings.junit}")
+    verdict = verdict.having_measured(checks=tuple(_result(tools, each, known[each.run.command]) for each in outcomes))
+    verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
+    if refused := [each for each in outcomes if each.objection][:CHECKS_SHOWN]:
         detail = "\n\n".join(_detail(each, DETAIL_BYTES // len(refused) - 2) for each in refused)
-        return Refusal(step="checks", reason=one_line(refused[0].objection, 240), detail=detail)
-    for ruling in rulings:
-        trial.notes += _changes_of_note(ruling.comparison)
-    return None
+        return verdict._replace(
+            refusal=Refusal(step="checks", reason=one_line(refused[0].objection, 240), detail=detail)
+        )
+    return verdict.noting(*(note for each in outcomes for note in _changes_of_note(each.comparison)))
 
 
-def doubt(trial: Trial) -> str | None:
-    red = [check for check in trial.standing.checks if not check.green]
+def doubt(verdict: Verdict, terms: Terms) -> str | None:
+    red = [check for check in verdict.measured.checks if not check.green]
     counts = {check.command: f" ({check.passed} of {check.total} tests pass)" for check in red if check.total}
     return "; ".join(f"{quoted(check.command)} still fails{counts.get(check.command, '')}" for check in red) or None
 
 
-def _first_run(trial: Trial, number: int, command: str) -> CheckRun:
-    run = run_check(trial, command, trial.evidence / f"check-{number}.log")
-    if fault := breakdown(run.finished, trial.settings):
+def _first_run(terms: Terms, tools: Tools, number: int, command: str) -> CheckRun:
+    run = run_check(command, terms, tools, tools.evidence / f"check-{number}.log")
+    if fault := breakdown(run.finished, terms.settings):
         raise Refused(f"The check {quoted(command)} {fault[0]}. {fault[1]}\n{excerpt(run.output, 600)}".strip())
-    if run.reported.problem:
-        trial.notes.append(f"{quoted(command)} counts as failing: {run.reported.problem}")
     return run
 
 
-def _try(trial: Trial, number: int, command: str, known: Known, edits: Edits) -> Ruling:
-    first = _rule_on_run(trial, f"check-{number}", command, known, edits)
+def _try(terms: Terms, tools: Tools, number: int, command: str, known: RecordedTests, edits: Edits) -> CheckOutcome:
+    first = _rule_on_run(terms, tools, f"check-{number}", command, known, edits)
     if not first.may_be_chance:
         return first
-    second = _rule_on_run(trial, f"check-{number}-again", command, known, edits)
+    second = _rule_on_run(terms, tools, f"check-{number}-again", command, known, edits)
     run, once, again = second.run, first.comparison.broken, second.comparison.broken
     if once and again and all(_passed(run, name) for name in once) and all(_passed(first.run, name) for name in again):
         # Each of them passed in one of the two runs. The check stays red, but no test has lost its pass.
         rest = replace(known, tests={name: was for name, was in known.tests.items() if name not in again})
-        second = rule(run, rest, edits, trial.settings)
+        second = rule(run, rest, edits, terms.settings)
         second.comparison.tests.update({name: first.run.reported.tests[name] for name in again})
-    if not second.objection:
-        trial.notes.append(f"Flaky: {one_line(', '.join(once + again)) or quoted(command)} failed in one of two runs.")
-    return second
+    return second if second.objection else replace(second, flaky=one_line(", ".join(once + again)) or quoted(command))
 
 
-def _rule_on_run(trial: Trial, name: str, command: str, known: Known, edits: Edits) -> Ruling:
+def _rule_on_run(
+    terms: Terms, tools: Tools, name: str, command: str, known: RecordedTests, edits: Edits
+) -> CheckOutcome:
     """Under -x, a new failing test could hide that a later one broke. Then pytest is made to go on."""
-    ruling = rule(run_check(trial, command, trial.evidence / f"{name}.log"), known, edits, trial.settings)
-    if ruling.objection or not (ruling.comparison.unproven and ruling.run.reported.can_go_on):
-        return ruling
-    whole = run_check(trial, command, trial.evidence / f"{name}-whole.log", go_on=True)
-    return ruling if whole.finished.cut else rule(whole, known, edits, trial.settings)
+    outcome = rule(run_check(command, terms, tools, tools.evidence / f"{name}.log"), known, edits, terms.settings)
+    if outcome.objection or not (outcome.comparison.unproven and outcome.run.reported.can_go_on):
+        return outcome
+    whole = run_check(command, terms, tools, tools.evidence / f"{name}-whole.log", go_on=True)
+    return outcome if whole.finished.cut else rule(whole, known, edits, terms.settings)
 
 
 def _passed(run: CheckRun, test: str) -> bool:
     return set(run.reported.tests.get(test, "")) == {PASSED}
 
 
-def _known(trial: Trial, check: CheckResult | None) -> Known:
+def _known(tools: Tools, check: CheckResult | None) -> RecordedTests:
     if check and check.results:
-        return Known.load(trial.loop.folder / check.results)
-    return Known(locked=bool(check and check.green))
+        return RecordedTests.load(tools.records / check.results)
+    return RecordedTests(locked=bool(check and check.green))
 
 
-def _junit_unwritten(trial: Trial, runs: list[CheckRun]) -> bool:
+def _junit_unwritten(terms: Terms, runs: list[CheckRun]) -> bool:
     """A red check may have failed before it got to its tests."""
-    return bool(trial.settings.junit) and all(run.green and not run.reported.has_junit for run in runs)
+    return bool(terms.settings.junit) and all(run.green and not run.reported.has_junit for run in runs)
 
 
-def _result(trial: Trial, ruling: Ruling, before: Known) -> CheckResult:
-    run, green = ruling.run, ruling.green
+def _result(tools: Tools, outcome: CheckOutcome, before: RecordedTests) -> CheckResult:
+    run, green = outcome.run, outcome.green
     reports = run.reported.reports if green else max(run.reported.reports, before.reports)
     # What a refused attempt did to the tests is shown, but never remembered.
-    now = Known(ruling.comparison.tests, reports, before.locked or green, ruling.comparison.partial)
-    known = before if ruling.objection else now
-    outcomes = "".join((run.reported.tests if ruling.objection else known.tests).values()).replace(SKIPPED, "")
+    now = RecordedTests(outcome.comparison.tests, reports, before.locked or green, outcome.comparison.partial)
+    known = before if outcome.objection else now
+    outcomes = "".join((run.reported.tests if outcome.objection else known.tests).values()).replace(SKIPPED, "")
     return CheckResult(
         command=run.command,
         green=green,
-        results=known.save(trial.loop.folder) if known.tests or known.locked != green else None,
+        results=known.save(tools.records) if known.tests or known.locked != green else None,
         passed=outcomes.count(PASSED) if run.reported.tests else None,
         total=len(outcomes) if run.reported.tests else None,
-        excerpt="" if green else ruling.describe(EXCERPT_BYTES),
-        fingerprint="" if green else ruling.fingerprint(),
+        excerpt="" if green else outcome.describe(EXCERPT_BYTES),
+        fingerprint="" if green else outcome.fingerprint(),
     )
 
 
-def _detail(ruling: Ruling, size: int) -> str:
-    title = f"$ {one_line(ruling.run.command, 120)}\n"
-    return clip(title + ruling.describe(size - len(title.encode())), size)
+def _detail(outcome: CheckOutcome, size: int) -> str:
+    title = f"$ {one_line(outcome.run.command, 120)}\n"
+    return clip(title + outcome.describe(size - len(title.encode())), size)
 
 
 def _changes_of_note(comparison: Comparison) -> list[str]:
@@ -145,7 +144,3 @@ def _changes_of_note(comparison: Comparison) -> list[str]:
         for kind, tests in kinds.items()
         if tests
     ]
-
-
-def _record(trial: Trial, results: list[CheckResult]) -> None:
-    trial.standing = trial.standing.model_copy(update={"checks": tuple(results)})

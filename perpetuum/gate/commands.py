@@ -1,30 +1,42 @@
 """What the checks and the metric share: the care around running the owner's commands, and words for their faults."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.durations import show_duration
+from perpetuum.core.errors import Interrupted
+from perpetuum.core.position import Change
 from perpetuum.core.text import one_line
-from perpetuum.gate import ignored
-from perpetuum.gate.trial import Trial
-from perpetuum.system.process import MAX_OUTPUT_BYTES, Finished
+from perpetuum.execution.base import Command, Finished
+from perpetuum.execution.local import MAX_OUTPUT_BYTES
+from perpetuum.gate.base import Terms, Tools, Verdict
+
+
+def run(line: str, terms: Terms, tools: Tools, output: Path, **how: Any) -> Finished:
+    timeout = terms.settings.check_timeout.total_seconds()
+    finished = tools.executor.run(Command(line, tools.workspace.root, output, timeout, stop=tools.stop, **how))
+    if finished.cut == "stopped":
+        raise Interrupted
+    return finished
 
 
 @contextmanager
-def measuring(trial: Trial, *, at_baseline: bool) -> Iterator[None]:
-    forget_bytecode(trial)
+def measuring(verdict: Verdict, tools: Tools, *, at_baseline: bool) -> Iterator[None]:
+    forget_bytecode(verdict.trees.changes, tools.workspace.root)
     try:
         yield
     finally:
-        forget_bytecode(trial)
-    ignored.Watch(trial.loop, trial.ratchet).after_commands(trial.standing, at_baseline=at_baseline)
+        forget_bytecode(verdict.trees.changes, tools.workspace.root)
+    tools.workspace.ignored.after_commands(verdict.measured, at_baseline=at_baseline)
 
 
-def forget_bytecode(trial: Trial) -> None:
+def forget_bytecode(changes: Sequence[Change], root: Path) -> None:
     """Python trusts bytecode whose source has the same size and second, as a quick edit or restore leaves it."""
-    for source in (trial.root / change.path for change in trial.attempt.changes if change.path.endswith(".py")):
+    for source in (root / change.path for change in changes if change.path.endswith(".py")):
         with suppress(OSError):
             for cached in (source.parent / "__pycache__").glob(f"{glob.escape(source.stem)}.*.pyc"):
                 cached.unlink()

@@ -12,8 +12,8 @@ from perpetuum.gate.outcomes import (
     SKIPPED,
     UNLOADABLE,
     UNREACHED,
-    Known,
-    Reported,
+    RecordedTests,
+    ReportedTests,
     Tests,
     failing,
     is_inside,
@@ -43,7 +43,7 @@ class Comparison:
         self.tests[name] = self.tests.get(name, "") + outcome
 
 
-def compare(known: Known, reported: Reported, edits: Edits) -> Comparison:
+def compare(known: RecordedTests, reported: ReportedTests, edits: Edits) -> Comparison:
     """An early stop is the last explanation tried, or a test that moved would be waited for ever after."""
     whole = _Comparer(known, reported, edits, cut_short=False)
     result = whole.run()
@@ -62,7 +62,7 @@ def guard_unlisted(result: Comparison, files: Iterable[str], edits: Edits) -> No
 
 
 class _Comparer:
-    def __init__(self, known: Known, reported: Reported, edits: Edits, *, cut_short: bool) -> None:
+    def __init__(self, known: RecordedTests, reported: ReportedTests, edits: Edits, *, cut_short: bool) -> None:
         self.known, self.reported, self.edits, self.cut_short = known, reported, edits, cut_short
         self.result = Comparison()
         self.red = bool(failing(reported.tests))

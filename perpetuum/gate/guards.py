@@ -2,49 +2,43 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from perpetuum.core.position import Change
 from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Refusal
-from perpetuum.gate import ignored
+from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.commands import forget_bytecode
-from perpetuum.gate.protection import Protection
-from perpetuum.gate.scripts import unprotected_scripts
-from perpetuum.gate.trial import Trial
-from perpetuum.ratchet.command import listing
-
-__all__ = ["baseline", "doubt", "examine", "unprotected_scripts"]
+from perpetuum.system.files import listing
+from perpetuum.workspace.protection import Protection
 
 LINK_MODES = {"120000", "160000"}
 DETAIL_BYTES = 1500
 
 
-def baseline(trial: Trial) -> None:
-    Protection(trial.settings, trial.root)  # Refuses a bad pattern before any model is called.
-    trial.standing = trial.standing.model_copy(update={"guarded": ignored.Watch(trial.loop, trial.ratchet).baseline()})
+def baseline(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    Protection(terms.settings, tools.workspace.root)  # Refuses a bad pattern before any model is called.
+    return verdict.having_measured(guarded=tools.workspace.ignored.baseline())
 
 
-def examine(trial: Trial) -> Refusal | None:
-    refusal = _trespass(trial) if trial.attempt.changes else None
+def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    changes, root = verdict.trees.changes, tools.workspace.root
+    refusal = _trespass(changes, terms, root) if changes else None
     if refusal:
-        forget_bytecode(trial)
-    if paths := ignored.Watch(trial.loop, trial.ratchet).changed(trial.standing):
+        forget_bytecode(changes, root)
+    if paths := tools.workspace.ignored.changed(verdict.measured):
         reason = one_line(f"changed what is protected, though git ignores it: {listing(paths, 3)}")
-        trial.notes.append(f"No copy was kept of {listing(paths)}, so perpetuum cannot undo that change.")
+        verdict = verdict.noting(f"No copy was kept of {listing(paths)}, so perpetuum cannot undo that change.")
         cure = f"Undo what you did to these. If you did not touch one, leave it alone: {listing(paths, 30)}"
-        return refusal or Refusal(step="guards", reason=reason, detail=one_line(cure, DETAIL_BYTES))
-    return refusal
+        refusal = refusal or Refusal(step="guards", reason=reason, detail=one_line(cure, DETAIL_BYTES))
+    return verdict._replace(refusal=refusal)
 
 
-def doubt(trial: Trial) -> str | None:
-    return None
-
-
-def _trespass(trial: Trial) -> Refusal | None:
-    settings, assignment, changes = trial.settings, trial.assignment, trial.attempt.changes
+def _trespass(changes: Sequence[Change], terms: Terms, root: Path) -> Refusal | None:
+    settings, assignment = terms.settings, terms.assignment
     if assignment.read_only or assignment.role != "worker":
         return _refusal("changed files in a turn that may only read", changes, "Change no file.", repairable=False)
-    protection = Protection(settings, trial.root)
+    protection = Protection(settings, root)
     if found := [change for change in changes if protection.protects(change.path, leads_on=_is_link(change))]:
         return _refusal("changed what is protected", found, "Put these back exactly as they were.")
     if found := [change for change in changes if not protection.in_scope(change.path)]:

@@ -1,15 +1,14 @@
 """The metric ratchet: only a better number is kept."""
 
-import shlex
 from decimal import Decimal
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.work import Refusal
-from perpetuum.gate.commands import breakdown, measuring, quoted
+from perpetuum.gate.base import Terms, Tools, Verdict
+from perpetuum.gate.commands import breakdown, measuring, quoted, run
 from perpetuum.gate.excerpts import excerpt
-from perpetuum.gate.reading import Unreadable, last_number
-from perpetuum.gate.trial import Trial
+from perpetuum.gate.last_number import Unreadable, last_number
 from perpetuum.system.files import read_tail
 
 OUTPUT_BYTES = 256 * 1024
@@ -22,30 +21,30 @@ class NoValue(Exception):
         self.cause, self.cure, self.output = cause, cure, output
 
 
-def baseline(trial: Trial) -> None:
-    _record(trial, None)
-    if command := trial.settings.metric:
-        try:
-            _record(trial, _measure(trial, command, at_baseline=True))
-        except NoValue as fault:
-            raise Refused(f"The metric {quoted(command)} {fault.cause}. {fault.cure}\n{fault.output}".strip()) from None
-
-
-def examine(trial: Trial) -> Refusal | None:
-    settings, best = trial.settings, trial.before.metric
-    if not settings.metric:
-        return None
-    # On the same tree, a failed or unlucky measurement must not move the number to beat.
-    changed = bool(trial.attempt.changes)
-    _record(trial, None if changed else best)
+def baseline(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    if not (command := terms.settings.metric):
+        return verdict
     try:
-        value = _measure(trial, settings.metric, at_baseline=False)
+        return verdict.having_measured(metric=_measure(command, verdict, terms, tools, at_baseline=True))
     except NoValue as fault:
-        return Refusal(step="metric", reason=f"the metric {fault.cause}", detail=fault.output)
+        raise Refused(f"The metric {quoted(command)} {fault.cause}. {fault.cure}\n{fault.output}".strip()) from None
+
+
+def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    settings, best = terms.settings, terms.before.metric
+    if not settings.metric:
+        return verdict
+    # On the same tree, a failed or unlucky measurement must not move the number to beat.
+    changed = bool(verdict.trees.changes)
+    try:
+        value = _measure(settings.metric, verdict, terms, tools, at_baseline=False)
+    except NoValue as fault:
+        refusal = Refusal(step="metric", reason=f"the metric {fault.cause}", detail=fault.output)
+        return verdict.having_measured(metric=None if changed else best)._replace(refusal=refusal)
     if changed or best is None or target_reached(settings, value):
-        _record(trial, value)
+        verdict = verdict.having_measured(metric=value)
     if best is None or not changed:
-        return None
+        return verdict
     # In decimal, as the numbers were printed: in binary, 0.3 - 0.2 falls short of 0.1.
     gain = (Decimal(str(value)) - Decimal(str(best))) * (-1 if settings.minimize else 1)
     if gain <= 0:
@@ -53,12 +52,12 @@ def examine(trial: Trial) -> Refusal | None:
     elif gain < Decimal(str(settings.min_delta)):
         reason = f"the metric is {_shown(value)}, within {_shown(settings.min_delta)} of the best, {_shown(best)}"
     else:
-        return None
-    return Refusal(step="metric", reason=reason, repairable=False)
+        return verdict
+    return verdict._replace(refusal=Refusal(step="metric", reason=reason, repairable=False))
 
 
-def doubt(trial: Trial) -> str | None:
-    settings, value = trial.settings, trial.standing.metric
+def doubt(verdict: Verdict, terms: Terms) -> str | None:
+    settings, value = terms.settings, verdict.measured.metric
     if not settings.metric or settings.target is None or target_reached(settings, value):
         return None
     now = "has no value" if value is None else f"is {_shown(value)}"
@@ -71,22 +70,18 @@ def target_reached(settings: Settings, value: float | None) -> bool:
     return value <= settings.target if settings.minimize else value >= settings.target
 
 
-def _measure(trial: Trial, command: str, *, at_baseline: bool) -> float:
-    output, errors = trial.evidence / "metric.log", trial.evidence / "metric-errors.log"
-    with measuring(trial, at_baseline=at_baseline):
+def _measure(command: str, verdict: Verdict, terms: Terms, tools: Tools, *, at_baseline: bool) -> float:
+    output, errors = tools.evidence / "metric.log", tools.evidence / "metric-errors.log"
+    with measuring(verdict, tools, at_baseline=at_baseline):
         # Warnings and progress bars are full of numbers, so standard error is kept apart.
-        finished = trial.run(f"exec 2>{shlex.quote(str(errors))}\n{command}", output)
-    cause, cure = breakdown(finished, trial.settings) or (f"failed with exit status {finished.status}", CURE)
+        finished = run(command, terms, tools, output, errors=errors)
+    cause, cure = breakdown(finished, terms.settings) or (f"failed with exit status {finished.status}", CURE)
     if finished.ok:
         try:
             return last_number(read_tail(output, OUTPUT_BYTES))
         except Unreadable as fault:
             cause = str(fault)
     raise NoValue(cause, cure, "\n".join(excerpt(path, EXCERPT_BYTES) for path in (output, errors)).strip())
-
-
-def _record(trial: Trial, value: float | None) -> None:
-    trial.standing = trial.standing.model_copy(update={"metric": value})
 
 
 def _shown(value: float) -> str:

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from perpetuum.core.errors import Dispute
-from perpetuum.core.record import FORMAT
-from perpetuum.store.journal import require_known_format
+from perpetuum.core.record import FIRST_FORMAT, require_known_format
 from perpetuum.system.files import write_atomically
 
 PASSED, FAILED, SKIPPED, UNREACHED = "PFSU"
@@ -20,7 +19,7 @@ Tests = dict[str, str]
 
 
 @dataclass
-class Reported:
+class ReportedTests:
     tests: Tests = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
     reports: int = 0
@@ -35,12 +34,14 @@ class Reported:
     bare_skips: set[str] = field(default_factory=set)
     """Skipped with no reason given, which is also how some runners list what they did not reach."""
     has_junit: bool = False
+    counted_files: set[str] = field(default_factory=set)
+    """JUnit files whose tests another reader has heard of, and which must not count twice."""
     problem: str = ""
     """Why the results cannot be believed."""
 
 
 @dataclass(frozen=True)
-class Known:
+class RecordedTests:
     tests: Tests = field(default_factory=dict)
     reports: int = 0
     locked: bool = False
@@ -49,7 +50,7 @@ class Known:
     """The last run stopped short of some of these tests."""
 
     def save(self, folder: Path) -> str:
-        text = json.dumps({"format": FORMAT, **asdict(self)}, sort_keys=True, separators=(",", ":"))
+        text = json.dumps({"format": FIRST_FORMAT, **asdict(self)}, sort_keys=True, separators=(",", ":"))
         name = f"results/{hashlib.sha256(text.encode()).hexdigest()[:24]}.json"
         path = folder / name
         if not path.exists() or path.read_bytes() != text.encode():
@@ -57,11 +58,11 @@ class Known:
         return name
 
     @staticmethod
-    def load(path: Path) -> "Known":
+    def load(path: Path) -> "RecordedTests":
         try:
             record = json.loads(path.read_bytes())
-            require_known_format(record, path)
-            return Known(record["tests"], record["reports"], record["locked"], record.get("partial", False))
+            require_known_format(record["format"], path)
+            return RecordedTests(record["tests"], record["reports"], record["locked"], record.get("partial", False))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise Dispute(
                 f"The record of which tests passed is missing or damaged: {path}. "

@@ -1,36 +1,22 @@
 """Where an assignment asks for evidence, a claim stands only with a file written in that very turn."""
 
-from pathlib import Path
-
 from perpetuum.core.text import clip, printable, redact
-from perpetuum.core.work import Refusal
-from perpetuum.gate.trial import Trial
-from perpetuum.store.loop import Loop
+from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.system.files import read_tail, write_atomically
 
 MOST_BYTES = 1024**2
 EXCERPT_BYTES = 1500
 
 
-def proof_file(loop: Loop) -> Path:
-    """The engine removes it before each turn, so whatever is there afterwards is fresh."""
-    return loop.owner_folder / "proof.md"
+def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    """The engine removes the file before each turn, so whatever is there afterwards is fresh."""
+    path = tools.workspace.root / terms.proof_file
+    if not terms.assignment.proof or not path.is_file() or path.is_symlink():
+        return verdict
+    text = redact(printable(read_tail(path, MOST_BYTES))).strip()
+    write_atomically(tools.evidence / path.name, text)
+    return verdict._replace(proof=clip(text, EXCERPT_BYTES))
 
 
-def baseline(trial: Trial) -> None:
-    return None
-
-
-def examine(trial: Trial) -> Refusal | None:
-    path = proof_file(trial.loop)
-    if trial.assignment.proof and path.is_file() and not path.is_symlink():
-        text = redact(printable(read_tail(path, MOST_BYTES))).strip()
-        write_atomically(trial.evidence / path.name, text)
-        trial.proof = clip(text, EXCERPT_BYTES)
-    return None
-
-
-def doubt(trial: Trial) -> str | None:
-    if trial.assignment.proof and not trial.proof:
-        return f"no evidence was written to {proof_file(trial.loop).relative_to(trial.root)}"
-    return None
+def doubt(verdict: Verdict, terms: Terms) -> str | None:
+    return f"no evidence was written to {terms.proof_file}" if terms.assignment.proof and not verdict.proof else None

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from perpetuum.core.contract import Settings
-from perpetuum.gate.protection import Protection
+from perpetuum.workspace.protection import Protection
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 DEFINED_IN = {

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from perpetuum.core.turn import Outage, Role, Spend, Turn
+from perpetuum.execution.base import Executor
 from perpetuum.system.clock import Clock
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """One fresh agent process."""
 
     role: Role
@@ -19,7 +19,7 @@ class Call:
     cwd: Path
     evidence: Path
     """A folder for the raw output of this call alone."""
-    mark: str
+    executor: Executor
     clock: Clock
     read_only: bool = False
     schema: dict[str, Any] | None = None
@@ -43,6 +43,7 @@ class Agent(Protocol):
     reports_tokens: bool
     reports_cost: bool
     enforces_consent: bool
+    can_be_read_only: bool
 
     def require(self) -> None:
         """Raise `Refused` if the program is missing."""
@@ -96,6 +97,14 @@ class SessionHost(Protocol):
     """A command typed during a turn waits for its end. Otherwise it joins the turn."""
     runs_waker: bool
     """The host itself starts the waker, as a hook. Otherwise we do."""
+    session_variable: str
+    """Holds the session's id in the agent's shell."""
+    folder_variable: str
+    """Holds the folder where the session was opened, if a hook's `cwd` follows the agent's `cd`."""
+    escapes_briefs: bool
+    """A Stop hook's text reaches the model XML-escaped."""
+    process_per_session: bool
+    """A terminal's process drives one session at a time, and starts it without waiting for a prompt."""
 
     def process(self) -> int | None:
         """The host's process, seen from a hook."""

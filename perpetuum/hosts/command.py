@@ -21,6 +21,7 @@ CLOSING = re.compile(r"(END_\w+_STATUS|(?P<promise>^<promise>.*</promise>))[-*`\
 
 class CommandAgent:
     name = "command"
+    can_be_read_only = False
     reports_tokens = False
     reports_cost = False
     enforces_consent = False

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from perpetuum.core.turn import Outage, Spend, Turn
+from perpetuum.execution.base import Command
+from perpetuum.execution.local import MAX_OUTPUT_BYTES
 from perpetuum.hosts.base import Call
-from perpetuum.system import process
 from perpetuum.system.files import read_tail
 
 MAX_ACTIVITY = 100
@@ -95,21 +96,21 @@ class _Watch:
         return self.cut_off is not None
 
 
-def supervise(command: str | Sequence[str], stream: Stream) -> Turn:
+def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
     call, watch = stream.call, _Watch(stream)
+    command = Command(
+        line,
+        cwd=call.cwd,
+        stdin=call.brief,
+        output=stream.output,
+        errors=stream.errors,
+        env={**dict.fromkeys(parent_session()), "PERPETUUM_ROLE": call.role},
+        timeout=call.turn_timeout,
+        stop=watch.should_end,
+        interrupt_first=stream.answers_interrupt,
+    )
     try:
-        finished = process.run(
-            command,
-            cwd=call.cwd,
-            stdin=call.brief,
-            output=stream.output,
-            errors=stream.errors,
-            mark=call.mark,
-            env={**dict.fromkeys(parent_session()), "PERPETUUM_ROLE": call.role},
-            timeout=call.turn_timeout,
-            stop=watch.should_end,
-            interrupt_first=stream.answers_interrupt,
-        )
+        finished = call.executor.run(command)
     except OSError as error:
         return Turn(outage=Outage(kind="crash", message=f"The agent could not be run: {error}"))
     # What an agent prints as we end it counts for its spend alone.
@@ -122,7 +123,7 @@ def supervise(command: str | Sequence[str], stream: Stream) -> Turn:
     else:
         why = {
             "timeout": f"still running after {call.turn_timeout or 0:g}s (--turn-timeout)",
-            "output": f"printed more than {process.MAX_OUTPUT_BYTES // 1024**2} MB",
+            "output": f"printed more than {MAX_OUTPUT_BYTES // 1024**2} MB",
         }.get(finished.cut, watch.cut_off)
         turn = Turn(outage=retrying) if why and retrying else Turn(cut_off=why)
     return replace(turn, spend=stream.spend, denied=stream.denied)

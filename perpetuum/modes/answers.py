@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from perpetuum.core.events import Ended, Event, Planned
+from perpetuum.core.events import Ended, Event
 from perpetuum.core.record import Record
 from perpetuum.core.state import State
 from perpetuum.core.text import last_object, one_line
+from perpetuum.modes.typed import ModeState
 
 MOST_MISREAD = 3
 
@@ -34,8 +35,8 @@ def _joined(value: object) -> object:
     return "; ".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
 
 
-Line = Annotated[str, AfterValidator(_said)]
-Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(max_length=30)]
+Sentence = Annotated[str, AfterValidator(_said)]
+Sentences = Annotated[tuple[Sentence, ...], BeforeValidator(_listed), Field(max_length=30)]
 Remark = Annotated[str, BeforeValidator(_joined), AfterValidator(lambda text: one_line(text, 1500))]
 
 
@@ -43,13 +44,13 @@ class Answer(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Item(Answer):
+class Proposal(Answer):
     """A unit as proposed. A bare string is its title."""
 
-    title: Line
+    title: Sentence
     id: Remark = ""
-    criteria: Lines = ()
-    depends_on: Lines = ()
+    criteria: Sentences = ()
+    depends_on: Sentences = ()
     replaces: Remark = ""
 
     @model_validator(mode="before")
@@ -68,12 +69,12 @@ class Asking(Answer):
         return f"{self.options} Recommended: {self.recommendation}".strip() if self.recommendation else self.options
 
 
-class Finding(Answer):
+class ProofResult(Answer):
     verdict: Annotated[Literal["pass", "fail"], BeforeValidator(_lowered)]
     reason: Remark = ""
 
 
-class Ruling(Asking):
+class Review(Asking):
     verdict: Annotated[Literal["accept", "reject", "escalate"], BeforeValidator(_lowered)]
     reason: Remark = ""
     gaps: Remark = ""
@@ -83,7 +84,7 @@ class Ruling(Asking):
         return one_line(f"{self.reason} {self.gaps}", 1500)
 
     @model_validator(mode="after")
-    def _has_grounds(self) -> "Ruling":
+    def _has_grounds(self) -> "Review":
         if self.verdict != "accept" and not self.grounds:
             raise ValueError(f"{self.verdict} needs a reason")
         return self
@@ -104,15 +105,16 @@ def read(kind: type[A], message: str) -> A:
 
 
 def misread(state: State, why: Unusable) -> list[Event]:
-    return [Planned(memo={"misread": str(int(state.memo.get("misread") or 0) + 1), "problem": one_line(str(why), 400)})]
+    return [ModeState(misread=ModeState.of(state).misread + 1, problem=one_line(str(why), 400)).noted()]
 
 
 def understood(state: State) -> list[Event]:
-    return [Planned(memo={"misread": "", "problem": ""})] if state.memo.get("misread") else []
+    return [ModeState(misread=0, problem="").noted()] if ModeState.of(state).misread else []
 
 
 def given_up(state: State) -> Ended | None:
-    if int(state.memo.get("misread") or 0) < MOST_MISREAD:
+    if (own := ModeState.of(state)).misread < MOST_MISREAD:
         return None
-    why = f"{MOST_MISREAD} answers in a row could not be used. Of the last: {state.memo['problem']}."
-    return Ended(reason="stalled", why=why)
+    return Ended(
+        reason="stalled", why=f"{MOST_MISREAD} answers in a row could not be used. Of the last: {own.problem}."
+    )

@@ -4,15 +4,16 @@ from pydantic import Field
 
 from perpetuum.core.contract import Contract
 from perpetuum.core.events import Ended, Event, Planned, Warned
-from perpetuum.core.plan import TICKED, new_units, title_key
+from perpetuum.core.plan import new_units, title_key
 from perpetuum.core.questions import ask
 from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
 from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
-from perpetuum.modes.answers import Item, Unusable
-from perpetuum.modes.queue import changed, closed, number
+from perpetuum.modes.answers import Proposal, Unusable
+from perpetuum.modes.queue import closed
+from perpetuum.modes.typed import Facts, ModeState
 
 EMPTY_ROUNDS = 2
 """So many planning turns in a row that add nothing end the work."""
@@ -21,8 +22,16 @@ BARREN_ROUNDS = 5
 MOST_ITEMS = 50
 
 
+class Exploration(ModeState):
+    empty: int = 0
+    """Planning turns in a row that added nothing."""
+    rounds: int = 0
+    """Planning turns on `tree`."""
+    tree: str = ""
+
+
 class Gaps(answers.Asking):
-    items: tuple[Item, ...] = Field(max_length=MOST_ITEMS)
+    items: tuple[Proposal, ...] = Field(max_length=MOST_ITEMS)
 
 
 def prepare(contract: Contract, state: State) -> list[Event]:
@@ -31,7 +40,7 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if unit := queue.active(state):
-        proof = bool(unit.facts.get("prove"))
+        proof = Facts.of(unit).prove
         facts = queue.unit_facts(state, unit) | {"prove": "yes" if proof else ""}
         return Assignment(prompt="explore_work", unit=unit.id, goal=queue.goal_of(unit), proof=proof, facts=facts)
     if ending := answers.given_up(state):
@@ -40,13 +49,13 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
         return _ending(contract, state)
     skipped = queue.with_status(state, "skipped")
     facts = {
-        "done": queue.listing(queue.with_status(state, "done")),
-        "skipped": queue.listing((unit for unit in skipped if unit.note != TICKED), 600),
-        "ticked": queue.listing((unit for unit in skipped if unit.note == TICKED), 600),
-        "given_up": queue.listing(queue.with_status(state, "failed"), notes=True),
-        "again": state.memo.get("empty", ""),
+        "done": queue.unit_lines(queue.with_status(state, "done")),
+        "skipped": queue.unit_lines((unit for unit in skipped if not unit.ticked), 600),
+        "ticked": queue.unit_lines((unit for unit in skipped if unit.ticked), 600),
+        "given_up": queue.unit_lines(queue.with_status(state, "failed"), notes=True),
+        "again": str(Exploration.of(state).empty or ""),
         "answers": queue.answers_for(state),
-        "problem": state.memo.get("problem", ""),
+        "problem": Exploration.of(state).problem,
     }
     return Assignment(role="planner", prompt="explore_plan", facts=facts)
 
@@ -60,7 +69,7 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
     except Unusable as why:
         # A session's agent falls back on the block that it ends every other turn with.
         if not (queue.asked_in(state, message) or _claims_no_gap(contract, state, message)):
-            last_try = number(state.memo, "misread") + 1 == answers.MOST_MISREAD
+            last_try = Exploration.of(state).misread + 1 == answers.MOST_MISREAD
             told = [Warned(text=one_line(f"Planning gave no usable answer: {why}.", 400))] if last_try else []
             return [*answers.misread(state, why), *told]
         gaps = Gaps(items=())
@@ -76,30 +85,30 @@ def _start(contract: Contract, state: State) -> list[Event]:
     start = queue.starting(state)
     if start is None:
         return []
-    failed = queue.with_status(state, "failed") if "revivals" in state.memo else []
-    retried = tuple(changed(unit, "pending", "", obstacle=unit.note) for unit in failed)
-    return [start, Planned(units=retried, memo={"empty": "", "rounds": ""})]
+    failed = queue.with_status(state, "failed") if Exploration.of(state).revivals is not None else []
+    retried = (Facts(obstacle=unit.note).onto(unit.now("pending", "")) for unit in failed)
+    return [start, Exploration(empty=0, rounds=0).noted(*retried)]
 
 
 def _notice_change(contract: Contract, state: State) -> list[Event]:
     """What planning failed to find on one tree says nothing of the next, nor of what an answer opens up."""
-    answered = state.memo.get("awaits") and not queue.is_open(state, state.memo["awaits"])
-    if answered:
-        return [Planned(memo={"awaits": "", "empty": "", "rounds": ""})]
-    if state.memo.get("rounds") and state.memo.get("tree") != queue.tree_of(state):
-        return [Planned(memo={"empty": "", "rounds": ""})]
+    own = Exploration.of(state)
+    if own.awaits and not queue.is_open(state, own.awaits):
+        return [Exploration(awaits="", empty=0, rounds=0).noted()]
+    if own.rounds and own.tree != queue.tree_of(state):
+        return [Exploration(empty=0, rounds=0).noted()]
     return []
 
 
 def _add_shortfall(contract: Contract, state: State) -> list[Event]:
     title = queue.shortfall(contract.settings, state)
-    if not title or not _planned_out(state) or any(unit.open for unit in state.units):
+    if not title or not _planned_out(state) or any(unit.open for unit in state.plan.units):
         return []
-    earlier = next((unit for unit in state.units if unit.title == title), None)
+    earlier = next((unit for unit in state.plan.units if unit.title == title), None)
     if earlier and earlier.status != "done":
         return []
     unit = earlier or Unit(id=next(queue.fresh_ids(state)), title=title)
-    return [Planned(units=(changed(unit, "pending", "", green=True),))]
+    return [Planned(units=(Facts(green=True).onto(unit.now("pending", "")),))]
 
 
 def _claim(contract: Contract, state: State) -> list[Event]:
@@ -108,13 +117,13 @@ def _claim(contract: Contract, state: State) -> list[Event]:
 
 
 def _planned_out(state: State) -> bool:
-    nothing_new = number(state.memo, "empty") >= EMPTY_ROUNDS and not state.mail
-    return nothing_new or number(state.memo, "rounds") >= BARREN_ROUNDS
+    nothing_new = Exploration.of(state).empty >= EMPTY_ROUNDS and not state.mail
+    return nothing_new or Exploration.of(state).rounds >= BARREN_ROUNDS
 
 
 def _ending(contract: Contract, state: State) -> Ended:
     settings, failed = contract.settings, queue.with_status(state, "failed")
-    waiting = queue.waiting_on(state, (unit for unit in state.units if unit.open)) or state.memo.get("awaits")
+    waiting = queue.waiting_on(state, (unit for unit in state.plan.units if unit.open)) or Exploration.of(state).awaits
     missing = queue.shortfall(settings, state)
     if settings.triggered and (waiting or failed or missing):
         return Ended(reason="completed", why="Nothing more can be done in this cycle.")
@@ -126,7 +135,7 @@ def _ending(contract: Contract, state: State) -> Ended:
         return Ended(reason="blocked", why=why)
     if missing:
         return Ended(reason="blocked", why=f"The plan is empty, but completion needs a skipped item: {missing}")
-    if number(state.memo, "empty") < EMPTY_ROUNDS and not settings.triggered:
+    if Exploration.of(state).empty < EMPTY_ROUNDS and not settings.triggered:
         return Ended(reason="stalled", why=f"{BARREN_ROUNDS} rounds of planning led to no change.")
     done = count_of(len(queue.with_status(state, "done")), "item")
     return Ended(reason="completed", why=f"{done} done, and planning finds no more.", verified=queue.measured(settings))
@@ -135,7 +144,9 @@ def _ending(contract: Contract, state: State) -> Ended:
 def _claims_no_gap(contract: Contract, state: State, message: str) -> bool:
     """A claim says so. So does a mere status block, from a planner that has been asked again for its list."""
     report = read_report(message, contract.settings.completion_promise)
-    return "{" not in message and (report.claim or (report.status == "IN_PROGRESS" and bool(state.memo.get("misread"))))
+    return "{" not in message and (
+        report.claim or (report.status == "IN_PROGRESS" and bool(Exploration.of(state).misread))
+    )
 
 
 def _read_gaps(message: str) -> Gaps:
@@ -147,7 +158,7 @@ def _read_gaps(message: str) -> Gaps:
             raise
     if len(titles) > MOST_ITEMS:
         raise Unusable(f"it lists more than {MOST_ITEMS} items")
-    return Gaps(items=tuple(Item(title=title) for title in titles if not title.lower().startswith("[x]")))
+    return Gaps(items=tuple(Proposal(title=title) for title in titles if not title.lower().startswith("[x]")))
 
 
 def _list_items(message: str) -> list[str]:
@@ -163,10 +174,10 @@ def _list_items(message: str) -> list[str]:
 
 
 def _refill(state: State, gaps: Gaps, message: str) -> Planned:
-    known = {title_key(unit.title): unit for unit in state.units}
+    known = {title_key(unit.title): unit for unit in state.plan.units}
     items = {title_key(item.title): item for item in gaps.items}
     failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
-    units = list(new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
+    units = list(new_units(state.plan, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
     successors = {}
     for unit in tuple(units):
         if replaced := failed.pop(items[title_key(unit.title)].replaces, None):
@@ -177,38 +188,33 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
         if (old := known.get(key)) and _may_come_back(state, old):
             criteria = item.criteria or old.criteria
             units.append(closed(old.model_copy(update={"criteria": criteria}), "pending", ""))
-    question = queue.asked_as(state, gaps.question)
-    memo = {
-        "empty": "" if units else str(number(state.memo, "empty") + 1),
-        "rounds": str(number(state.memo, "rounds") + 1),
-        "tree": queue.tree_of(state),
-        "awaits": question.id if question else queue.asked_in(state, message) or state.memo.get("awaits", ""),
-    }
-    return Planned(units=tuple(units), memo=memo)
+    question, own = queue.asked_as(state, gaps.question), Exploration.of(state)
+    awaits = question.id if question else queue.asked_in(state, message) or own.awaits
+    empty = 0 if units else own.empty + 1
+    return Exploration(empty=empty, rounds=own.rounds + 1, tree=queue.tree_of(state), awaits=awaits).noted(*units)
 
 
 def _may_come_back(state: State, unit: Unit) -> bool:
     """A chore comes due again in a later cycle, and a tick is only somebody's word."""
     if unit.status == "done":
-        return number(unit.facts, "cycle") < state.cycles
-    return unit.status == "skipped" and unit.note == TICKED
+        return Facts.of(unit).cycle < state.cycles
+    return unit.status == "skipped" and unit.ticked
 
 
 def _review_work(contract: Contract, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
     settings, unit = contract.settings, queue.after_try(unit, iteration)
     if iteration.confirmed:
-        commit = unit.facts.get("commit")
+        commit = Facts.of(unit).commit
         if missing := queue.unmet(settings, state, unit):
-            unit = changed(unit, obstacle=missing)
+            unit = Facts(obstacle=missing).onto(unit)
         elif commit or iteration.proof:
             note = f"Commit {commit}" if commit else f"Needed no change: {iteration.proof}"
-            return [Planned(units=(queue.done(unit, note, cycle=state.cycles),), progress=True)]
+            return [Planned(units=(Facts(cycle=state.cycles).onto(queue.done(unit, note)),), progress=True)]
         elif not iteration.assignment.proof:
-            return [Planned(units=(changed(unit, prove=True, tries=0, obstacle=""),))]
-    elif (awaits := queue.asked_in(state, message)) or queue.parked(state, unit):
-        # Handing an item to the owner moves the queue on, so it does not count toward a stall.
-        return [Planned(units=(changed(unit, tries=0, obstacle="", awaits=awaits),), progress=True)]
+            return [Planned(units=(Facts(prove=True, tries=0, obstacle="").onto(unit),))]
+    elif handed := queue.handed_to_owner(state, unit, message):
+        return handed
     if queue.out_of_tries(settings, unit, iteration):
-        unit = closed(unit, "failed", f"No headway: {unit.facts['obstacle']}")
+        unit = closed(unit, "failed", f"No headway: {Facts.of(unit).obstacle}")
         return [Planned(units=(unit,)), Warned(text=one_line(f"Gave up on {unit.id} {unit.title}. {unit.note}", 400))]
     return [Planned(units=(unit,))]

@@ -11,8 +11,9 @@ from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
 from perpetuum.core.text import clip, one_line, same_words
 from perpetuum.core.transitions import apply_all
-from perpetuum.core.work import Iteration, Question, Unit
+from perpetuum.core.work import Iteration, Question, Unit, UnitStatus
 from perpetuum.modes.answers import Unusable
+from perpetuum.modes.typed import Facts, ModeState
 
 MOST_TRIES = 3
 NOTE_BYTES = 300
@@ -32,65 +33,63 @@ def in_turn(contract: Contract, state: State, *chores: Chore) -> list[Event]:
 
 def starting(state: State) -> Planned | None:
     """What marks a new cycle or a revival as seen; None if there has been neither."""
-    if state.memo.get("revivals") == str(state.revivals):
+    if ModeState.of(state).revivals == state.revivals:
         return None
-    return Planned(memo={"revivals": str(state.revivals), "misread": "", "problem": ""})
-
-
-def number(records: dict[str, str], key: str) -> int:
-    return int(records.get(key) or 0)
+    return ModeState(revivals=state.revivals, misread=0, problem="").noted()
 
 
 def tree_of(state: State) -> str:
-    return state.position.tree[:12] if state.position else ""
+    return state.worker.position.tree[:12] if state.worker.position else ""
 
 
 def head_of(state: State) -> str:
-    return (state.position.head or "")[:12] if state.position else ""
+    return (state.worker.position.head or "")[:12] if state.worker.position else ""
 
 
-def changed(unit: Unit, status: str | None = None, note: str | None = None, **facts: object) -> Unit:
-    """An empty fact is forgotten."""
-    merged = unit.facts | {key: str(value or "") for key, value in facts.items()}
-    update = {"status": status or unit.status, "note": unit.note if note is None else note}
-    return unit.model_copy(update=update | {"facts": {key: value for key, value in merged.items() if value}})
-
-
-def closed(unit: Unit, status: str, note: str, **facts: object) -> Unit:
+def closed(unit: Unit, status: UnitStatus, note: str) -> Unit:
     """Without its working records, which the journal keeps, so that a long plan stays small."""
-    facts = {"description": unit.facts.get("description")} | facts
-    return changed(unit.model_copy(update={"facts": {}}), status, one_line(note, NOTE_BYTES), **facts)
+    bare = unit.model_copy(update={"facts": {}}).now(status, one_line(note, NOTE_BYTES))
+    return Facts(description=Facts.of(unit).description).onto(bare)
 
 
-def done(unit: Unit, note: str, **facts: object) -> Unit:
+def done(unit: Unit, note: str) -> Unit:
     """For good, so its criteria go too."""
-    return closed(unit.model_copy(update={"criteria": (), "depends_on": ()}), "done", note, description="", **facts)
+    return closed(unit.model_copy(update={"criteria": (), "depends_on": (), "facts": {}}), "done", note)
+
+
+def handed_to_owner(state: State, unit: Unit, message: str) -> list[Event]:
+    """If the unit now waits for an answer. That moves the queue on, so it does not count toward a stall."""
+    if (awaits := asked_in(state, message)) or parked(state, unit):
+        return [Planned(units=(Facts(tries=0, obstacle="", awaits=awaits).onto(unit),), progress=True)]
+    return []
 
 
 def fresh_ids(state: State) -> Iterator[str]:
-    taken = (re.fullmatch(rf"{ID_PREFIX}(\d+)", unit.id) for unit in state.units)
+    taken = (re.fullmatch(rf"{ID_PREFIX}(\d+)", unit.id) for unit in state.plan.units)
     return (f"{ID_PREFIX}{each}" for each in count(max((int(found[1]) for found in taken if found), default=0) + 1))
 
 
 def with_status(state: State, status: str) -> list[Unit]:
-    return [unit for unit in state.units if unit.status == status]
+    return [unit for unit in state.plan.units if unit.status == status]
 
 
 def assigned(state: State, iteration: Iteration) -> Unit | None:
     """The turn's unit, unless the owner has closed it meanwhile."""
-    return next((unit for unit in state.units if unit.id == iteration.assignment.unit and unit.open), None)
+    return next((unit for unit in state.plan.units if unit.id == iteration.assignment.unit and unit.open), None)
 
 
 def parked(state: State, unit: Unit) -> bool:
     """A question is asked only once, so a second unit that needs its answer keeps its id."""
-    return state.parked(unit) or is_open(state, unit.facts.get("awaits", ""))
+    return state.parked(unit) or is_open(state, Facts.of(unit).awaits)
 
 
 def startable(state: State) -> list[Unit]:
     """The open units that wait for neither an answer nor a dependency."""
-    unfinished = {unit.id for unit in state.units if unit.status not in ("done", "skipped")}
+    unfinished = {unit.id for unit in state.plan.units if unit.status not in ("done", "skipped")}
     return [
-        unit for unit in state.units if unit.open and unfinished.isdisjoint(unit.depends_on) and not parked(state, unit)
+        unit
+        for unit in state.plan.units
+        if unit.open and unfinished.isdisjoint(unit.depends_on) and not parked(state, unit)
     ]
 
 
@@ -98,7 +97,7 @@ def redirected(state: State, successors: dict[str, str]) -> list[Unit]:
     """The open units that depend on one that has a successor, depending on that instead."""
     return [
         unit.model_copy(update={"depends_on": tuple(successors.get(key, key) for key in unit.depends_on)})
-        for unit in state.units
+        for unit in state.plan.units
         if unit.open and not successors.keys().isdisjoint(unit.depends_on)
     ]
 
@@ -123,13 +122,13 @@ def answers_for(state: State, unit: Unit | None = None) -> str:
         f"- {each.id} {clip(each.text, 200)} Answer: {clip(each.answer, 600)}"
         for each in state.questions
         if each.answer is not None and each.action is None
-        if unit is None or unit.id == each.unit or unit.facts.get("awaits") == each.id
+        if unit is None or unit.id == each.unit or Facts.of(unit).awaits == each.id
     ]
     return "\n".join(mine[-5:])
 
 
 def waiting_on(state: State, units: Iterable[Unit]) -> str:
-    ids = {key for unit in units for key in (unit.id, unit.facts.get("awaits"))} - {None}
+    ids = {key for unit in units for key in (unit.id, Facts.of(unit).awaits)}
     return names(each.id for each in state.open_questions if each.unit in ids or each.id in ids)
 
 
@@ -137,7 +136,7 @@ def names(ids: Iterable[str]) -> str:
     return clip(", ".join(ids), 200)
 
 
-def listing(units: Iterable[Unit], size: int = 1200, *, notes: bool = False) -> str:
+def unit_lines(units: Iterable[Unit], size: int = 1200, *, notes: bool = False) -> str:
     """The latest that fit in `size` bytes."""
     rest, lines = list(units), list[str]()
     while rest and size > 0:
@@ -149,7 +148,7 @@ def listing(units: Iterable[Unit], size: int = 1200, *, notes: bool = False) -> 
 
 
 def goal_of(unit: Unit) -> str:
-    lines = [unit.title, *(f"- {each}" for each in unit.criteria), unit.facts.get("description", "")]
+    lines = [unit.title, *(f"- {each}" for each in unit.criteria), Facts.of(unit).description]
     return clip("\n".join(lines).rstrip(), 4000)
 
 
@@ -157,22 +156,22 @@ def after_try(unit: Unit, iteration: Iteration) -> Unit:
     """Counts the turns since the unit's last kept change, and remembers what stood in the way."""
     obstacle = iteration.doubt or (iteration.refusal.reason if iteration.refusal else "")
     if iteration.outcome == "kept":
-        return changed(unit, tries=0, obstacle=one_line(obstacle, 600), commit=(iteration.commit or "")[:12])
+        return Facts(tries=0, obstacle=one_line(obstacle, 600), commit=(iteration.commit or "")[:12]).onto(unit)
     obstacle = obstacle or f"nothing changed ({iteration.summary or 'no summary'})"
-    return changed(unit, tries=number(unit.facts, "tries") + 1, obstacle=one_line(obstacle, 600))
+    return Facts(tries=Facts.of(unit).tries + 1, obstacle=one_line(obstacle, 600)).onto(unit)
 
 
 def out_of_tries(settings: Settings, unit: Unit, iteration: Iteration) -> bool:
     """A unit is given up before the breaker would end the whole loop over it."""
     most = min(MOST_TRIES, max(settings.stall_after - 1, 1)) if settings.stall_after else MOST_TRIES
-    return iteration.outcome != "repair" and number(unit.facts, "tries") >= most
+    return iteration.outcome != "repair" and Facts.of(unit).tries >= most
 
 
 def shortfall(settings: Settings, state: State) -> str:
     """What code can see is missing from completion, as the title of a unit. Empty if nothing is."""
-    if red := [check.command for check in state.standing.checks if not check.green]:
+    if red := [check.command for check in state.worker.measured.checks if not check.green]:
         return one_line(f"Make this check pass: {red[0]}")
-    metric, target = state.standing.metric, settings.target
+    metric, target = state.worker.measured.metric, settings.target
     if target is not None and (metric is None or (metric > target if settings.minimize else metric < target)):
         return f"Bring the metric to {target:g}"
     return ""
@@ -185,16 +184,16 @@ def measured(settings: Settings) -> bool:
 def claim(settings: Settings, state: State, ready: list[Unit]) -> list[Event]:
     """Makes one of `ready` the only active unit. One that is active already goes before any other."""
     chosen = next((unit for unit in ready if unit.status == "active"), ready[0] if ready else None)
-    units = [changed(unit, "pending") for unit in with_status(state, "active") if unit is not chosen]
+    units = [unit.now("pending", unit.note) for unit in with_status(state, "active") if unit is not chosen]
     if chosen and chosen.status != "active":
-        green = chosen.facts.get("green") or not shortfall(settings, state)
-        units.append(changed(chosen, "active", green=green))
+        green = Facts.of(chosen).green or not shortfall(settings, state)
+        units.append(Facts(green=green).onto(chosen.now("active", chosen.note)))
     return [Planned(units=tuple(units))] if units else []
 
 
 def unmet(settings: Settings, state: State, unit: Unit) -> str:
     """A check may stay red for a later unit's sake, unless all were green when this one began."""
-    return shortfall(settings, state) if unit.facts.get("green") else ""
+    return shortfall(settings, state) if Facts.of(unit).green else ""
 
 
 def active(state: State) -> Unit | None:
@@ -205,15 +204,15 @@ def unit_facts(state: State, unit: Unit) -> dict[str, str]:
     return {
         "unit": unit.id,
         "goal": goal_of(unit),
-        "obstacle": unit.facts.get("obstacle", ""),
+        "obstacle": Facts.of(unit).obstacle,
         "answers": answers_for(state, unit),
     }
 
 
 def await_answer(contract: Contract, state: State, text: str, options: str, context: str) -> list[Event]:
-    """Asks a question that no unit stands for, and notes in the memo that planning waits for it."""
+    """Asks a question that no unit stands for, and notes that planning waits for it."""
     events = ask(state, text, options=options, context=context)
     question = asked_as(apply_all(state, events, state.active_at or contract.created_at), text)
     if question is None:
         raise Unusable("that question is answered already, or too many are open. Decide with what you have")
-    return [*events, Planned(memo={"awaits": question.id})]
+    return [*events, ModeState(awaits=question.id).noted()]

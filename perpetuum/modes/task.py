@@ -13,10 +13,12 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
-    if state.claim == "confirmed" and state.last and not _owed_a_turn(contract.settings, state):
-        how = "and the gate confirmed it" if state.last.verified else "with nothing to check it against"
-        return Ended(reason="completed", why=f"The agent reported the task done, {how}.", verified=state.last.verified)
-    if state.claim == "blocked" and state.open_questions:
+    if state.worker.claim == "confirmed" and state.worker.last and not _owed_a_turn(contract.settings, state):
+        how = "and the gate confirmed it" if state.worker.last.verified else "with nothing to check it against"
+        return Ended(
+            reason="completed", why=f"The agent reported the task done, {how}.", verified=state.worker.last.verified
+        )
+    if state.worker.claim == "blocked" and state.open_questions:
         waiting = ", ".join(question.id for question in state.open_questions)
         return Ended(reason="blocked", why=f"The agent cannot go on without an answer to {waiting}.")
     return Assignment()

@@ -10,16 +10,20 @@ from perpetuum.core.state import State
 from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
-from perpetuum.modes.answers import Finding, Item, Unusable
-from perpetuum.modes.queue import changed, closed, number
+from perpetuum.modes.answers import ProofResult, Proposal, Unusable
+from perpetuum.modes.queue import closed
+from perpetuum.modes.typed import Facts, ModeState
 
 MOST_FIXES = 2
 MOST_CRITERIA = 200
-_CHECKS = "The owner's checks pass, and any target is met"
+
+
+class Verification(ModeState):
+    frozen: bool = False
 
 
 class Criteria(answers.Asking):
-    criteria: tuple[Item, ...] = Field(max_length=MOST_CRITERIA)
+    criteria: tuple[Proposal, ...] = Field(max_length=MOST_CRITERIA)
 
 
 def prepare(contract: Contract, state: State) -> list[Event]:
@@ -28,16 +32,16 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if not _frozen(state):
-        if queue.is_open(state, awaits := state.memo.get("awaits", "")):
+        if queue.is_open(state, awaits := Verification.of(state).awaits):
             return Ended(reason="blocked", why=f"The criteria cannot be drawn up without an answer to {awaits}.")
-        facts = {"answers": queue.answers_for(state), "problem": state.memo.get("problem", "")}
+        facts = {"answers": queue.answers_for(state), "problem": Verification.of(state).problem}
         return answers.given_up(state) or Assignment(role="planner", prompt="verify_criteria", facts=facts)
     unit = queue.active(state)
     if unit is None:
         return _ending(contract.settings, state)
     facts, goal = queue.unit_facts(state, unit), queue.goal_of(unit)
     if _to_fix(contract.settings, unit):
-        facts["evidence"] = unit.facts["evidence"]
+        facts["evidence"] = Facts.of(unit).evidence
         return Assignment(prompt="verify_fix", unit=unit.id, goal=goal, judge_claims=False, facts=facts)
     return Assignment(prompt="verify_prove", unit=unit.id, goal=goal, proof=True, read_only=True, facts=facts)
 
@@ -49,63 +53,65 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
     if unit is None:
         return []
     unit = queue.after_try(unit, iteration)
-    if not iteration.confirmed and ((awaits := queue.asked_in(state, message)) or queue.parked(state, unit)):
-        return [Planned(units=(changed(unit, tries=0, obstacle="", awaits=awaits),), progress=True)]
+    if not iteration.confirmed and (handed := queue.handed_to_owner(state, unit, message)):
+        return handed
     if iteration.assignment.read_only:
         return _review_proof(contract.settings, state, unit, iteration, message)
     if iteration.confirmed or queue.out_of_tries(contract.settings, unit, iteration):
-        unit = changed(unit, evidence="", tries=0, obstacle="", fixes=number(unit.facts, "fixes") + 1)
+        unit = Facts(evidence="", tries=0, obstacle="", fixes=Facts.of(unit).fixes + 1).onto(unit)
         return [Planned(units=(unit,), progress=True)]  # Its proof is due before the breaker may speak.
     return [Planned(units=(unit,))]
 
 
 def _frozen(state: State) -> bool:
-    """The criteria outlast a cycle, though the memo does not."""
-    return bool(state.memo.get("frozen") or state.cycles)
+    """The criteria outlast a cycle, though the mode's state does not."""
+    return bool(Verification.of(state).frozen or state.cycles)
 
 
 def _to_fix(settings: Settings, unit: Unit) -> bool:
-    return settings.fix and "evidence" in unit.facts
+    return settings.fix and bool(Facts.of(unit).evidence)
 
 
 def _start(contract: Contract, state: State) -> list[Event]:
     start = queue.starting(state)
     if start is None:
         return []
-    if "revivals" in state.memo:
-        again = [changed(unit, "pending", evidence="") for unit in queue.with_status(state, "failed")]
+    if Verification.of(state).revivals is not None:
+        again = [Facts(evidence="").onto(unit.now("pending", unit.note)) for unit in queue.with_status(state, "failed")]
     else:
-        again = [closed(unit, "pending", "") for unit in state.units if unit.status in ("done", "failed")]
+        again = [closed(unit, "pending", "") for unit in state.plan.units if unit.status in ("done", "failed")]
     return [start, Planned(units=tuple(again))]
 
 
 def _reopen(contract: Contract, state: State) -> list[Event]:
     """A verdict holds for one tree. Those to be proved again go last, so that several fixes share one new proof."""
     tree = queue.tree_of(state)
-    stale = [unit for unit in state.units if unit.status in ("done", "failed") and unit.facts.get("tree") != tree]
+    stale = [unit for unit in state.plan.units if unit.status in ("done", "failed") and Facts.of(unit).tree != tree]
     if not stale:
         return []
-    units = tuple(changed(unit, "pending", "Reopened by a later change.", evidence="") for unit in stale)
-    return [Planned(units=units, order=tuple(unit.id for unit in state.units if unit.open))]
+    units = tuple(Facts(evidence="").onto(unit.now("pending", "Reopened by a later change.")) for unit in stale)
+    return [Planned(units=units, order=tuple(unit.id for unit in state.plan.units if unit.open))]
 
 
 def _add_shortfall(contract: Contract, state: State) -> list[Event]:
     missing = queue.shortfall(contract.settings, state)
-    settled = _frozen(state) and all(unit.status in ("done", "skipped") for unit in state.units)
-    if not (missing and settled and contract.settings.fix) or any(unit.title == _CHECKS for unit in state.units):
+    settled = _frozen(state) and all(unit.status in ("done", "skipped") for unit in state.plan.units)
+    if not (missing and settled and contract.settings.fix) or any(unit.for_checks for unit in state.plan.units):
         return []
-    unit = Unit(id=next(queue.fresh_ids(state)), title=_CHECKS)
-    return [Planned(units=(changed(unit, evidence=missing),))]
+    unit = Unit(
+        id=next(queue.fresh_ids(state)), title="The owner's checks pass, and any target is met", for_checks=True
+    )
+    return [Planned(units=(Facts(evidence=missing).onto(unit),))]
 
 
 def _claim(contract: Contract, state: State) -> list[Event]:
-    ready = [unit for unit in state.units if unit.open and not queue.parked(state, unit)]
+    ready = [unit for unit in state.plan.units if unit.open and not queue.parked(state, unit)]
     return queue.claim(contract.settings, state, ready[:1]) if _frozen(state) else []
 
 
 def _ending(settings: Settings, state: State) -> Ended:
     proven, failed = queue.with_status(state, "done"), queue.with_status(state, "failed")
-    if waiting := queue.waiting_on(state, (unit for unit in state.units if unit.open)):
+    if waiting := queue.waiting_on(state, (unit for unit in state.plan.units if unit.open)):
         why = f"{len(proven)} proven. All that is left needs an answer to {waiting}."
     elif failed:
         ids = queue.names(unit.id for unit in failed)
@@ -118,9 +124,9 @@ def _ending(settings: Settings, state: State) -> Ended:
     elif not proven:
         why = "Every criterion is skipped, so nothing is proven. Add one: perpetuum nudge ADD TEXT"
     else:
-        skipped = len(state.units) - len(proven)
+        skipped = len(state.plan.units) - len(proven)
         why = f"Every criterion is proven: {len(proven)} in all" + (f", and {skipped} skipped." if skipped else ".")
-        verified = queue.measured(settings) or all(unit.facts.get("judged") for unit in proven)
+        verified = queue.measured(settings) or all(Facts.of(unit).judged for unit in proven)
         return Ended(reason="completed", why=why, verified=verified)
     # Under a trigger the findings are reported, the cycle ends unverified, and the watch goes on.
     return Ended(reason="completed" if settings.triggered else "blocked", why=why)
@@ -128,42 +134,42 @@ def _ending(settings: Settings, state: State) -> Ended:
 
 def _freeze(contract: Contract, state: State, message: str) -> list[Event]:
     if awaits := queue.asked_in(state, message):
-        return [Planned(memo={"awaits": awaits})]
+        return [Verification(awaits=awaits).noted()]
     try:
         answer = answers.read(Criteria, message)
         if answer.question and not answer.criteria:
             return queue.await_answer(contract, state, answer.question, answer.choices, "Drawing up the criteria")
-        if not answer.criteria and not state.units:
+        if not answer.criteria and not state.plan.units:
             raise Unusable("it has no criterion")
     except Unusable as why:
         return answers.misread(state, why)
-    units = new_units(state, (Unit(id="", title=item.title, criteria=item.criteria) for item in answer.criteria))
+    units = new_units(state.plan, (Unit(id="", title=item.title, criteria=item.criteria) for item in answer.criteria))
     asked = ask(state, answer.question, options=answer.choices) if answer.question else []
-    return [*asked, *answers.understood(state), Planned(units=units, memo={"frozen": "yes"})]
+    return [*asked, *answers.understood(state), Verification(frozen=True).noted(*units)]
 
 
 def _review_proof(settings: Settings, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
     try:
         finding = _finding(iteration, message)
     except Unusable as why:
-        unit = changed(unit, obstacle=one_line(str(why), 600))
+        unit = Facts(obstacle=one_line(str(why), 600)).onto(unit)
         if not queue.out_of_tries(settings, unit, iteration):
             return [Planned(units=(unit,))]
         return _fail(settings, state, unit, iteration, f"It could not be proven: {why}", on_evidence=False)
     if finding.verdict == "fail":
         return _fail(settings, state, unit, iteration, finding.reason)
-    if unit.title == _CHECKS and (missing := queue.shortfall(settings, state)):
+    if unit.for_checks and (missing := queue.shortfall(settings, state)):
         return _fail(settings, state, unit, iteration, missing)
     note = f"Proven in iteration {iteration.number}: {iteration.proof}"
-    facts = {"tree": queue.tree_of(state), "fixes": unit.facts.get("fixes"), "judged": iteration.verified}
-    return [Planned(units=(closed(unit, "done", note, **facts),), progress=True)]
+    facts = Facts(tree=queue.tree_of(state), fixes=Facts.of(unit).fixes, judged=iteration.verified)
+    return [Planned(units=(facts.onto(closed(unit, "done", note)),), progress=True)]
 
 
-def _finding(iteration: Iteration, message: str) -> Finding:
+def _finding(iteration: Iteration, message: str) -> ProofResult:
     if iteration.refusal:
         raise Unusable(f"the turn changed files, so its evidence is void ({queue.names(iteration.files)})")
     try:
-        finding = answers.read(Finding, message)
+        finding = answers.read(ProofResult, message)
     except Unusable as why:
         raise Unusable(f"the message gave no verdict: {why}") from None
     if not iteration.proof:
@@ -178,12 +184,12 @@ def _fail(
 ) -> list[Event]:
     evidence = clip(f"{reason}\n{iteration.proof}".strip(), 2500)
     note = one_line(f"Fix needed (iteration {iteration.number}): {evidence}", 1000)
-    unit = changed(unit, note=note, tries=0, obstacle="", tree=queue.tree_of(state))
+    unit = Facts(tries=0, obstacle="", tree=queue.tree_of(state)).onto(unit.now(unit.status, note))
     warning = Warned(text=one_line(f"Iteration {iteration.number} found {unit.id} unmet: {unit.title}. {reason}", 400))
     if not settings.fix:
-        return [Planned(units=(changed(unit, "failed"),), progress=on_evidence), warning]
-    events: list[Event] = [Planned(units=(changed(unit, evidence=evidence),), progress=on_evidence), warning]
-    fixes = number(unit.facts, "fixes")
+        return [Planned(units=(unit.now("failed", note),), progress=on_evidence), warning]
+    events: list[Event] = [Planned(units=(Facts(evidence=evidence).onto(unit),), progress=on_evidence), warning]
+    fixes = Facts.of(unit).fixes
     if fixes and fixes % MOST_FIXES == 0:
         text = (
             f"{unit.id} still fails in iteration {iteration.number}, after {count_of(fixes, 'attempt')} to fix it: "

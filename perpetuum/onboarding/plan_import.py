@@ -1,12 +1,11 @@
 """Turns a PRD, a checklist or one of Ralph's files into a plan, with no model."""
 
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import NamedTuple
 
 from perpetuum.core.errors import Refused
-from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
-from perpetuum.core.state import State
+from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, PlanState, new_units, title_key
 from perpetuum.core.text import one_line, printable
 from perpetuum.core.work import Unit
 from perpetuum.onboarding.checklist import read_markdown
@@ -18,8 +17,7 @@ from perpetuum.steering.markdown import Trouble
 FILE_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
-class ImportedPlan:
+class ImportedPlan(NamedTuple):
     units: tuple[Unit, ...]
     """In priority order, with the ids P1, P2, ..."""
     prose: str | None
@@ -62,7 +60,7 @@ def _units(stories: list[Story]) -> tuple[Unit, ...]:
     if (count := sum(not story.done for story in stories)) > MOST_OPEN_UNITS:
         raise Trouble(f"it has {count:,} open items, and the limit is {MOST_OPEN_UNITS}. Split it")
     _check_dependencies(stories)
-    return new_units(State(), [story.unit() for story in sorted(stories, key=lambda story: story.rank)])
+    return new_units(PlanState(), [story.unit() for story in sorted(stories, key=lambda story: story.rank)])
 
 
 def _distinct(stories: list[Story]) -> list[Story]:

@@ -1,1 +1,1 @@
-"""Snapshots, commits and restores. The only user of GitPython."""
+"""No file is overwritten until a ref holds it, and every iteration's commit passed the gate."""

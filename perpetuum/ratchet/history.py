@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from perpetuum.core.errors import Obstacle
+from perpetuum.core.errors import CheckoutTrouble
 from perpetuum.core.position import Position
-from perpetuum.ratchet.command import Git, readable
+from perpetuum.ratchet.git import Git
+from perpetuum.system.files import readable
 
 OPERATIONS = {
     "rebase-merge": ("A rebase", "git rebase --abort"),
@@ -73,12 +74,12 @@ class History:
 
     def require_branch_of(self, position: Position) -> None:
         if operation := self.unfinished_operation():
-            raise Obstacle(f"{operation}, then type `perpetuum resume`.")
+            raise CheckoutTrouble(f"{operation}.")
         if (branch := readable(self.branch())) != position.branch:
             now, then = (name.removeprefix("refs/heads/") for name in (branch, position.branch))
-            raise Obstacle(
+            raise CheckoutTrouble(
                 f"The checkout moved from {then or 'a detached HEAD'} to {now or 'a detached HEAD'}. "
-                f"Type `git switch {then or f'--detach {position.head}'}`, then `perpetuum resume`."
+                f"Type `git switch {then or f'--detach {position.head}'}`."
             )
 
     def commits(self, since: str | None, tip: str | None) -> list[Commit]:

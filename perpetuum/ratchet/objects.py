@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from perpetuum.core.position import Change
-from perpetuum.ratchet.command import Git, join_paths, readable
+from perpetuum.ratchet.git import Git, join_paths
+from perpetuum.system.files import readable
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 NO_MODE = "000000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     blob: str
 
@@ -27,15 +28,15 @@ class Entry(NamedTuple):
 
 
 class Delta(NamedTuple):
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
 
 
 Deltas = Mapping[str, Delta]
 
 
-def absent(like: str) -> Entry:
-    return Entry(NO_MODE, "0" * len(like))
+def absent(like: str) -> TreeEntry:
+    return TreeEntry(NO_MODE, "0" * len(like))
 
 
 def hasher(kind: str, size: int, like: str) -> "hashlib._Hash":
@@ -47,11 +48,11 @@ def empty_tree(like: str) -> str:
     return hasher("tree", 0, like).hexdigest()
 
 
-def olds(deltas: Deltas, paths: Collection[str] | None = None) -> dict[str, Entry]:
+def olds(deltas: Deltas, paths: Collection[str] | None = None) -> dict[str, TreeEntry]:
     return {path: delta.old for path, delta in deltas.items() if paths is None or path in paths}
 
 
-def news(deltas: Deltas, paths: Collection[str] | None = None) -> dict[str, Entry]:
+def news(deltas: Deltas, paths: Collection[str] | None = None) -> dict[str, TreeEntry]:
     return {path: delta.new for path, delta in deltas.items() if paths is None or path in paths}
 
 
@@ -68,15 +69,6 @@ def copy_index(source: Path, target: Path) -> None:
         before = source.stat()
         shutil.copyfile(source, target)
         os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def signature(path: Path) -> list[int]:
-    """Changes whenever the file does; empty if there is none."""
-    try:
-        found = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
 class Objects:
@@ -111,13 +103,13 @@ class Objects:
         deltas = {}
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_blob, new_blob, _ = header[1:].split()
-            deltas[path] = Delta(Entry(old_mode, old_blob), Entry(new_mode, new_blob))
+            deltas[path] = Delta(TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob))
         return deltas
 
-    def entries(self, tree: str | None) -> dict[str, Entry]:
+    def entries(self, tree: str | None) -> dict[str, TreeEntry]:
         return news(self.diff(None, tree))
 
-    def put(self, index: Path, entries: Mapping[str, Entry]) -> None:
+    def put(self, index: Path, entries: Mapping[str, TreeEntry]) -> None:
         if entries:
             removals_first = sorted(entries.items(), key=lambda item: item[1].exists)
             lines = join_paths(f"{mode} {blob}\t{path}" for path, (mode, blob) in removals_first)
@@ -126,7 +118,7 @@ class Objects:
     def write_tree(self, index: Path) -> str:
         return self.git.line("write-tree", index=index)
 
-    def graft(self, tree: str | None, entries: Mapping[str, Entry]) -> str:
+    def graft(self, tree: str | None, entries: Mapping[str, TreeEntry]) -> str:
         """`tree` with some entries replaced, added or removed."""
         if tree and not entries:
             return tree

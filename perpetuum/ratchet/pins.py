@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from perpetuum.core.position import Position
-from perpetuum.ratchet.command import Git
+from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
 from perpetuum.ratchet.objects import Objects, hasher
 

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from perpetuum.core.errors import Obstacle
-from perpetuum.ratchet.command import Git, listing
-from perpetuum.ratchet.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Delta, Deltas, Entry, Objects, absent
-from perpetuum.ratchet.outside import DRAFT_NAME
+from perpetuum.core.errors import CheckoutTrouble
+from perpetuum.ratchet.exclusions import DRAFT_NAME
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Delta, Deltas, Objects, TreeEntry, absent
 from perpetuum.ratchet.snapshot import Snapshot
+from perpetuum.system.files import listing
 
 CHUNK_BYTES = 1024**2
 
@@ -37,9 +38,8 @@ class Restorer:
         wanted = {path: absent(old.blob) if path in sparse else old for path, (old, _) in deltas.items()}
         replaceable = {path for path, (_, new) in deltas.items() if new.exists and new.mode != SUBMODULE}
         if blocked := [path for path, old in wanted.items() if old.exists and self._blocked(path, old, replaceable)]:
-            raise Obstacle(
-                f"Something that no snapshot holds is in the way of {listing(blocked)}. "
-                "Move it elsewhere, then type `perpetuum resume`."
+            raise CheckoutTrouble(
+                f"Something that no snapshot holds is in the way of {listing(blocked)}. Move it elsewhere."
             )
         for path, entry in wanted.items():
             if entry.mode == SUBMODULE and deltas[path].new.mode == SUBMODULE:
@@ -53,7 +53,7 @@ class Restorer:
         files = {path: entry for path, entry in wanted.items() if entry.mode in (FILE, EXECUTABLE, SYMLINK)}
         self._write(files, self._objects.entries(exact))
 
-    def _blocked(self, path: str, entry: Entry, replaceable: Collection[str]) -> bool:
+    def _blocked(self, path: str, entry: TreeEntry, replaceable: Collection[str]) -> bool:
         for parent in reversed(Path(path).parents[:-1]):
             folder = self._root / parent
             if folder.is_symlink() or folder.is_file():
@@ -82,7 +82,7 @@ class Restorer:
             inner.run("update-ref", f"refs/perpetuum/{self._loop}/{delta.new.blob}", delta.new.blob)
             inner.run("checkout", "--quiet", "--detach", "--no-overwrite-ignore", delta.old.blob)
 
-    def _write(self, files: Mapping[str, Entry], exact: Mapping[str, Entry]) -> None:
+    def _write(self, files: Mapping[str, TreeEntry], exact: Mapping[str, TreeEntry]) -> None:
         if not files:
             return
         pointers = {path for path in self._objects.in_lfs(files) if files[path].mode != SYMLINK and path not in exact}
@@ -130,4 +130,6 @@ def _copy_blob(blobs: IO[bytes], draft: IO[bytes], path: str) -> None:
     while left > 0 and (chunk := blobs.read(min(left, CHUNK_BYTES))):
         left -= draft.write(chunk)
     if left or blobs.read(1) != b"\n":
-        raise Obstacle(f"git cannot read the saved copy of {listing([path])}. Type `git fsck` to see what is damaged.")
+        raise CheckoutTrouble(
+            f"git cannot read the saved copy of {listing([path])}. Type `git fsck` to see what is damaged."
+        )

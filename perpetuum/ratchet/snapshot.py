@@ -2,26 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from perpetuum.ratchet import memo
-from perpetuum.ratchet.command import GitFailed, join_paths
-from perpetuum.ratchet.objects import (
-    EXECUTABLE,
-    FILE,
-    Entry,
-    Objects,
-    absent,
-    copy_index,
-    hasher,
-    news,
-    signature,
-)
-from perpetuum.ratchet.outside import Outside, is_ours, is_within, reason_to_leave_out
+from perpetuum.ratchet.exclusions import Exclusions, is_ours, is_within, reason_to_leave_out
+from perpetuum.ratchet.git import GitFailed, join_paths
+from perpetuum.ratchet.objects import EXECUTABLE, FILE, Objects, TreeEntry, absent, copy_index, hasher, news
+from perpetuum.system import side_files
+from perpetuum.system.files import signature
 
 CONVERTING = {"text", "eol", "crlf", "filter", "ident", "working-tree-encoding"}
 STATUS = ("--porcelain=v2", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
@@ -39,14 +30,14 @@ class Snapshot:
 
 @dataclass
 class _Status:
-    modified: dict[str, Entry] = field(default_factory=dict)
+    modified: dict[str, TreeEntry] = field(default_factory=dict)
     deleted: dict[str, str] = field(default_factory=dict)
     untracked: list[str] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)
     dirty_submodules: list[str] = field(default_factory=list)
 
 
-class Camera:
+class Snapshotter:
     def __init__(self, objects: Objects, owners_index: Path, folder: Path) -> None:
         self._objects = objects
         self._git = objects.git
@@ -54,31 +45,41 @@ class Camera:
         self._owners_index = owners_index
         self._folder = folder
         self.index = folder / "index"
-        self._memo = folder / "snapshot.json"
+        self._cache = folder / "snapshot.json"
 
     def forget(self) -> None:
-        self._memo.unlink(missing_ok=True)
+        self._cache.unlink(missing_ok=True)
 
     def holds(self, tree: str) -> bool:
-        return memo.load(self._memo).get("tree") == tree and self.index.exists()
+        return side_files.load(self._cache).get("tree") == tree and self.index.exists()
 
     def take(self, base: str, *, include: Collection[str] = (), admit_new: bool = True) -> Snapshot:
         """Every path of `base` and `include` as it is on disk, ignored or not, and the new files that may enter."""
-        known = memo.load(self._memo) if self.index.exists() else {}
+        known = side_files.load(self._cache) if self.index.exists() else {}
         if known:
             # What we remember may be damaged or pruned, and a file may vanish while we read it.
             with suppress(GitFailed, FileNotFoundError):
                 return self._take(base, include, admit_new, known)
         return self._take(base, include, admit_new, {})
 
+    def files_outside(self) -> Iterator[str]:
+        """Of the latest snapshot."""
+        for path in self._git.fields("ls-files", "-z", "--others", index=self.index if self.index.exists() else None):
+            if not path.endswith("/"):
+                yield path
+                continue
+            for folder, folders, files in os.walk(self._root / path):  # Git does not look inside a nested repository.
+                folders[:] = [name for name in folders if name != ".git"]
+                yield from (Path(folder, name).relative_to(self._root).as_posix() for name in files)
+
     def _take(self, base: str, include: Collection[str], admit_new: bool, known: dict[str, Any]) -> Snapshot:
-        outside = Outside.load(self._folder)
+        exclusions = Exclusions.load(self._folder)
         if known.get("tree") != base:
             self.forget()
         suspects = self._reseat(known["tree"], base) if known else self._rebuild(base)
         status = self._status()
-        admitted, left_out = self._sort_new(status, outside, include, admit_new)
-        deleted = {path: absent(base) for path in status.deleted if path not in outside.sparse}
+        admitted, left_out = self._sort_new(status, exclusions, include, admit_new)
+        deleted = {path: absent(base) for path in status.deleted if path not in exclusions.sparse}
         tree = base
         if deleted or admitted or status.modified:
             self.forget()
@@ -90,16 +91,16 @@ class Camera:
         suspects |= status.modified | news(self._objects.diff(base, tree))
         converted = self._converted(known.get("converted", {}), suspects)
         exact = known.get("exact") if converted == known.get("converted") else self._exact_tree(converted)
-        if not self._memo.exists() or converted != known.get("converted"):
-            memo.save(self._memo, tree=tree, exact=exact, converted=converted)
+        if not self._cache.exists() or converted != known.get("converted"):
+            side_files.save(self._cache, tree=tree, exact=exact, converted=converted)
         return Snapshot(tree, exact, frozenset(status.ignored), left_out, tuple(status.dirty_submodules))
 
-    def _reseat(self, last: str, base: str) -> dict[str, Entry]:
+    def _reseat(self, last: str, base: str) -> dict[str, TreeEntry]:
         entries = news(self._objects.diff(last, base))
         self._objects.put(self.index, entries)
         return entries
 
-    def _rebuild(self, base: str) -> dict[str, Entry]:
+    def _rebuild(self, base: str) -> dict[str, TreeEntry]:
         """Start from the owner's index, whose timestamps spare us reading every file. Returns what git may convert."""
         self._folder.mkdir(parents=True, exist_ok=True)
         self.index.unlink(missing_ok=True)
@@ -129,11 +130,11 @@ class Camera:
                 if state[1] == "D":
                     status.deleted[path] = blob
                 else:
-                    status.modified[path] = Entry(mode, blob)
+                    status.modified[path] = TreeEntry(mode, blob)
         return status
 
     def _sort_new(
-        self, status: _Status, outside: Outside, include: Collection[str], admit_new: bool
+        self, status: _Status, exclusions: Exclusions, include: Collection[str], admit_new: bool
     ) -> tuple[list[str], dict[str, str]]:
         admitted = [path for path in include if is_within(path, status.ignored) and not is_ours(path)]
         left_out = {}
@@ -141,7 +142,7 @@ class Camera:
             name = path.removesuffix("/")
             if name in include and not is_ours(path):
                 admitted.append(name)
-            elif outside.excludes(path):
+            elif exclusions.excludes(path):
                 continue
             elif not admit_new:
                 left_out[path] = "made by a check"
@@ -159,14 +160,14 @@ class Camera:
         declared = self._git.ask("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$") or ""
         return f"\n{path[:-1]}\0" in declared and bool(self._git.ask("-C", path, "rev-parse", "--verify", "HEAD"))
 
-    def _converted(self, known: dict[str, Any], suspects: dict[str, Entry]) -> dict[str, Any]:
+    def _converted(self, known: dict[str, Any], suspects: dict[str, TreeEntry]) -> dict[str, Any]:
         """For each file whose bytes differ from its blob: its signature, its entry and a blob of its bytes."""
         converted = {}
         for path, record in known.items():
             if path not in suspects and record[0] == signature(self._root / path):
                 converted[path] = record
             else:
-                suspects.setdefault(path, Entry(*record[1]))
+                suspects.setdefault(path, TreeEntry(*record[1]))
         differing = {
             path: signature(self._root / path)
             for path, entry in suspects.items()
@@ -188,5 +189,5 @@ class Camera:
             return hashlib.file_digest(content, lambda: hasher("blob", size, blob)).hexdigest() != blob
 
     def _exact_tree(self, converted: dict[str, Any]) -> str | None:
-        entries = {path: Entry(FILE, record[2]) for path, record in converted.items()}
+        entries = {path: TreeEntry(FILE, record[2]) for path, record in converted.items()}
         return self._objects.graft(None, entries) if entries else None

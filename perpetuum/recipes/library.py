@@ -13,15 +13,14 @@ from perpetuum.core.contract import PROJECT_FOLDER, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.record import Record
 from perpetuum.modes import profile
+from perpetuum.modes.table import MODES
 from perpetuum.recipes.recipe import Recipe
+from perpetuum.system.files import read_text
 from perpetuum.system.installation import templates_dir
-
-__all__ = ["Recipe", "all_recipes", "load_recipe", "locked_prompts"]
 
 FILE_BYTES = 100_000
 RECIPE_LOCKED_AS = "recipe.toml"
 _BUILT_IN = {"range", "dict", "namespace"}
-_PLANNING_MODES = ("explore", "verify", "deliver")  # The name of each one's prompts starts with its own.
 
 R = TypeVar("R", bound=Record)
 
@@ -36,11 +35,14 @@ def all_recipes(root: Path) -> list[Recipe]:
 
 def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dict[str, str]:
     """All the text that a loop will ever take from templates, so that no update changes it."""
-    prompts = {name: _read(path) for name, path in _files(templates_dir() / "prompts", ".md").items()}
+    prompts = {name: read_text(path, FILE_BYTES) for name, path in _files(templates_dir() / "prompts", ".md").items()}
     overrides = [(name, text, f"The recipe {recipe.name}") for name, text in recipe.prompts.items()] if recipe else []
     own = _files(root / PROJECT_FOLDER / "prompts", ".md")
     known = {variable for text in prompts.values() for variable in _variables(text)} if overrides or own else set()
-    for name, text, origin in (*overrides, *((name, _read(path), str(path)) for name, path in own.items())):
+    for name, text, origin in (
+        *overrides,
+        *((name, read_text(path, FILE_BYTES), str(path)) for name, path in own.items()),
+    ):
         if name not in prompts:
             raise Refused(f"{origin} overrides no prompt: none is named {name!r}. {_suggestion(name, prompts)}")
         try:
@@ -50,11 +52,11 @@ def locked_prompts(root: Path, recipe: Recipe | None, settings: Settings) -> dic
         if unknown := _variables(text) - known - _BUILT_IN:
             raise Refused(f"{origin}: no prompt has a variable {min(unknown)!r}. {_suggestion(min(unknown), known)}")
         prompts[name] = text
-    unused = tuple(f"{mode}_" for mode in _PLANNING_MODES if mode != settings.mode)
+    unused = tuple(f"{mode}_" for mode, traits in MODES.items() if traits.keeps_queue and mode != settings.mode)
     locked = {name: text for name, text in prompts.items() if not name.startswith(unused)}
-    if settings.mode == "deliver":
+    if MODES[settings.mode].has_profile:
         path = _named(root, "profile", settings.profile or profile.DEFAULT)
-        locked[profile.LOCKED_AS] = text = _read(path)
+        locked[profile.LOCKED_AS] = text = read_text(path, FILE_BYTES)
         _parse(profile.Profile, path, text)
     elif settings.profile:
         raise Refused("A profile shapes a delivery. Add --mode deliver, or leave --profile out.")
@@ -66,7 +68,7 @@ def _variables(template: str) -> set[str]:
 
 
 def _recipe(path: Path) -> Recipe:
-    text = _read(path)
+    text = read_text(path, FILE_BYTES)
     recipe = _parse(Recipe, path, text, name=path.stem, source=text)
     if stray := recipe.defaults.keys() - recipe.inputs.keys():
         raise Refused(f"{path}: [defaults] has {min(stray)!r}, which is not under [inputs].")
@@ -112,14 +114,3 @@ def _available(root: Path, kind: str) -> dict[str, Path]:
 def _files(folder: Path, suffix: str) -> dict[str, Path]:
     paths = sorted(folder.glob("[!.]*"))  # Editors and file managers leave hidden files beside the real ones.
     return {path.stem: path for path in paths if path.suffix.lower() == suffix}
-
-
-def _read(path: Path) -> str:
-    try:
-        if path.stat().st_size > FILE_BYTES:
-            raise Refused(f"{path} is larger than {FILE_BYTES:,} bytes. Shorten it.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise Refused(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}.") from error

@@ -1,11 +1,11 @@
 """Starts a runner: in this process, or in one that outlives it."""
 
-from perpetuum.core.state import Driver
+from perpetuum.core.phases import Driver
 from perpetuum.engine.start import bind
+from perpetuum.execution import posix, process
 from perpetuum.hosts.watchdog import parent_session
 from perpetuum.runner.runner import Runner, as_driver
 from perpetuum.store.loop import Loop
-from perpetuum.system import posix, process
 from perpetuum.system.installation import own_command
 from perpetuum.triggers import secret
 from perpetuum.views import notices

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
@@ -10,18 +9,18 @@ from typing import Literal
 from perpetuum.core import events as on
 from perpetuum.core.decide import out_of_time
 from perpetuum.core.errors import Refused
-from perpetuum.core.state import EXIT_STATUS, Driver, Wait
+from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
 from perpetuum.core.text import one_line
 from perpetuum.engine import waiting
-from perpetuum.engine.engine import Engine, Work
+from perpetuum.engine.control import pause_for_fault
 from perpetuum.engine.flags import read_flags
-from perpetuum.hosts.base import Call
-from perpetuum.hosts.registry import agent_for
-from perpetuum.spending import run_agent
+from perpetuum.engine.iteration import Engine, Work
+from perpetuum.engine.spending import run_agent
+from perpetuum.execution.process import started_at
+from perpetuum.hosts.table import agent_for
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.installation import guard_command
-from perpetuum.system.process import started_at
-from perpetuum.triggers.registry import open_triggers
+from perpetuum.triggers.table import open_triggers
 from perpetuum.views.progress import Progress
 
 TICK_SITS_THROUGH = timedelta(minutes=2)
@@ -74,7 +73,6 @@ class Runner:
 
     def _take_turn(self, engine: Engine, work: Work) -> None:
         loop, settings = self.loop, self.loop.settings
-        worker = work.assignment.role == "worker"
         stopped = False
 
         def stop() -> bool:
@@ -82,14 +80,11 @@ class Runner:
             stopped = stopped or self._halted() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
             return stopped
 
-        call = Call(
-            role=work.assignment.role,
-            brief=work.brief_file,
-            cwd=loop.place.root,
-            evidence=work.brief_file.parent / "agent",
-            mark=loop.mark,
-            clock=loop.clock,
-            read_only=not worker,
+        turn = run_agent(
+            loop,
+            agent_for(self.me.host, settings.agent_command),
+            work.assignment.role,
+            work.brief_file,
             model=settings.model,
             allow=settings.allow,
             host_args=settings.host_arg,
@@ -97,7 +92,6 @@ class Runner:
             stop=stop,
             on_activity=self.progress.activity,
         )
-        turn = run_agent(loop, agent_for(self.me.host, settings.agent_command), call)
         if stopped:
             loop.record(on.Spent(spend=turn.spend))
         else:
@@ -136,9 +130,7 @@ class Runner:
         known = isinstance(fault, OSError | Refused)
         why = one_line(str(fault) if known else f"A fault in perpetuum itself: {fault!r}", 600)
         try:
-            self.loop.record(on.Lost(), on.Paused(cause="fault", why=why))
+            pause_for_fault(self.loop, why, fault)
             engine.publish()
         except OSError:
             self.progress.line(f"perpetuum paused: {why} Nothing is lost. To go on: perpetuum run")
-        with suppress(OSError):
-            self.loop.note_fault(fault)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from perpetuum.core import events as on
 from perpetuum.core.errors import Refused
-from perpetuum.core.state import Wait
+from perpetuum.core.phases import Wait
 from perpetuum.core.turn import Outage, Spend, Turn
-from perpetuum.engine.engine import Engine
+from perpetuum.engine.iteration import Engine
+from perpetuum.execution import posix
 from perpetuum.liveness import process_lives, stopped_turn
 from perpetuum.session.hook import Hook
 from perpetuum.store.loop import Loop, sole_writer
-from perpetuum.system import posix
 
 LONGEST_WAIT = timedelta(hours=23)
 """A host ends a hook after a day."""
@@ -52,17 +52,17 @@ class Session:
     def drop_turn(self, *events: on.Event) -> None:
         """For a turn that the owner cut short. Its work stays, and is part of the next attempt."""
         spend, cursor = self.spent()
-        cut_off = [on.TurnDropped(outage=True)] if self.loop.state.in_turn else []
+        cut_off = [on.TurnDropped(outage=True)] if self.loop.state.worker.in_turn else []
         self.loop.record(on.Spent(spend=spend, cursor=cursor), *cut_off, *events)
 
     def notice_stopped_turn(self) -> None:
         """An ending that no hook reported. The loop may have been paused or cancelled during the turn."""
-        turn = self.loop.state.turn
+        turn = self.loop.state.worker.turn
         if not (stopped := stopped_turn(self.loop, self.loop.state)):
             return
         with self.writing(patience=0):
             state = self.loop.state
-            if state.turn != turn:
+            if state.worker.turn != turn:
                 return
             if self.hook.clock.now() - stopped.at > JUST_NOW:
                 self.loop.record(on.Lost())  # The owner may have been at the files since.
@@ -82,10 +82,10 @@ class Session:
 
     def _left_holding(self) -> bool:
         state = self.loop.state
-        return state.active and state.custody == "held" and not state.in_turn
+        return state.active and state.worker.holds_between_turns
 
     def spent(self) -> tuple[Spend, str]:
-        return self.hook.transcript.spend_since(self.hook.transcript_path, self.loop.state.cursor)
+        return self.hook.transcript.spend_since(self.hook.transcript_path, self.loop.state.worker.cursor)
 
     def next_brief(self) -> str | None:
         work = self.engine.next_work()

@@ -6,9 +6,10 @@ from contextlib import suppress
 from importlib import import_module
 
 from perpetuum.core.errors import PerpetuumError
-from perpetuum.core.events import Lost, Paused
 from perpetuum.core.text import one_line
+from perpetuum.engine.control import pause_for_fault
 from perpetuum.session.hook import Hook, Output
+from perpetuum.views.publish import publish
 
 HANDLERS = {
     "stop": "stop.on_stop",
@@ -52,9 +53,8 @@ def _after_fault(event: str, hook: Hook, fault: Exception) -> Output:
     with suppress(Exception):
         if event in CARRY_THE_LOOP and (loop := hook.own_loop()) and loop.state.active:
             hook.lines.append(f"The loop has stopped, and nothing is lost. To go on: {hook.host.prefix}resume")
-            loop.record(Lost(), Paused(cause="fault", why=why))
-            loop.note_fault(fault)
-            import_module("perpetuum.views.publish").publish(loop)
+            pause_for_fault(loop, why, fault)
+            publish(loop)
     if event == "prompt" and "perpetuum:" in hook.text("prompt")[:200]:
         reason, hook.lines = hook.shown(), []
         return {"continue": False, "stopReason": reason}

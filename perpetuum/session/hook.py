@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.core.errors import Refused
-from perpetuum.core.state import Driver
+from perpetuum.core.phases import Driver
 from perpetuum.core.text import clip
+from perpetuum.execution.process import started_at
 from perpetuum.hosts.base import SessionHost, Transcript, TranscriptTail
-from perpetuum.hosts.registry import session_for, transcript_for
+from perpetuum.hosts.table import session_for, transcript_for
 from perpetuum.liveness import process_lives
 from perpetuum.store.catalog import active_loop
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock, SystemClock
-from perpetuum.system.process import started_at
 
 SHOWN_BYTES = 9500
 Output = dict[str, Any]
@@ -39,10 +39,6 @@ class Hook:
     def session(self) -> str:
         return self.text("session_id")
 
-    @property
-    def in_claude(self) -> bool:
-        return self.host_name == "claude"
-
     @cached_property
     def host(self) -> SessionHost:
         return session_for(self.host_name)
@@ -60,9 +56,8 @@ class Hook:
 
     @property
     def folder(self) -> Path:
-        """Where the session was opened. Claude Code's `cwd` follows the agent's `cd`."""
-        project = os.environ.get("CLAUDE_PROJECT_DIR") if self.in_claude else None
-        return Path(project or self.text("cwd") or Path.cwd())
+        """Where the session was opened."""
+        return Path(os.environ.get(self.host.folder_variable) or self.text("cwd") or Path.cwd())
 
     @cached_property
     def driver(self) -> Driver:
@@ -88,7 +83,7 @@ class Hook:
         if loop is None or not loop.state.belongs_to(self.session):
             return None
         # `claude --continue` in a second terminal opens the same session beside the one at work.
-        twin = self.in_claude and not self.in_process_of(loop) and process_lives(loop.state.driver)
+        twin = self.host.process_per_session and not self.in_process_of(loop) and process_lives(loop.state.driver)
         return None if twin else loop
 
     def in_process_of(self, loop: Loop) -> bool:

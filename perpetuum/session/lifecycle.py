@@ -26,7 +26,7 @@ def on_pre_compact(hook: Hook) -> str | None:
     state = loop.state
     # The owner could type /compact only because the turn had stopped, whether or not a hook saw that.
     if hook.text("trigger") == "manual" and (state.active or state.pause_cause == "interrupt"):
-        cut_off = state.in_turn and state.phase != "waiting"
+        cut_off = state.worker.in_turn and state.phase != "waiting"
         Session(hook, loop).drop_turn(*([on.Lost()] if cut_off else []), on.Compacted(), on.Resumed())
         start_waker(hook, loop)
     return render(loop.contract.prompts, "compact") if hook.host.queues_commands else None
@@ -39,7 +39,7 @@ def on_session_start(hook: Hook) -> Output | None:
     ours = hook.own_loop() is not None
     if source == "compact":
         return _after_compaction(hook, loop) if ours else None
-    if not ours and hook.in_claude and hook.in_process_of(loop):
+    if not ours and hook.host.process_per_session and hook.in_process_of(loop):
         _close_unseen(loop)
     invited = (ours and hook.host.attended() and not expired(loop, loop.state)) or loop.settings.auto_resume
     if invited and _left_behind(hook, loop) and _take_over(hook, loop):
@@ -60,7 +60,7 @@ def on_session_end(hook: Hook) -> None:
     session = Session(hook, loop)
     session.notice_killed_hook()
     state = loop.state
-    if state.active or state.custody == "held":
+    if state.active or state.worker.ownership.with_agent:
         stopped = stopped_turn(loop, state)
         # After an interruption that no hook saw, the owner may have been at the files for hours.
         unseen = [on.Lost()] if stopped and (stopped.interrupted or hook.host.attended()) else []
@@ -80,10 +80,10 @@ def _close_unseen(loop: Loop) -> None:
 
 def _after_compaction(hook: Hook, loop: Loop) -> Output:
     state, checkpoint = loop.state, write_checkpoint(loop)
-    if not state.turn or state.turn.ended:
+    if not state.worker.turn or state.worker.turn.ended:
         loop.record(on.Compacted())
         return hook.with_context(EVENT, checkpoint)
-    brief = Session(hook, loop).engine.brief(state.turn.assignment, first=True)
+    brief = Session(hook, loop).engine.brief(state.worker.turn.assignment, first=True)
     return hook.with_context(EVENT, render(loop.contract.prompts, "restored", brief=brief, checkpoint=checkpoint))
 
 
@@ -95,7 +95,7 @@ def _left_behind(hook: Hook, loop: Loop) -> bool:
         return False
     gone = not process_lives(driver) or expired(loop, state)
     # Ctrl-C interrupts before it closes. After that, Codex starts no session until the owner types, perhaps an aside.
-    left = (*LEFT, "interrupt") if hook.in_claude else LEFT
+    left = (*LEFT, "interrupt") if hook.host.process_per_session else LEFT
     return state.pause_cause == "closed" or (state.pause_cause in left and gone)
 
 

@@ -2,7 +2,6 @@
 
 import json
 
-from perpetuum.consent.ruling import at_work
 from perpetuum.core.prompts import render
 from perpetuum.core.questions import ask
 from perpetuum.core.text import one_line
@@ -12,7 +11,7 @@ from perpetuum.views.publish import publish
 
 def on_permission_request(hook: Hook) -> Output | None:
     loop = hook.own_loop()
-    if loop is None or not at_work(loop.state):
+    if loop is None or not loop.state.guards_agent:
         return None
     given = hook.payload.get("tool_input") or {}
     subject = given.get("command") or given.get("file_path") or given.get("url") or json.dumps(given)

@@ -41,13 +41,13 @@ def on_prompt(hook: Hook) -> Output | None:
     if text.strip(" \n.!").lower() == "continue" and state.phase != "ended":
         if state.phase == "paused" and not expired(loop, state):
             return _on_command(hook, "resume")
-        if state.active and not state.in_turn:
+        if state.active and not state.worker.in_turn:
             _cut_outage_short(loop)
             return _on_command(hook, WAKE)
     if state.pause_cause == "interrupt":  # The brief that was interrupted is still the last thing that it read.
         loop.record(on.Paused(cause="owner", why=state.why))  # From here on, neither /compact nor --resume goes on.
         return hook.with_context(EVENT, render(loop.contract.prompts, "paused"))
-    if state.active and not state.in_turn:
+    if state.active and not state.worker.in_turn:
         _cut_outage_short(loop)  # This prompt calls the model anyway.
         return _start_turn(hook, loop)
     return None
@@ -75,7 +75,7 @@ def _on_background_news(hook: Hook, loop: Loop) -> Output | None:
     if state.wait and state.wait.kind == "background":
         loop.record(on.Woke())
     # Between turns, what the agent did about the news would pass for the owner's work.
-    return _on_command(hook, WAKE) if state.active and state.custody == "released" else None
+    return _on_command(hook, WAKE) if state.active and state.worker.ownership.with_owner else None
 
 
 def _catch_up(session: Session) -> None:
@@ -87,7 +87,7 @@ def _catch_up(session: Session) -> None:
     with suppress(Refused):
         session.notice_stopped_turn()
         state = loop.state
-        if not state.active and state.custody != "released" and not state.in_turn:
+        if not state.active and not state.worker.ownership.with_owner and not state.worker.in_turn:
             with session.writing(patience=0):
                 loop.record(on.Lost())
                 session.engine.let_go()
@@ -99,12 +99,16 @@ def _on_command(hook: Hook, name: str, line: str = "") -> Output:
         hook.lines.append(answer)
     if loop := hook.own_loop():
         state = loop.state
-        if state.phase == "running" and state.in_turn:
+        if state.phase == "running" and state.worker.in_turn:
             return hook.with_context(EVENT, _carry_on(hook, loop))
-        if state.active and not state.in_turn:
+        if state.active and not state.worker.in_turn:
             if output := _start_turn(hook, loop, may_sit=name in ("loop", "resume")):
                 return output
-        elif not state.active and state.custody == "held" and not (state.in_turn and _may_outlive_a_stop(hook)):
+        elif (
+            not state.active
+            and state.worker.ownership.with_agent
+            and not (state.worker.in_turn and _may_outlive_a_stop(hook))
+        ):
             session = Session(hook, loop)
             with suppress(Refused), session.writing(patience=5):  # Stopping this prompt ends the turn, with no Stop.
                 session.drop_turn()
@@ -115,7 +119,7 @@ def _on_command(hook: Hook, name: str, line: str = "") -> Output:
 
 def _carry_on(hook: Hook, loop: Loop) -> str:
     """A host that queues commands was idle, so its agent has yet to see this turn's brief."""
-    turn = loop.state.turn
+    turn = loop.state.worker.turn
     if turn and hook.host.queues_commands:
         return Session(hook, loop).engine.brief(turn.assignment, first=False)
     return render(loop.contract.prompts, "aside")

@@ -2,14 +2,15 @@
 
 from perpetuum.core import events as on
 from perpetuum.core.decide import limit_reached, out_of_time
-from perpetuum.core.state import State, Wait
+from perpetuum.core.phases import Wait
+from perpetuum.core.state import State
 from perpetuum.core.text import count_of
 from perpetuum.engine.flags import read_flags
+from perpetuum.execution.process import end_tagged
 from perpetuum.hosts.outages import classify
 from perpetuum.liveness import expired
 from perpetuum.session.driver import INTERRUPTED, LOOK_SECONDS, Session
 from perpetuum.session.hook import Hook, Output
-from perpetuum.system.process import end_marked
 
 
 def on_stop(hook: Hook) -> Output | None:
@@ -38,7 +39,7 @@ def on_stop_failure(hook: Hook) -> None:
     message = hook.text("last_assistant_message") or hook.text("error_details") or hook.text("error")
     session = Session(hook, loop)
     with session.writing():
-        if loop.state.in_turn:
+        if loop.state.worker.in_turn:
             session.end_turn(outage=hook.tail().outage or classify(message, hook.clock.now(), hook.text("error")))
             session.engine.let_go()
     on_wake(hook)
@@ -48,15 +49,15 @@ def on_interrupt(hook: Hook) -> None:
     """Codex allows this three seconds, so letting go of the checkout is left to the waker."""
     if (loop := hook.own_loop()) and (loop.state.active or loop.state.turn_since):
         session = Session(hook, loop)
-        killed_at_the_gate = [] if loop.state.in_turn else [on.Lost()]
+        killed_at_the_gate = [] if loop.state.worker.in_turn else [on.Lost()]
         session.drop_turn(*killed_at_the_gate, *([INTERRUPTED] if loop.state.active else []))
         session.engine.publish()
-        end_marked(loop.mark)
+        end_tagged(loop.tag)
 
 
 def _concerns_the_loop(state: State) -> bool:
     """While the loop is paused, the owner may use the session for something else."""
-    return state.phase != "paused" or state.custody == "held"
+    return state.phase != "paused" or state.worker.ownership.with_agent
 
 
 def _waits_for_background_work(session: Session) -> bool:
@@ -64,10 +65,10 @@ def _waits_for_background_work(session: Session) -> bool:
     loop, state, now = session.loop, session.loop.state, session.hook.clock.now()
     tasks = [each for each in session.hook.payload.get("background_tasks") or () if isinstance(each, dict)]
     running = {str(task.get("id")) for task in tasks if task.get("status", "running") in ("running", "pending")}
-    awaited = sorted(running - set(state.lasting_tasks))
+    awaited = sorted(running - set(state.worker.lasting_tasks))
     if state.wait and state.wait.kind == "background":
         loop.record(on.Woke())
-    if not (awaited and state.active and state.in_turn):
+    if not (awaited and state.active and state.worker.in_turn):
         return False
     if limit_reached(loop.settings, state, now):
         return False

@@ -51,7 +51,7 @@ def run_command(hook: Hook, name: str, line: str) -> str:
 def _arguments(command: "click.Command | None", line: str) -> list[str]:
     import click
 
-    from perpetuum.cli.starting import SHORTHAND
+    from perpetuum.cli.start import SHORTHAND
     from perpetuum.core.task_line import split_line
 
     # For each command that takes free text, the words that may come before it.

@@ -16,12 +16,12 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.prompts import render
 from perpetuum.core.state import State
 from perpetuum.engine.flags import read_flags
+from perpetuum.execution import process
 from perpetuum.liveness import process_lives
 from perpetuum.session.driver import LOOK_SECONDS, Session
 from perpetuum.session.hook import Hook
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.store.place import Place
-from perpetuum.system import process
 from perpetuum.system.files import write_atomically
 from perpetuum.system.installation import own_command
 
@@ -78,8 +78,8 @@ def _watch(hook: Hook) -> None:
         write_atomically(pid_file, f"{os.getpid()} {loop.name} {driver.pid} {driver.session}\n")
         try:
             waker = _Waker(Session(hook, loop))
-            # A loop that has ended keeps its mark until it has let go of the checkout.
-            while loop.state.driver == driver and loop.place.marked_loop() == loop.name and process_lives(driver):
+            # A loop that has ended keeps its claim until it has let go of the checkout.
+            while loop.state.driver == driver and loop.place.claimed_by() == loop.name and process_lives(driver):
                 if waker.look():
                     return
                 hook.clock.sleep(LOOK_SECONDS, lambda: False)
@@ -94,7 +94,7 @@ class _Waker:
     def __init__(self, session: Session) -> None:
         self.session, self.loop, self.hook = session, session.loop, session.hook
         self.born = self.hook.clock.now()
-        self.turn = self.loop.state.turn
+        self.turn = self.loop.state.worker.turn
         self.settled: State | None = None
         self.rings: list[datetime] = []
 
@@ -104,7 +104,7 @@ class _Waker:
         state, now = self.loop.state, self.hook.clock.now()
         if self.loop.unpublished:
             self.session.engine.publish()
-        new_turn, self.turn = state.in_turn and state.turn != self.turn, state.turn
+        new_turn, self.turn = state.worker.in_turn and state.worker.turn != self.turn, state.worker.turn
         if new_turn and self.hook.host.runs_waker and now - self.born > RETIRE_AFTER:
             return True
         with suppress(Refused):  # A hook is at work.
@@ -115,8 +115,10 @@ class _Waker:
 
     def _let_go_if_stopped(self) -> None:
         state = self.loop.state
-        holds = state.custody == "held" or (state.custody == "lost" and state.pause_cause == "interrupt")
-        if holds and not (state.active or state.in_turn) and state is not self.settled:
+        holds = state.worker.ownership.with_agent or (
+            state.worker.ownership.unknown and state.pause_cause == "interrupt"
+        )
+        if holds and not (state.active or state.worker.in_turn) and state is not self.settled:
             with self.session.writing(patience=0):
                 if self.loop.state is state:
                     self.session.engine.let_go()
@@ -124,7 +126,7 @@ class _Waker:
 
     def _due(self, now: datetime) -> bool:
         state = self.loop.state
-        if not state.active or (state.in_turn and not state.wait):
+        if not state.active or (state.worker.in_turn and not state.wait):
             return False
         if state.active_at and now - state.active_at < SETTLE:
             return False

@@ -6,7 +6,6 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.events import Answered
 from perpetuum.core.work import Question
 
-APPROVAL = "Approval:"
 _YES = r"y|yes|yep|yeah|ok|okay|sure|allow(ed| it)?|approved?|granted|go ahead|do it|proceed"
 _NO = r"n|no|nope|never|not now|not yet|den(y|ied)|declined?|reject(ed)?|refused?|don['’]?t|do not"
 _COURTESY = r"please|thanks|thank you|once"
@@ -14,7 +13,7 @@ _COURTESY = r"please|thanks|thank you|once"
 
 def needs_command(question: Question) -> bool:
     """Anyone can write to a file, the agent included."""
-    return question.action is not None or question.context.startswith(APPROVAL)
+    return question.action is not None or question.approval
 
 
 def answered(question: Question, text: str) -> Answered:

@@ -6,8 +6,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.execution import posix
 from perpetuum.steering.markdown import Trouble
-from perpetuum.system import posix
 from perpetuum.system.files import write_atomically
 
 FILE_BYTES = 2_000_000

@@ -22,7 +22,7 @@ def shown(state: State) -> object:
     return (
         len(state.directions),
         len(state.mail) >= MOST_MAIL,
-        sum(unit.open for unit in state.units) >= MOST_OPEN_UNITS,
+        sum(unit.open for unit in state.plan.units) >= MOST_OPEN_UNITS,
     )
 
 

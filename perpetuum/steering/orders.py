@@ -7,6 +7,7 @@ from perpetuum.core.events import Planned, Steered
 from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
 from perpetuum.core.text import clip, printable, redact, same_words, words
 from perpetuum.core.work import Unit
+from perpetuum.modes.table import MODES
 from perpetuum.steering.reading import Reading
 
 TEXT_BYTES = 4000
@@ -101,14 +102,12 @@ def _add(reading: Reading, title: str, casual: bool, by_command: bool) -> str | 
     if casual and (reading.frozen or "\n" in title or len(title.encode()) > TITLE_BYTES):
         return None
     title = checked(title, TITLE_BYTES)
-    known = next((unit for unit in reading.state.units if title_key(unit.title) == title_key(title)), None)
+    known = next((unit for unit in reading.state.plan.units if title_key(unit.title) == title_key(title)), None)
     if known and known.open:
         return f"The plan has it already, as {known.id}."
     if known and not by_command:
         raise Refused(f'{known.id} has that title and is {known.status}. To reopen it: perpetuum nudge "ADD: TITLE"')
-    units = (
-        (known.model_copy(update={"status": "pending", "note": ""}),) if known else new_units(reading.state, [title])
-    )
+    units = (known.now("pending", ""),) if known else new_units(reading.state.plan, [title])
     if not units:
         raise NoRoom(f"The plan has {MOST_OPEN_UNITS} open items, which is the limit. SKIP some first.")
     reading.record(Planned(units=units), Steered(mail=(f"The owner added to the plan: {_named(units[0])}",)))
@@ -116,7 +115,7 @@ def _add(reading: Reading, title: str, casual: bool, by_command: bool) -> str | 
 
 
 def _move(reading: Reading, skip: bool, text: str, casual: bool, by_command: bool) -> str | None:
-    if not reading.state.units:
+    if not reading.state.plan.units:
         return None
     listed = re.fullmatch(rf"{_ID}(?:(?:,? and |, ?| ){_ID})*\.?", text)
     names = re.findall(_ID, text) if listed else [text]
@@ -126,7 +125,7 @@ def _move(reading: Reading, skip: bool, text: str, casual: bool, by_command: boo
     units = [_only(name, matches) for name, matches in zip(names, found, strict=True)]
     named = "; ".join(map(_named, units))
     if skip:
-        if reading.mode == "verify" and not by_command:
+        if MODES[reading.mode].skips_need_command and not by_command:
             raise Refused('A file cannot drop a frozen criterion. Remove the line, and run: perpetuum nudge "SKIP ID"')
         reading.record(Planned(units=tuple(map(skipped, units))))
     else:
@@ -136,11 +135,11 @@ def _move(reading: Reading, skip: bool, text: str, casual: bool, by_command: boo
 
 
 def skipped(unit: Unit) -> Unit:
-    return unit.model_copy(update={"status": "skipped", "note": "Skipped by the owner."})
+    return unit.now("skipped", "Skipped by the owner.")
 
 
 def _find(reading: Reading, name: str) -> list[Unit]:
-    units = reading.state.units
+    units = reading.state.plan.units
     lead = re.match(rf"[`\"'“*]*({_ID})[`\"'”*]*(?:\.?$|[:,]| [-–—(]| because )", name)
     by_id = [unit for unit in units if lead and unit.id.casefold() == lead[1].lstrip("#").casefold()]
     by_line = [unit for unit in units if same_words(name, _named(unit))]

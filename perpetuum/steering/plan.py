@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Sequence
 
 from perpetuum.core.events import Planned
-from perpetuum.core.plan import MOST_OPEN_UNITS, TICKED, TITLE_BYTES, new_units, title_key
+from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import Unit
+from perpetuum.modes.table import MODES
 from perpetuum.steering.document import Document
 from perpetuum.steering.markdown import Item, escape, items, unescape
 from perpetuum.steering.orders import skipped
@@ -51,8 +52,8 @@ def revise(document: Document, reading: Reading) -> None:
 
 
 def _listed(state: State) -> list[Unit]:
-    closed = [unit for unit in state.units if not unit.open]
-    return [unit for unit in state.units if unit.open] + closed[-DONE_SHOWN:]
+    closed = [unit for unit in state.plan.units if not unit.open]
+    return [unit for unit in state.plan.units if unit.open] + closed[-DONE_SHOWN:]
 
 
 def _shown_words(unit: Unit) -> list[str]:
@@ -86,8 +87,8 @@ def _look(ticked: bool, words: Sequence[str]) -> str:
 
 def _identify(reading: Reading, found: list[Item]) -> dict[int, Unit]:
     """The unit of each line, by line number. A line that keeps its title has the first claim to an id."""
-    by_id = {unit.id.casefold(): unit for unit in reading.state.units}
-    by_title = {title_key(unit.title): unit for unit in reading.state.units}
+    by_id = {unit.id.casefold(): unit for unit in reading.state.plan.units}
+    by_title = {title_key(unit.title): unit for unit in reading.state.plan.units}
     claims = []
     for item in found:
         lead = _LEADING_ID.fullmatch(item.parts[0])
@@ -116,7 +117,7 @@ def _adopt_edits(reading: Reading, unit: Unit, item: Item, ticked: bool) -> None
     if now[0] != before[0] and ticked and unit.open:
         edited = _ticked(reading, edited)
     elif now[0] != before[0] and not ticked and not unit.open:
-        edited = edited.model_copy(update={"status": "pending", "note": ""})
+        edited = edited.now("pending", "")
     if edited != unit and reading.frozen:
         reading.undone.append((item.head.number, _frozen(reading, f"the edit to {unit.id} was undone", words)))
     elif edited != unit and not edited.open and _in_the_agents_hands(reading, unit):
@@ -131,7 +132,7 @@ def _criteria(words: Sequence[str]) -> tuple[str, ...]:
 
 def _ticked(reading: Reading, unit: Unit) -> Unit:
     """Where code keeps the queue, only evidence makes a unit done."""
-    return unit.model_copy(update={"status": "done" if reading.mode == "task" else "skipped", "note": TICKED})
+    return unit.now("skipped" if MODES[reading.mode].keeps_queue else "done", "Ticked in plan.md.", ticked=True)
 
 
 def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:
@@ -141,10 +142,10 @@ def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:
         problem = _frozen(reading, "this line is not part of the plan")
     elif len(unit.title.encode()) > TITLE_BYTES:
         problem = f"An item has at most {TITLE_BYTES:,} bytes. Put the detail in bullets under it."
-    elif new := new_units(reading.state, [_ticked(reading, unit) if ticked else unit]):
+    elif new := new_units(reading.state.plan, [_ticked(reading, unit) if ticked else unit]):
         reading.record(Planned(units=new))
         return new[0]
-    elif twin := next((each for each in reading.state.units if title_key(each.title) == key), None):
+    elif twin := next((each for each in reading.state.plan.units if title_key(each.title) == key), None):
         problem = f"This repeats {twin.id}, which is {twin.status}. Remove the line, or reword it."
     else:
         problem = f"The plan has {MOST_OPEN_UNITS} open items, which is the limit. Remove some."
@@ -153,7 +154,7 @@ def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:
 
 
 def _adopt_removals(reading: Reading, document: Document) -> None:
-    for unit in reading.state.units:
+    for unit in reading.state.plan.units:
         if unit.open and unit.id not in reading.seen and reading.base.get(unit.id, "").startswith("-"):
             heading = document.headings[OPEN.casefold()]
             if reading.frozen:
@@ -165,7 +166,7 @@ def _adopt_removals(reading: Reading, document: Document) -> None:
 
 
 def _adopt_order(reading: Reading) -> None:
-    current = [unit.id for unit in reading.state.units if unit.open]
+    current = [unit.id for unit in reading.state.plan.units if unit.open]
     typed = [each for each in reading.seen if each in current]
     untouched = [each for each in reading.base if each in typed] + [
         each for each in current if each not in reading.base
@@ -176,7 +177,7 @@ def _adopt_order(reading: Reading) -> None:
 
 def _in_the_agents_hands(reading: Reading, unit: Unit) -> bool:
     """Agents tick off their own item by habit, even when the gate has refused the work."""
-    return unit.status == "active" and reading.state.custody != "released"
+    return unit.status == "active" and not reading.state.worker.ownership.with_owner
 
 
 def _still_open(unit: Unit) -> str:

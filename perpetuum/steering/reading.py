@@ -7,11 +7,11 @@ from typing import Protocol
 from perpetuum.core.events import Event
 from perpetuum.core.state import State
 from perpetuum.core.transitions import apply_all
+from perpetuum.modes.table import MODES
 from perpetuum.steering.document import Document
 
 Seen = dict[str, str]
 """What one revision of a file is known to hold, in that file's own terms."""
-FROZEN_MODES = ("verify", "deliver")
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Reading:
 
     @property
     def frozen(self) -> bool:
-        return self.mode in FROZEN_MODES
+        return MODES[self.mode].frozen_plan
 
     def record(self, *events: Event) -> None:
         self.events += events

@@ -32,7 +32,7 @@ def exists(place: Place, name: str) -> bool:
 
 
 def active_loop(place: Place, clock: Clock) -> Loop | None:
-    name = place.marked_loop()
+    name = place.claimed_by()
     return Loop(place, name, clock) if name and exists(place, name) else None
 
 

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,14 +11,20 @@ from filelock import FileLock, Timeout
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.events import Entry, Event
+from perpetuum.core.record import require_known_format
 from perpetuum.core.state import State
-from perpetuum.store.journal import Journal, require_known_format
+from perpetuum.store import formats
+from perpetuum.store.journal import Journal
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
-from perpetuum.system.files import write_atomically
+from perpetuum.system.files import read_tail, write_atomically
 
 OWNER_FOLDER = ".perpetuum"
 LOCK_SECONDS = 60
+
+
+class DamagedContract(PerpetuumError):
+    pass
 
 
 class Loop:
@@ -41,16 +47,17 @@ class Loop:
             stat = path.stat()
             if self._contract is None or self._contract[0] != (stat.st_ino, stat.st_mtime_ns):
                 record = json.loads(path.read_bytes())
-                require_known_format(record, path)
-                self._contract = (stat.st_ino, stat.st_mtime_ns), Contract.model_validate(record)
+                require_known_format(record["format"], path)
+                self._contract = (stat.st_ino, stat.st_mtime_ns), formats.read(Contract, record, record["format"], path)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-            raise PerpetuumError(
+            raise DamagedContract(
                 f"The contract of loop {self.name} is missing or damaged: {path}. Its commits are safe. "
                 "Move that file's folder away, then start a new loop."
             ) from error
         return self._contract[1]
 
     def write_contract(self, contract: Contract) -> None:
+        contract = contract.model_copy(update={"format": max(contract.format, formats.format_of(contract))})
         write_atomically(self.folder / "contract.json", contract.model_dump_json(indent=1), durable=True, private=True)
 
     @property
@@ -60,7 +67,7 @@ class Loop:
     @property
     def state(self) -> State:
         """As of now, whichever process wrote last."""
-        return self.journal.state()
+        return self.journal.current().state
 
     @property
     def place(self) -> Place:
@@ -74,19 +81,22 @@ class Loop:
     def make_owner_folder(self) -> Path:
         """Writes it again if it has vanished, and keeps it out of `git status`."""
         folder = self.owner_folder
-        folder.parent.mkdir(exist_ok=True)
-        if not (ignore := folder.parent / ".gitignore").exists():
-            write_atomically(ignore, "*\n")
+        make_owner_root(self.place)
         folder.mkdir(exist_ok=True)
         return folder
 
     @property
-    def mark(self) -> str:
+    def tag(self) -> str:
         """What the processes that work for this loop carry in their environment."""
         return f"{zlib.crc32(bytes(self.folder)):08X}"
 
     def evidence(self, label: str) -> Path:
         return self.folder / "evidence" / label
+
+    def event_text(self, size: int) -> str:
+        """The end of what started this cycle."""
+        cycle = self.state.cycle
+        return read_tail(self.folder / cycle.payload, size) if cycle and cycle.payload else ""
 
     @contextmanager
     def locked(self) -> Iterator[State]:
@@ -99,32 +109,38 @@ class Loop:
             with self._lock:
                 now = self.clock.now()
                 entries = [Entry(now, event) for event in events]
-                self.journal.append(entries)
+                self.journal.append(entries, self._format_for(events))
             self.unpublished += entries
 
-    def note_fault(self, fault: Exception) -> None:
-        """Keeps the traceback of a fault of ours, for a bug report."""
-        from traceback import format_exception
-
-        write_atomically(self.folder / "fault.txt", "".join(format_exception(fault)))
+    def _format_for(self, events: tuple[Event, ...]) -> int:
+        """The contract and the journal both carry it, since some commands read only one of them."""
+        needed = max(self.journal.current().format, formats.format_of(events))
+        with suppress(DamagedContract):  # Such a loop can still be cancelled.
+            if needed > self.contract.format:
+                self.write_contract(self.contract.model_copy(update={"format": needed}))
+            return self.contract.format
+        return needed
 
     def entries(self) -> Iterator[Entry]:
         return (entry for entry, _ in self.journal.read() if entry)
 
 
-def _writer_lock(place: Place) -> FileLock:
-    return FileLock(place.git_dir / "perpetuum-writer.lock")
+def make_owner_root(place: Place) -> Path:
+    (folder := place.root / OWNER_FOLDER).mkdir(exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", "*\n")
+    return folder
 
 
 @contextmanager
 def sole_writer(place: Place, patience: float = 5) -> Iterator[None]:
     """One writer for each checkout. The system frees the lock when its holder dies."""
-    lock = _writer_lock(place)
+    lock = FileLock(place.git_dir / "perpetuum-writer.lock")
     try:
         lock.acquire(timeout=patience)
     except Timeout:
         raise Refused(
-            f"Loop {place.marked_loop() or '(starting)'} is at work in this checkout. See `perpetuum status`, "
+            f"Loop {place.claimed_by() or '(starting)'} is at work in this checkout. See `perpetuum status`, "
             "or give another loop a checkout of its own: perpetuum run --worktree TASK"
         ) from None
     try:

@@ -48,17 +48,17 @@ class Place:
         root = (git_dir / pointer.read_text().strip()).resolve().parent if pointer.exists() else git_dir / "removed"
         return Place(root, git_dir, self.common_dir)
 
-    def marked_loop(self) -> str | None:
+    def claimed_by(self) -> str | None:
         """The loop that has this checkout."""
         try:
             return (self.git_dir / MARKER).read_text().partition("\n")[0]
         except FileNotFoundError:
             return None
 
-    def mark(self, loop: str, session: str) -> None:
+    def claim(self, loop: str, session: str) -> None:
         """The marker is how the shell guard knows, without Python, that a hook has work to do."""
         write_atomically(self.git_dir / MARKER, f"{loop}\n{session}\n")
 
-    def unmark(self, loop: str) -> None:
-        if self.marked_loop() == loop:
+    def free(self, loop: str) -> None:
+        if self.claimed_by() == loop:
             (self.git_dir / MARKER).unlink(missing_ok=True)

@@ -27,12 +27,11 @@ NICKNAMES = {
 
 
 @dataclass
-class Cron:
+class Cron(Trigger):
     expression: str
     start: datetime
     zone: tzinfo
     name: str = "cron"
-    trouble: str = ""
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         time = self.next_look(mark, now)
@@ -47,9 +46,6 @@ class Cron:
     def next_look(self, mark: str | None, now: datetime) -> datetime | None:
         last = datetime.fromisoformat(mark) if mark else self.start
         return now if last - now > CORRECTION else self.after(last)
-
-    def has_news(self, mark: str | None) -> bool:
-        return False
 
     def after(self, moment: datetime) -> datetime | None:
         return next((time for time in self._times(moment) if time > moment), None)

@@ -12,12 +12,11 @@ from perpetuum.triggers.base import Firing, Trigger
 
 
 @dataclass
-class Every:
+class Every(Trigger):
     interval: timedelta
     start: datetime
     at_once: bool = True
     name: str = "every"
-    trouble: str = ""
 
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         return Firing(self._slot(now).isoformat()) if self.next_look(mark, now) <= now else None
@@ -27,9 +26,6 @@ class Every:
         if last is None or last - now > self.interval:  # The clock was set back, perhaps by years.
             return now
         return self._slot(last) + self.interval
-
-    def has_news(self, mark: str | None) -> bool:
-        return False
 
     def _slot(self, moment: datetime) -> datetime:
         return moment - (moment - self.start) % self.interval

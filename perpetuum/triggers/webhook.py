@@ -28,9 +28,8 @@ BODY_SECONDS = 30
 HANDOVER_SECONDS = 30
 
 
-class Webhook:
+class Webhook(Trigger):
     name = "webhook"
-    trouble = ""
 
     def __init__(self, deliveries: Deliveries, key: str) -> None:
         self._deliveries, self._key = deliveries, os.fsencode(key)
@@ -38,9 +37,6 @@ class Webhook:
     def due(self, mark: str | None, now: datetime) -> Firing | None:
         event = self._deliveries.first_after(int(mark or 0))
         return Firing(str(event[0]), event[1]) if event else None
-
-    def next_look(self, mark: str | None, now: datetime) -> None:
-        return None
 
     def has_news(self, mark: str | None) -> bool:
         return self._deliveries.latest > int(mark or 0)

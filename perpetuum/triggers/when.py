@@ -11,8 +11,9 @@ from perpetuum.core.errors import Obstacle, Refused
 from perpetuum.core.events import Warned
 from perpetuum.core.record import Record
 from perpetuum.core.text import count_of, one_line
+from perpetuum.execution.base import Command
+from perpetuum.execution.local import LocalExecutor
 from perpetuum.store.loop import Loop
-from perpetuum.system import process
 from perpetuum.system.files import read_tail, write_atomically
 from perpetuum.triggers.base import Firing, Trigger
 
@@ -32,9 +33,8 @@ class Health(Record):
     failing_since: datetime | None = None
 
 
-class When:
+class When(Trigger):
     name = "when"
-    trouble = ""
 
     def __init__(self, loop: Loop, stop: Callable[[], bool]) -> None:
         self._loop, self._stop = loop, stop
@@ -61,16 +61,10 @@ class When:
 
     def _poll(self) -> None:
         timeout = self._loop.settings.check_timeout or DEFAULT_TIMEOUT
+        root, stop = self._loop.place.root, lambda: self._stop() or self._too_long()
         try:
-            finished = process.run(
-                self._command,
-                cwd=self._loop.place.root,
-                output=self._output,
-                errors=self._errors,
-                mark=f"{self._loop.mark}_WHEN",
-                timeout=timeout.total_seconds(),
-                stop=lambda: self._stop() or self._too_long(),
-            )
+            poll = Command(self._command, root, self._output, timeout.total_seconds(), self._errors, stop=stop)
+            finished = LocalExecutor().run(poll)
             self._polled_at = self._loop.clock.now()
             if self._too_long():
                 self._fail(f"it printed more than {OUTPUT_BYTES:,} bytes")

@@ -22,7 +22,7 @@ from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.views import evidence, styles, words
-from perpetuum.views.history import Ruling
+from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Need, Overview
 from perpetuum.views.report import template
 
@@ -58,11 +58,11 @@ class Whole(ModalScreen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "app.pop_screen", "Back")]
 
-    def __init__(self, view: Overview, ruling: Ruling) -> None:
+    def __init__(self, view: Overview, logged: LoggedTurn) -> None:
         super().__init__()
-        self.panel = Panel(f"Iteration {ruling.iteration.label} of {view.name}", "whole")
-        self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in evidence.particulars(view, ruling)]
-        self._lines += [styles.exhibit_text(*each) for each in evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES)]
+        self.panel = Panel(f"Iteration {logged.iteration.label} of {view.name}", "whole")
+        self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in evidence.particulars(view, logged)]
+        self._lines += [styles.exhibit_text(*each) for each in evidence.exhibits(view, logged.iteration, EXHIBIT_BYTES)]
 
     def compose(self) -> ComposeResult:
         yield self.panel
@@ -89,12 +89,12 @@ class Board(App[None]):
         self._clock, self._here, self._chosen = clock, list[Place](), ""
         with suppress(Refused):
             self._here.append(place := Place.around(folder))
-            wanted = name or place.marked_loop()
+            wanted = name or place.claimed_by()
             self._chosen = str(place.loops_dir / wanted) if wanted else ""
         self._loops: dict[str, Loop] = {}
         self._views: dict[str, Overview] = {}
         self._rows: list[tuple[str, list[Text]]] = []
-        self._rulings: list[Ruling] = []
+        self._turns: list[LoggedTurn] = []
         self.table = DataTable[Text](id="loops", cursor_type="row", cursor_foreground_priority="renderable")
         self.now, self.needs = Panel("Now", "now"), Panel("Needs you", "needs")
         self.columns = {title: Panel(title, title.lower()) for title in COLUMNS}
@@ -145,13 +145,13 @@ class Board(App[None]):
 
     @on(OptionList.OptionSelected)
     def _open(self, event: OptionList.OptionSelected) -> None:
-        self.push_screen(Whole(self._views[self._chosen], self._rulings[event.option_index]))
+        self.push_screen(Whole(self._views[self._chosen], self._turns[event.option_index]))
 
     def _show_chosen(self) -> None:
         view = self._views.get(self._chosen)
         self.needs.display = bool(view and view.needs)
-        self.plan.display = bool(view and view.state.units)
-        self.verdicts.display = bool(view and view.state.last)
+        self.plan.display = bool(view and view.state.plan.units)
+        self.verdicts.display = bool(view and view.state.worker.last)
         if view is None:
             self.now.show([Text('There is no loop on this machine yet. Start one: perpetuum run "TASK"')])
             return
@@ -159,17 +159,17 @@ class Board(App[None]):
         self.now.show(_now(view))
         self.needs.border_title = f"Needs you ({len(view.needs)})"
         self.needs.show([_need(need) for need in view.needs])
-        plan = {title: [unit for unit in view.state.units if unit.status in COLUMNS[title]] for title in COLUMNS}
+        plan = {title: [unit for unit in view.state.plan.units if unit.status in COLUMNS[title]] for title in COLUMNS}
         self.plan.styles.max_height = max(map(len, plan.values())) + 1
         for title, units in plan.items():
             panel = self.columns[title]
             panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
             panel.show([_card(view, unit) for unit in units[:MOST_UNITS]])
-        if (rulings := view.recent(MOST_VERDICTS)[::-1]) != self._rulings:
-            earlier = self._rulings[self.verdicts.highlighted] if self.verdicts.highlighted else None
-            self._rulings = rulings
-            self.verdicts.set_options(Option(styles.verdict_row(each.iteration, view.censor)) for each in rulings)
-            self.verdicts.highlighted = rulings.index(earlier) if earlier in rulings else 0
+        if (turns := view.recent(MOST_VERDICTS)[::-1]) != self._turns:
+            earlier = self._turns[self.verdicts.highlighted] if self.verdicts.highlighted else None
+            self._turns = turns
+            self.verdicts.set_options(Option(styles.verdict_row(each.iteration, view.censor)) for each in turns)
+            self.verdicts.highlighted = turns.index(earlier) if earlier in turns else 0
 
 
 def _place_in_list(view: Overview) -> tuple[bool, bool, bool, float]:

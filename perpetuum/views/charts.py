@@ -13,7 +13,7 @@ from pygal.etree import etree  # type: ignore[import-untyped]
 from pygal.style import Style  # type: ignore[import-untyped]
 
 from perpetuum.views import words
-from perpetuum.views.history import History, Ruling
+from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.overview import Overview
 
 MOST_POINTS = 250
@@ -42,9 +42,9 @@ class Period(NamedTuple):
     kind: str
 
 
-def timeline(view: Overview, history: History) -> Chart | None:
+def timeline(view: Overview, history: Timeline) -> Chart | None:
     last = view.now if view.active else view.state.active_at or view.now
-    spans = [(each.iteration.started_at, each.at, str(each.iteration.outcome)) for each in history.rulings]
+    spans = [(each.iteration.started_at, each.at, str(each.iteration.outcome)) for each in history.turns]
     spans += [(gap.start, gap.end or last, gap.kind) for gap in history.gaps]
     periods = [Period(start.timestamp(), end.timestamp(), kind) for start, end, kind in spans if end > start]
     if not periods:
@@ -79,18 +79,18 @@ def _clock_labels(origin: float, length: float, most: int) -> list[dict[str, Any
     return [{"value": at, "label": (start + timedelta(seconds=at)).astimezone().strftime(form)} for at in moments]
 
 
-def trends(view: Overview, history: History) -> list[Chart]:
-    rulings = [each for each in history.rulings if each.iteration.counts]
-    if not rulings:
+def trends(view: Overview, history: Timeline) -> list[Chart]:
+    turns = [each for each in history.turns if each.iteration.counts]
+    if not turns:
         return []
-    return list(filter(None, [_tests(view, rulings), _metric(view, rulings), _spend(history.rulings)]))
+    return list(filter(None, [_tests(view, turns), _metric(view, turns), _spend(history.turns)]))
 
 
-def _tests(view: Overview, rulings: Sequence[Ruling]) -> Chart | None:
-    first = view.state.first_standing
+def _tests(view: Overview, turns: Sequence[LoggedTurn]) -> Chart | None:
+    first = view.state.first_measured
     kept: list[Point] = [(0, first.tests[0])] if first and first.tests else []
     refused: list[Point] = []
-    for iteration in (each.iteration for each in rulings):
+    for iteration in (each.iteration for each in turns):
         standing = iteration.tests_before if iteration.refusal else iteration.tests
         if standing:
             kept.append((iteration.number, standing[0]))
@@ -99,11 +99,11 @@ def _tests(view: Overview, rulings: Sequence[Ruling]) -> Chart | None:
     return _plot("tests", "Passing tests", kept, refused, whole=True)
 
 
-def _metric(view: Overview, rulings: Sequence[Ruling]) -> Chart | None:
-    first = view.state.first_standing
+def _metric(view: Overview, turns: Sequence[LoggedTurn]) -> Chart | None:
+    first = view.state.first_measured
     kept: list[Point] = [(0, first.metric)] if first and first.metric is not None else []
     refused: list[Point] = []
-    for iteration in (each.iteration for each in rulings):
+    for iteration in (each.iteration for each in turns):
         if iteration.metric is not None:
             (refused if iteration.refusal else kept).append((iteration.number, iteration.metric))
         if kept and kept[-1][0] != iteration.number:
@@ -111,15 +111,15 @@ def _metric(view: Overview, rulings: Sequence[Ruling]) -> Chart | None:
     return _plot("metric", f"Metric, {'lower' if view.settings.minimize else 'higher'} is better", kept, refused)
 
 
-def _spend(rulings: Sequence[Ruling]) -> Chart | None:
-    if any(each.spend.cost_usd for each in rulings):
-        unit, amounts = "dollars", [each.spend.cost_usd or 0 for each in rulings]
-    elif any(each.spend.tokens for each in rulings):
-        unit, amounts = "thousands of tokens", [(each.spend.tokens or 0) / 1000 for each in rulings]
+def _spend(turns: Sequence[LoggedTurn]) -> Chart | None:
+    if any(each.spend.cost_usd for each in turns):
+        unit, amounts = "dollars", [each.spend.cost_usd or 0 for each in turns]
+    elif any(each.spend.tokens for each in turns):
+        unit, amounts = "thousands of tokens", [(each.spend.tokens or 0) / 1000 for each in turns]
     else:
-        amounts = [max(0, (each.at - each.iteration.started_at).total_seconds()) for each in rulings]
+        amounts = [max(0, (each.at - each.iteration.started_at).total_seconds()) for each in turns]
         unit, amounts = ("seconds", amounts) if sum(amounts) < 600 else ("minutes", [each / 60 for each in amounts])
-    totals = zip((each.iteration.number for each in rulings), accumulate(amounts), strict=True)
+    totals = zip((each.iteration.number for each in turns), accumulate(amounts), strict=True)
     return _plot("spend", f"Spend so far, in {unit}", [(0, 0), *totals], [])
 
 

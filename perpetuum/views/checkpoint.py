@@ -7,12 +7,12 @@ from perpetuum.views.overview import Overview
 
 
 def checkpoint(view: Overview) -> str:
-    state, last = view.state, view.state.last
+    state, last = view.state, view.state.worker.last
 
     def listed(items: Iterable[str], each: int) -> str:
         return "; ".join(view.censor.line(item, each).rstrip(".") for item in items) or "none"
 
-    upcoming = view.next or next((unit.title for unit in state.units if unit.open), "")
+    upcoming = view.next or next((unit.title for unit in state.plan.units if unit.open), "")
     tests = f", tests {view.tests}" if view.tests else ""
     count = words.out_of(state.iterations, view.settings.max_iterations)
     return (

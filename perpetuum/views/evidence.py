@@ -6,10 +6,10 @@ from typing import NamedTuple
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.text import clip
 from perpetuum.core.work import Iteration
-from perpetuum.ratchet.branches import show_attempt, show_commit
+from perpetuum.ratchet.repository import show_attempt, show_commit
 from perpetuum.system.files import read_tail
 from perpetuum.views import words
-from perpetuum.views.history import Ruling
+from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Overview
 
 MOST_FILES = 20
@@ -31,11 +31,11 @@ class Exhibit(NamedTuple):
     is_diff: bool = False
 
 
-def particulars(view: Overview, ruling: Ruling) -> list[tuple[str, str]]:
+def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:
     """The verdict, field by field."""
-    iteration, refusal, spend = ruling.iteration, ruling.iteration.refusal, ruling.spend
+    iteration, refusal, spend = logged.iteration, logged.iteration.refusal, logged.spend
     spent = [
-        f"{words.moment(iteration.started_at)}, took {words.span(ruling.at - iteration.started_at)}",
+        f"{words.moment(iteration.started_at)}, took {words.span(logged.at - iteration.started_at)}",
         "" if spend.tokens is None else f"{spend.tokens:,} tokens",
         "" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}",
     ]

@@ -33,7 +33,7 @@ class Footer:
     def _draw(self) -> RenderableType:
         with self._lock:
             view = Overview(self._loop, from_driver=True)
-            state, turn = view.state, view.state.turn
+            state, turn = view.state, view.state.worker.turn
             if turn != self._turn:
                 self._turn, self.doing = turn, self.doing if self._turn is None else ""
             count = words.out_of(state.iterations, view.settings.max_iterations)

@@ -12,13 +12,13 @@ from perpetuum.store.loop import Loop
 
 
 @dataclass(frozen=True)
-class Ruling:
+class LoggedTurn:
     """A concluded turn."""
 
     iteration: Iteration
     at: datetime
     spend: Spend
-    """Since the ruling before it, the judge included."""
+    """Since the turn before it, the judge included."""
 
     def as_json(self) -> dict[str, Any]:
         iteration, refusal = self.iteration, self.iteration.refusal
@@ -51,10 +51,10 @@ class Gap:
 
 
 @dataclass
-class History:
+class Timeline:
     offset: int = 0
     """How far the journal has been read."""
-    rulings: list[Ruling] = field(default_factory=list)
+    turns: list[LoggedTurn] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     """The labels of attempts that an ending set aside before the gate had ruled on them."""
@@ -65,7 +65,7 @@ class History:
     _spend: Spend = field(default_factory=Spend)
 
     @classmethod
-    def of(cls, loop: Loop, last_bytes: int | None = None) -> "History":
+    def of(cls, loop: Loop, last_bytes: int | None = None) -> "Timeline":
         """With `last_bytes`, only the end of the journal."""
         history = cls.at_end(loop, last_bytes) if last_bytes else cls()
         for _ in history.catch_up(loop):
@@ -73,7 +73,7 @@ class History:
         return history
 
     @classmethod
-    def at_end(cls, loop: Loop, last_bytes: int) -> "History":
+    def at_end(cls, loop: Loop, last_bytes: int) -> "Timeline":
         # Starting inside a line only makes that line unreadable.
         return cls(offset=max(0, loop.journal.path.stat().st_size - last_bytes))
 
@@ -90,7 +90,7 @@ class History:
             case on.Spent():
                 self._spend += event.spend
             case on.Concluded():
-                self.rulings.append(Ruling(event.iteration, entry.at, self._spend))
+                self.turns.append(LoggedTurn(event.iteration, entry.at, self._spend))
                 self._spend = Spend()
             case on.SetAside():
                 self._set_aside(event.label)
@@ -115,8 +115,8 @@ class History:
             self.gaps[-1] = replace(self.gaps[-1], end=at)
 
     def _set_aside(self, label: str) -> None:
-        last = self.rulings[-1] if self.rulings else None
+        last = self.turns[-1] if self.turns else None
         if last and last.iteration.label == label:
-            self.rulings[-1] = replace(last, iteration=last.iteration.model_copy(update={"outcome": "set_aside"}))
+            self.turns[-1] = replace(last, iteration=last.iteration.model_copy(update={"outcome": "set_aside"}))
         else:
             self.unfinished.append(label)

@@ -12,15 +12,15 @@ from perpetuum.core import events as on
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.text import clip, one_line
 from perpetuum.store.loop import Loop
-from perpetuum.views import styles
-from perpetuum.views.history import History, Ruling
+from perpetuum.views import evidence, styles
+from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.lines import line_for
 from perpetuum.views.overview import Overview
 from perpetuum.views.words import Commands
 
 EXHIBIT_BYTES = 200_000
 FOLLOW_SECONDS = 0.5
-Line = TypeVar("Line", Text, str)
+Shown = TypeVar("Shown", Text, str)
 
 
 def show(texts: Iterable[Text | str], *, in_host: bool) -> None:
@@ -32,15 +32,15 @@ def show(texts: Iterable[Text | str], *, in_host: bool) -> None:
             print(text, flush=True)
 
 
-def listing(view: Overview, as_json: bool, room: int | None) -> Iterator[Text | str]:
+def all_lines(view: Overview, as_json: bool, room: int | None) -> Iterator[Text | str]:
     """With `room`, only the latest entries that fit into so many bytes."""
     if as_json:
-        rows = [_json(view, ruling) for ruling in view.history().rulings if ruling.iteration.counts]
+        rows = [_json(view, logged) for logged in view.history().turns if logged.iteration.counts]
         yield "[" + ",\n ".join(_latest(rows, room)) + "]"
         return
     lines: list[Text] = []
     with suppress(*([PerpetuumError] if view.damage else [])):  # The damage is told below.
-        for entry in History().catch_up(view.loop):
+        for entry in Timeline().catch_up(view.loop):
             lines += filter(None, [_line(view, entry)])
     shown = _latest(lines, room)
     if len(shown) < len(lines):
@@ -53,7 +53,7 @@ def listing(view: Overview, as_json: bool, room: int | None) -> Iterator[Text | 
 
 def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
     """From the start until the loop ends or its driver is gone."""
-    history = History()
+    history = Timeline()
     while True:
         # Before the journal is read, so that the last lines are not missed.
         view = Overview(loop, prefix=Commands.prefix)
@@ -61,8 +61,8 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
             if not as_json and (line := _line(view, entry)):
                 yield line
             elif as_json and isinstance(entry.event, on.Concluded) and entry.event.iteration.counts:
-                yield _json(view, history.rulings[-1])
-            del history.rulings[:-1], history.gaps[:-1]
+                yield _json(view, history.turns[-1])
+            del history.turns[:-1], history.gaps[:-1]
         if view.dead and not as_json:
             yield view.censor(f"{view.dead} To go on: {view.go_on}")
         if view.dead or view.damage or view.phase == "ended":
@@ -71,20 +71,19 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
 
 
 def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[Text | str]:
-    from perpetuum.views import evidence
 
-    label, turn = label.strip().removeprefix("#"), view.state.turn
-    ruling = next((each for each in reversed(view.history().rulings) if each.iteration.label == label), None)
+    label, turn = label.strip().removeprefix("#"), view.state.worker.turn
+    logged = next((each for each in reversed(view.history().turns) if each.iteration.label == label), None)
     size = room // 6 if room else EXHIBIT_BYTES
-    if ruling:
-        fields, exhibits = evidence.particulars(view, ruling), evidence.exhibits(view, ruling.iteration, size)
+    if logged:
+        fields, exhibits = evidence.particulars(view, logged), evidence.exhibits(view, logged.iteration, size)
     elif turn and turn.label == label:
         fields, exhibits = [("Verdict", "none yet")], evidence.turn_files(view, label, size)
     else:
         known = f"It has 1 to {view.state.iterations}" if view.state.iterations else "It has none yet"
         raise Refused(f"Loop {view.name} has no iteration {one_line(label, 40)}. {known}: {view.commands('log')}")
     if as_json:
-        record = view.censor.data(ruling.as_json()) if ruling else {"label": label, "outcome": None}
+        record = view.censor.data(logged.as_json()) if logged else {"label": label, "outcome": None}
         yield json.dumps(record | {"evidence": {each.title: each.text for each in exhibits}}, indent=1)
         return
     parts = [Text(f"Iteration {label} of {view.name}", "bold")]
@@ -101,11 +100,11 @@ def _line(view: Overview, entry: on.Entry) -> Text | None:
     return Text.assemble((when, "dim"), styles.news_text(line.removeprefix("perpetuum ")))
 
 
-def _json(view: Overview, ruling: Ruling) -> str:
-    return json.dumps(view.censor.data(ruling.as_json()))
+def _json(view: Overview, logged: LoggedTurn) -> str:
+    return json.dumps(view.censor.data(logged.as_json()))
 
 
-def _latest(lines: Sequence[Line], room: int | None) -> Sequence[Line]:
+def _latest(lines: Sequence[Shown], room: int | None) -> Sequence[Shown]:
     if room is None:
         return lines
     start = len(lines)

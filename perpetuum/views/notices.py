@@ -9,9 +9,9 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from perpetuum.core import events as on
-from perpetuum.system import posix
+from perpetuum.execution import posix
+from perpetuum.execution.process import TAG_PREFIX
 from perpetuum.system.installation import own_command
-from perpetuum.system.process import MARK_PREFIX
 from perpetuum.views import outbox, words
 from perpetuum.views.overview import Overview
 from perpetuum.views.status import fields_of
@@ -87,8 +87,8 @@ def _start_sender(view: Overview) -> None:
     sender = subprocess.Popen(
         [*own_command(), SEND_COMMAND, "--name", view.name],
         cwd=view.loop.place.root,
-        # With a mark it would be ended along with the worker or check that raised the notice.
-        env={name: value for name, value in os.environ.items() if not name.startswith(MARK_PREFIX)},
+        # With a tag it would be ended along with the worker or check that raised the notice.
+        env={name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

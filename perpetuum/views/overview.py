@@ -1,29 +1,30 @@
 """The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError
-from perpetuum.core.state import Phase, State
+from perpetuum.core.phases import Phase
+from perpetuum.core.state import State
 from perpetuum.core.text import count_of
 from perpetuum.core.transitions import elapsed
 from perpetuum.core.turn import Spend
-from perpetuum.hosts.registry import command_prefix
+from perpetuum.hosts.table import command_prefix
+from perpetuum.liveness import how_to_go_on, why_dead
+from perpetuum.steering.sync import problems
 from perpetuum.store.loop import Loop
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
-from perpetuum.views.history import History, Ruling
+from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.words import Commands
 
 BYTES_PER_ITERATION = 12_000
 """A generous measure of the journal."""
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
     """Something that only the owner can do."""
 
     kind: Literal["question", "consent", "stopped", "damage", "file", "notice"]
@@ -52,20 +53,20 @@ class Overview:
         self.settings = self.contract.settings
         self.censor = Censor(self.settings)
 
-    def history(self, last_bytes: int | None = None) -> History:
+    def history(self, last_bytes: int | None = None) -> Timeline:
         """Its cost does grow with the iterations, unless `last_bytes` bounds it."""
         try:
-            return History.of(self.loop, last_bytes)
+            return Timeline.of(self.loop, last_bytes)
         except (PerpetuumError, OSError):
             if not self.damage:
                 raise
-            return History()
+            return Timeline()
 
-    def recent(self, most: int) -> list[Ruling]:
-        if most <= 0 or (last := self.state.last) is None:
+    def recent(self, most: int) -> list[LoggedTurn]:
+        if most <= 0 or (last := self.state.worker.last) is None:
             return []
         # A long wait can push every verdict out of the journal's end.
-        return self.history(most * BYTES_PER_ITERATION).rulings[-most:] or [Ruling(last, last.started_at, Spend())]
+        return self.history(most * BYTES_PER_ITERATION).turns[-most:] or [LoggedTurn(last, last.started_at, Spend())]
 
     @cached_property
     def commands(self) -> Commands:
@@ -78,8 +79,6 @@ class Overview:
         """Why nothing drives a loop that the journal shows at work."""
         if self.damage or self._from_driver or not self.state.active:
             return None
-        from perpetuum.liveness import why_dead
-
         return why_dead(self.loop, self.state)
 
     @property
@@ -98,8 +97,6 @@ class Overview:
     def go_on(self) -> str | None:
         if self.active or self.damage:
             return None
-        from perpetuum.liveness import how_to_go_on
-
         command = how_to_go_on(self.loop, self.state)
         in_shell = command is not None and command.startswith(Commands.prefix)
         return command.replace(Commands.prefix, self._prefix, 1) if command and in_shell and self._prefix else command
@@ -126,7 +123,7 @@ class Overview:
     @property
     def activity(self) -> str:
         """What is going on now, or why nothing is."""
-        turn, wait = self.state.turn, self.state.wait
+        turn, wait = self.state.worker.turn, self.state.wait
         if not self.active:
             return self.why or "It has not started."
         if self.phase == "waiting" and wait:
@@ -153,7 +150,7 @@ class Overview:
 
     @property
     def branch(self) -> str:
-        return self.state.position.branch.removeprefix("refs/heads/") if self.state.position else ""
+        return self.state.worker.position.branch.removeprefix("refs/heads/") if self.state.worker.position else ""
 
     @property
     def task(self) -> str:
@@ -161,7 +158,7 @@ class Overview:
 
     @property
     def next(self) -> str:
-        return self.state.last.next if self.state.last and self.state.reason != "completed" else ""
+        return self.state.worker.last.next if self.state.worker.last and self.state.reason != "completed" else ""
 
     @property
     def progress(self) -> str:
@@ -172,12 +169,12 @@ class Overview:
 
     @property
     def tests(self) -> str:
-        first = self.state.first_standing
-        return words.passing(first.tests if first else None, self.state.standing.tests)
+        first = self.state.first_measured
+        return words.passing(first.tests if first else None, self.state.worker.measured.tests)
 
     @property
     def metric(self) -> str:
-        first, best = self.state.first_standing, self.state.standing.metric
+        first, best = self.state.first_measured, self.state.worker.measured.metric
         if best is None:
             return ""
         start = f"{words.figure(first.metric)} → " if first and first.metric not in (None, best) else ""
@@ -186,7 +183,7 @@ class Overview:
 
     @property
     def plan(self) -> str:
-        units = self.state.units
+        units = self.state.plan.units
         return f"{sum(unit.status == 'done' for unit in units)} of {len(units)} done" if units else ""
 
     @property
@@ -202,7 +199,7 @@ class Overview:
     @property
     def facts(self) -> list[tuple[str, str]]:
         """The figures that this loop has, each with its heading."""
-        checks = self.state.standing.checks
+        checks = self.state.worker.measured.checks
         red = ", ".join(check.command for check in checks if not check.green)
         facts = {
             "Progress": self.progress,
@@ -228,8 +225,6 @@ class Overview:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))
         if self._read_files:
-            from perpetuum.steering.sync import problems
-
             needs += [Need("file", problem) for problem in problems(self.loop)]
         if failure := outbox.failure(self.loop):
             needs.append(Need("notice", failure, self.commands("config")))

@@ -6,7 +6,7 @@ from typing import Any
 from minijinja import Environment, Markup
 
 from perpetuum.views import charts, evidence, words
-from perpetuum.views.history import Ruling
+from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Overview
 from perpetuum.views.report import report_facts, template
 
@@ -23,11 +23,11 @@ def report_html(view: Overview) -> str:
 
     history, room = view.history(), ALL_EXHIBITS_BYTES
     rows: list[dict[str, Any]] = []
-    for ruling in reversed(history.rulings[-MOST_ROWS:]):
+    for logged in reversed(history.turns[-MOST_ROWS:]):
         in_full = len(rows) < MOST_IN_FULL and room > 0
-        exhibits = evidence.exhibits(view, ruling.iteration, EXHIBIT_BYTES) if in_full else []
+        exhibits = evidence.exhibits(view, logged.iteration, EXHIBIT_BYTES) if in_full else []
         room -= sum(len(each.text) for each in exhibits)
-        rows.append(_row(view, ruling, exhibits))
+        rows.append(_row(view, logged, exhibits))
     timeline = charts.timeline(view, history)
     environment = Environment(
         loader=template,
@@ -42,9 +42,9 @@ def report_html(view: Overview) -> str:
         **report_facts(view, history),
         timeline=timeline and _chart(timeline),
         trends=[_chart(each) for each in charts.trends(view, history)],
-        thinned=len(history.rulings) > charts.MOST_POINTS,
+        thinned=len(history.turns) > charts.MOST_POINTS,
         rows=rows,
-        rows_left_out=len(history.rulings) - len(rows),
+        rows_left_out=len(history.turns) - len(rows),
         rows_in_full=sum(bool(row["exhibits"]) for row in rows),
     )
 
@@ -54,8 +54,8 @@ def _chart(chart: charts.Chart) -> dict[str, Any]:
     return chart._asdict() | {"svg": Markup(chart.svg), "narrow_svg": Markup(chart.narrow_svg)}
 
 
-def _row(view: Overview, ruling: Ruling, exhibits: list[evidence.Exhibit]) -> dict[str, Any]:
-    iteration = ruling.iteration
+def _row(view: Overview, logged: LoggedTurn, exhibits: list[evidence.Exhibit]) -> dict[str, Any]:
+    iteration = logged.iteration
     return {
         "label": iteration.label,
         "number": iteration.number,
@@ -64,7 +64,7 @@ def _row(view: Overview, ruling: Ruling, exhibits: list[evidence.Exhibit]) -> di
         "summary": iteration.summary,
         "remark": iteration.refusal.reason if iteration.refusal else words.claim_of(iteration),
         "figures": words.figures(iteration),
-        "particulars": [each for each in evidence.particulars(view, ruling) if each[0] not in ("Verdict", "Summary")],
+        "particulars": [each for each in evidence.particulars(view, logged) if each[0] not in ("Verdict", "Summary")],
         "exhibits": [each._asdict() | {"runs": _runs(each.text) if each.is_diff else []} for each in exhibits],
     }
 

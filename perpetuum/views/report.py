@@ -7,7 +7,7 @@ from minijinja import Environment
 
 from perpetuum.system.installation import templates_dir
 from perpetuum.views import words
-from perpetuum.views.history import History
+from perpetuum.views.history import Timeline
 from perpetuum.views.overview import Overview
 
 JOURNAL_BYTES = 2 * 1024**2
@@ -45,10 +45,10 @@ def report_markdown(view: Overview) -> str:
     return environment.render_template("report.md", **report_facts(view, history)).strip() + "\n"
 
 
-def report_facts(view: Overview, history: History) -> dict[str, Any]:
+def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
     """What both reports tell."""
     state = view.state
-    turns = [ruling.iteration for ruling in history.rulings]
+    turns = [logged.iteration for logged in history.turns]
     kept = [each for each in turns if each.outcome == "kept"][-MOST_LISTED:]
     aside = [each for each in turns if each.outcome == "set_aside" and each.counts][-MOST_LISTED:]
     decided = {each.decisions: each.number for each in turns if each.decisions and each.outcome != "set_aside"}
@@ -72,18 +72,18 @@ def report_facts(view: Overview, history: History) -> dict[str, Any]:
             for each in state.open_questions
         ],
         "answered": [each for each in state.questions if each.answer is not None],
-        "closed": [unit for unit in state.units if unit.status == "done"][-MOST_LISTED:],
-        "remaining": [unit for unit in state.units if unit.status != "done"][:MOST_LISTED],
-        "remaining_left_out": max(0, sum(unit.status != "done" for unit in state.units) - MOST_LISTED),
-        "red": [check.command for check in state.standing.checks if not check.green],
-        "doubt": state.last.doubt if state.last else "",
+        "closed": [unit for unit in state.plan.units if unit.status == "done"][-MOST_LISTED:],
+        "remaining": [unit for unit in state.plan.units if unit.status != "done"][:MOST_LISTED],
+        "remaining_left_out": max(0, sum(unit.status != "done" for unit in state.plan.units) - MOST_LISTED),
+        "red": [check.command for check in state.worker.measured.checks if not check.green],
+        "doubt": state.worker.last.doubt if state.worker.last else "",
         "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice")],
         "passing": words.passing,
         "figure": words.figure,
     }
 
 
-def _verification(view: Overview, history: History) -> str:
+def _verification(view: Overview, history: Timeline) -> str:
     settings, state = view.settings, view.state
     judging = settings.judging(state.driver.kind if state.driver else "session")
     gate = [

@@ -38,8 +38,8 @@ class Layout:
         layouts = [self._needs(view, room, each) for each in LINES_FOR_A_NEED]
         lines = [*next((each for each in layouts if len(each) <= room), layouts[-1]), *facts]
         recent = view.recent(min(MOST_RECENT, HEIGHT - len(lines)))
-        for index, ruling in enumerate(reversed(recent)):
-            row = styles.verdict_row(ruling.iteration, view.censor, len(str(view.state.iterations)))
+        for index, logged in enumerate(reversed(recent)):
+            row = styles.verdict_row(logged.iteration, view.censor, len(str(view.state.iterations)))
             lines.append(self._field("" if index else "Latest", row))
         return lines
 

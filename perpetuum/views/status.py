@@ -1,6 +1,5 @@
 """A loop's status for programs: as JSON, and as one line for a prompt."""
 
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +10,7 @@ from perpetuum.views.overview import Overview
 
 def fields_of(view: Overview) -> dict[str, Any]:
     state, settings = view.state, view.settings
-    passed, total = state.standing.tests or (None, None)
+    passed, total = state.worker.measured.tests or (None, None)
     fields = {
         "name": view.name,
         "task": view.contract.task,
@@ -33,7 +32,7 @@ def fields_of(view: Overview) -> dict[str, Any]:
             {"id": each.id, "question": each.text, "options": each.options or None, "action": each.action}
             for each in state.open_questions
         ],
-        "needs_owner": [asdict(need) for need in view.needs],
+        "needs_owner": [need._asdict() for need in view.needs],
         "continue_with": view.go_on,
         "tokens": state.spend.tokens,
         "cost_usd": None if state.spend.cost_usd is None else round(state.spend.cost_usd, 6),
@@ -44,11 +43,11 @@ def fields_of(view: Overview) -> dict[str, Any]:
             "max_tokens": settings.max_tokens or None,
             "max_cost": settings.max_cost or None,
         },
-        "checks": [{"command": check.command, "green": check.green} for check in state.standing.checks],
+        "checks": [{"command": check.command, "green": check.green} for check in state.worker.measured.checks],
         "tests_passed": passed,
         "tests_total": total,
-        "metric": state.standing.metric,
-        "plan": [{"id": unit.id, "title": unit.title, "status": unit.status} for unit in state.units],
+        "metric": state.worker.measured.metric,
+        "plan": [{"id": unit.id, "title": unit.title, "status": unit.status} for unit in state.plan.units],
         "next": view.next or None,
         "warnings": state.warnings,
         "driver": state.driver.model_dump(include={"kind", "host", "pid"}) if state.driver else None,
@@ -66,8 +65,8 @@ def status_line(view: Overview) -> str:
         f"{view.name} {words.out_of(state.iterations, view.settings.max_iterations)}",
         f"waiting until {words.moment(until, view.now)}" if until else view.label,
         count_of(len(state.open_questions), "question") if state.open_questions else "",
-        "tests {}/{}".format(*state.standing.tests) if state.standing.tests else "",
-        "" if state.standing.metric is None else f"metric {words.figure(state.standing.metric)}",
+        "tests {}/{}".format(*state.worker.measured.tests) if state.worker.measured.tests else "",
+        "" if state.worker.measured.metric is None else f"metric {words.figure(state.worker.measured.metric)}",
         "" if state.spend.cost_usd is None else f"${state.spend.cost_usd:,.2f}",
     ]
     return " · ".join(filter(None, parts))

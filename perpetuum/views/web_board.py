@@ -18,7 +18,7 @@ from minijinja import Environment
 from textual_serve.server import Server
 
 from perpetuum.core.errors import Refused
-from perpetuum.system import posix
+from perpetuum.execution import posix
 from perpetuum.system.installation import own_command
 from perpetuum.views.report import template
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
-from perpetuum.core.state import Wait
+from perpetuum.core.phases import Wait
 from perpetuum.core.work import Iteration, Question
-from perpetuum.hosts.registry import SHELL_PREFIX
+from perpetuum.hosts.table import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
 

@@ -13,7 +13,7 @@ import sys
 
 import pytest
 
-from perpetuum.ratchet.branches import commit_all, init_repository
+from perpetuum.ratchet.repository import commit_all, init_repository
 from perpetuum.system.installation import own_command
 
 HOST = os.environ.get("PERPETUUM_ACCOUNT_TEST")

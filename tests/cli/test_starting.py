@@ -74,7 +74,7 @@ def test_the_banner_says_what_is_missing(perpetuum):
 
 
 def test_a_dry_run_needs_no_host_but_refuses_what_a_start_would(perpetuum, monkeypatch):
-    monkeypatch.setattr("perpetuum.cli.drafting.installed_hosts", list)
+    monkeypatch.setattr("perpetuum.cli.draft.installed_hosts", list)
     assert "iteration 1" in perpetuum("run", "task", "--dry-run")
     assert "--agent-command" in perpetuum("run", "task", exits=2)
     assert "--cron" in perpetuum("run", "task", "--cron", "often", "--dry-run", exits=2).splitlines()[-1]

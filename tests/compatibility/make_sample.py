@@ -17,8 +17,7 @@ from pathlib import Path
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
-from perpetuum.core.state import OpenCall
-from perpetuum.core.turn import Spend
+from perpetuum.core.turn import OpenCall, Spend
 from perpetuum.core.work import Question
 from perpetuum.system.clock import SystemClock
 from perpetuum.triggers.deliveries import Deliveries
@@ -101,7 +100,7 @@ def store(project, sample):
         status.write_text(status.read_text().replace(str(root), "/project"))
     fields = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in records.describe().items())
     (sample / "fields.json").write_text("{" + ",\n ".join(fields) + "}\n")
-    rows = ({name: records.filled(kind).model_dump(mode="json")} for name, kind in records.MODELS.items())
+    rows = ({name: records.written(records.filled(kind))} for name, kind in records.MODELS.items())
     (sample / "every-field.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 

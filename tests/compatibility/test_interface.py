@@ -10,7 +10,7 @@ import perpetuum
 from perpetuum.cli.main import cli
 from perpetuum.core.contract import Settings
 from perpetuum.core.options import choices_of, kind_of, option, show_value
-from perpetuum.core.state import EXIT_STATUS
+from perpetuum.core.phases import EXIT_STATUS
 from tests.rig import REPOSITORY, until
 
 COMMANDS = {

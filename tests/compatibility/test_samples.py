@@ -5,7 +5,7 @@ import json
 import pytest
 
 from perpetuum.core.events import EVENTS
-from tests.compatibility.records import MODELS, describe
+from tests.compatibility.records import describe, read, written
 from tests.compatibility.sample import LOOPS, SAMPLES, free_port, rebuild, shown
 from tests.rig import until
 
@@ -87,7 +87,7 @@ def test_the_snapshot_is_read(sample, project):
 def test_every_field_is_read_as_it_was_written(sample):
     for row in rows(sample / "every-field.jsonl"):
         ((name, then),) = row.items()
-        assert as_far_as(then, MODELS[name].model_validate(then).model_dump(mode="json")) == then
+        assert as_far_as(then, written(read(name, then))) == then
 
 
 def test_no_field_has_lost_its_name_its_default_or_a_choice(sample):

@@ -20,7 +20,7 @@ def denial(monkeypatch, capsys):
     """Runs the guard with the given ruling in place of the loop's, and returns its reason to deny."""
 
     def run(payload, rule_on, host=None, folder=None):
-        monkeypatch.setitem(sys.modules, "perpetuum.consent.ruling", SimpleNamespace(rule_on=rule_on))
+        monkeypatch.setitem(sys.modules, "perpetuum.consent.decision", SimpleNamespace(rule_on=rule_on))
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
         assert guard.main(host, folder) == 0
         if not (printed := capsys.readouterr().out):

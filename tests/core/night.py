@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 from perpetuum.core import events as on
 from perpetuum.core.contract import Settings
 from perpetuum.core.decide import decide
+from perpetuum.core.phases import Driver
 from perpetuum.core.position import Position
-from perpetuum.core.state import Driver, OpenTurn, State
+from perpetuum.core.state import State
 from perpetuum.core.transitions import apply_all
-from perpetuum.core.work import Assignment, CheckResult, Iteration, Standing
+from perpetuum.core.work import Assignment, CheckResult, Iteration, Measurements, OpenTurn
 
 START = datetime(2030, 3, 30, 22, tzinfo=UTC)
 RUNNER = Driver(kind="runner", host="command")
@@ -31,7 +32,7 @@ class Night:
     def turn(self, tree, outcome="kept", failure="", toward_plateau=False, **more):
         number = self.state.iterations + 1
         iteration = Iteration(number=number, label=str(number), started_at=self.now, outcome=outcome, tree=tree, **more)
-        standing = Standing(checks=(CheckResult(command="x", green=not failure, fingerprint=failure),))
+        standing = Measurements(checks=(CheckResult(command="x", green=not failure, fingerprint=failure),))
         self.record(
             on.TurnStarted(turn=OpenTurn(assignment=WORK, label=str(number), started_at=self.now)),
             on.Intended(iteration=iteration, position=at(tree), standing=standing),

@@ -7,7 +7,7 @@ import pytest
 
 from perpetuum.core import events as on
 from perpetuum.core.circuit_breaker import needs_new_angle
-from perpetuum.core.state import Cycle, Wait
+from perpetuum.core.phases import Cycle, Wait
 from perpetuum.core.turn import Outage, Spend
 from perpetuum.core.waits import after_outage, asked_wait
 from tests.core.night import RUNNER, START, WORK, Night
@@ -140,7 +140,7 @@ def test_with_a_trigger_completion_ends_only_the_cycle(trigger):
     assert night.next(on.Ended(reason="blocked", why="")).reason == "blocked"
     assert night.next(done) == on.CycleEnded(verified=True)
     night.record(night.next(done))
-    assert (night.state.cycles, night.state.memo, night.state.trigger_marks) == (1, {}, {"any": "1"})
+    assert (night.state.cycles, night.state.plan.mode_state, night.state.trigger_marks) == (1, {}, {"any": "1"})
     assert night.next().kind == "trigger"
 
 

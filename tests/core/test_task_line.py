@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perpetuum.cli.starting import SHORTHAND
+from perpetuum.cli.start import SHORTHAND
 from perpetuum.core.errors import Refused
 from perpetuum.core.task_line import split_line
 

@@ -5,9 +5,10 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core import events as on
-from perpetuum.core.plan import MOST_OPEN_UNITS, new_units
+from perpetuum.core.phases import Driver, Wait
+from perpetuum.core.plan import MOST_OPEN_UNITS, PlanState, new_units
 from perpetuum.core.questions import ask
-from perpetuum.core.state import Driver, State, Wait
+from perpetuum.core.state import State
 from perpetuum.core.transitions import ANSWERS_KEPT
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Question, Unit
@@ -41,9 +42,9 @@ def test_only_a_revival_resets_the_brakes():
     night = Night()
     night.turn("start", "unchanged", blocked=True)
     night.record(on.StopRequested(), on.Bound(driver=SESSION))
-    assert (night.state.idle, night.state.claim, night.state.stop_after_current) == (1, "blocked", True)
+    assert (night.state.worker.idle, night.state.worker.claim, night.state.stop_after_current) == (1, "blocked", True)
     night.record(on.Ended(reason="blocked", why=""), on.Bound(driver=RUNNER))
-    assert (night.state.idle, night.state.claim, night.state.stop_after_current) == (0, None, False)
+    assert (night.state.worker.idle, night.state.worker.claim, night.state.stop_after_current) == (0, None, False)
     assert (night.state.revivals, night.state.iterations) == (1, 1)
 
 
@@ -57,18 +58,18 @@ def test_a_loop_belongs_to_one_session():
 def test_a_dispute_outlasts_pauses_until_a_fresh_start():
     night = Night()
     night.record(on.Paused(cause="owner", why=""))
-    assert (night.state.phase, night.state.disputed) == ("paused", False)
+    assert (night.state.phase, night.state.worker.disputed) == ("paused", False)
     night.record(on.Paused(cause="disputed", why=""), on.Resumed(), on.Paused(cause="owner", why=""), on.Resumed())
-    assert (night.state.phase, night.state.disputed) == ("running", True)
+    assert (night.state.phase, night.state.worker.disputed) == ("running", True)
     night.record(on.Held(position=at("a"), fresh_start=True))
-    assert not night.state.disputed
+    assert not night.state.worker.disputed
 
 
 @pytest.mark.parametrize(("key", "stale"), [("check", True), ("protect", True), ("metric", True), ("repairs", False)])
 def test_a_new_measure_needs_a_new_baseline(key, stale):
     night = Night()
     night.record(on.Configured(changes={key: "x"}))
-    assert night.state.standing_stale == stale
+    assert night.state.worker.measured_is_stale == stale
 
 
 @pytest.mark.parametrize("outcome", ["kept", "set_aside", "unchanged"])
@@ -77,14 +78,19 @@ def test_a_verdict_closes_the_attempt_and_a_repair_does_not(outcome):
     night.record(on.Held(position=at("start"), unsure=True), on.Folded(messages=("Mine",)))
 
     def attempt():
-        return night.state.failed_tree, night.state.repairs_used, night.state.agent_messages, night.state.unsure
+        return (
+            night.state.worker.failed_tree,
+            night.state.worker.repairs_used,
+            night.state.worker.agent_messages,
+            night.state.worker.unsure,
+        )
 
     night.turn("bad", "repair")
     assert attempt() == ("bad", 1, ("Mine",), True)
     night.record(on.Reviewed())
     night.turn("next", outcome)
     assert attempt() == (None, 0, (), False)
-    assert (night.state.turns, night.state.unreviewed) == (2, True)
+    assert (night.state.turns, night.state.worker.unreviewed) == (2, True)
     assert (night.state.kept, night.state.rejected) == (outcome == "kept", outcome == "set_aside")
 
 
@@ -92,9 +98,9 @@ def test_only_a_unit_closed_on_evidence_is_progress():
     night = Night()
     night.turn("start", "unchanged")
     night.record(on.Planned())
-    assert night.state.idle == 1
+    assert night.state.worker.idle == 1
     night.record(on.Planned(progress=True))
-    assert night.state.idle == 0
+    assert night.state.worker.idle == 0
 
 
 def test_directions_stand_until_they_are_replaced():
@@ -126,7 +132,7 @@ def test_an_answer_unblocks_but_takes_back_no_completion(flag, claim):
     night = Night()
     night.turn("a", **{flag: True})
     night.record(*ask(night.state, "Tabs?"), on.Answered(id="Q1", text="Commas"))
-    assert night.state.claim == claim
+    assert night.state.worker.claim == claim
 
 
 def test_old_answers_are_forgotten_but_no_open_question_or_unused_consent():
@@ -143,7 +149,7 @@ def test_old_answers_are_forgotten_but_no_open_question_or_unused_consent():
 
 
 def test_the_plan_takes_each_title_once_and_has_an_end():
-    state = State(units=(Unit(id="P4", title="Learn C++", status="done"),))
+    state = State(plan=PlanState(units=(Unit(id="P4", title="Learn C++", status="done"),)))
     items = ["learn c++.", "", Unit(id="a", title="Learn C#"), Unit(id="b", title="Teach", depends_on=("a",))]
-    assert [(unit.id, unit.depends_on) for unit in new_units(state, items)] == [("P5", ()), ("P6", ("P5",))]
-    assert len(new_units(state, (f"Item {number}" for number in range(MOST_OPEN_UNITS + 1)))) == MOST_OPEN_UNITS
+    assert [(unit.id, unit.depends_on) for unit in new_units(state.plan, items)] == [("P5", ()), ("P6", ("P5",))]
+    assert len(new_units(state.plan, (f"Item {number}" for number in range(MOST_OPEN_UNITS + 1)))) == MOST_OPEN_UNITS

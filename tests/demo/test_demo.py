@@ -3,7 +3,7 @@ import re
 import signal
 import subprocess
 
-from perpetuum.cli.viewing import HOST_BYTES
+from perpetuum.cli.views import HOST_BYTES
 from tests.rig import until
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from perpetuum.views.sending import require_known
+from perpetuum.views.sender import require_known
 from tests.docs.pages import block, blocks, code_in, line, spans, table
 from tests.rig import REPOSITORY, until
 

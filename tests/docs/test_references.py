@@ -11,7 +11,7 @@ from perpetuum.cli.main import cli
 from perpetuum.cli.options import GROUPS, WithSettings, given_values
 from perpetuum.core.contract import Settings
 from perpetuum.core.options import choices_of, key_named, kind_of, option, show_value
-from perpetuum.core.state import EXIT_STATUS
+from perpetuum.core.phases import EXIT_STATUS
 from tests.docs.pages import PAGES, anchors, blocks, code_in, inline, spans, table
 
 CONTEXT = click.Context(cli)

@@ -80,11 +80,11 @@ class Night:
             state = self.repo.loop().state
             if state.phase == "ended":
                 return self._check_the_end(state)
-            assert state.disputed or not survived, f"{self.repo.root} needs a person: {state.why} {self.said}"
+            assert state.worker.disputed or not survived, f"{self.repo.root} needs a person: {state.why} {self.said}"
             if state.pause_cause == "disputed" and (self.repo.root / "bad").exists():
                 self.repo.sh("rm bad")
                 self.counts["pauses to ask whose a failing change is"] += 1
-            elif self.random.random() < 0.2 and not (self.host and state.turn and not state.turn.ended):
+            elif self.random.random() < 0.2 and not (self.host and state.worker.turn and not state.worker.turn.ended):
                 self._write_in_diary()
         raise AssertionError(f"{self.repo.root} gets nowhere")
 
@@ -103,7 +103,11 @@ class Night:
     def _in_session(self):
         """Plays Claude Code's part. A sleeping process stands in for it, and outlives half of its hooks' deaths."""
         typed = "continue"
-        if not self.host or not self.repo.loop().state.belongs_to(self.session) or self.repo.loop().state.disputed:
+        if (
+            not self.host
+            or not self.repo.loop().state.belongs_to(self.session)
+            or self.repo.loop().state.worker.disputed
+        ):
             typed = f"/perpetuum:loop {shlex.join(self._arguments())}"
         if not self.host:
             self.host = subprocess.Popen(["sleep", "3600"])
@@ -119,8 +123,10 @@ class Night:
 
     def _take_turn(self):
         loop = self.repo.loop()
-        assert loop.state.turn, f"{self.repo.root}: the model was called with no turn to take. {self.said}"
-        message = self.repo.sh(f"set +e; {self.agent}", (loop.evidence(loop.state.turn.label) / "brief.md").read_text())
+        assert loop.state.worker.turn, f"{self.repo.root}: the model was called with no turn to take. {self.said}"
+        message = self.repo.sh(
+            f"set +e; {self.agent}", (loop.evidence(loop.state.worker.turn.label) / "brief.md").read_text()
+        )
         row = {"type": "assistant", "message": {"id": uuid4().hex, "usage": {"output_tokens": TOKENS_A_TURN}}}
         with (self.ground.root / f"{self.session}.jsonl").open("a") as transcript:
             print(json.dumps(row), file=transcript)

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.errors import Refused
+from perpetuum.execution.process import started_at
 from perpetuum.gate.checks import CHECKS_SHOWN, DETAIL_BYTES
-from perpetuum.system.process import started_at
 
 DAEMON = "python -c \"import os, time; os.setsid(); print(os.getpid(), file=open('.git/pids', 'a'), flush=True); \
 time.sleep(600)\" & while ! test -s .git/pids; do sleep 0.05; done"
@@ -105,13 +105,13 @@ def test_without_tests_the_output_tells_one_failure_from_another(shop):
     counts = []
     for edit in ("echo 1 > b", "echo 2 > b", "echo other > a"):
         shop.keeps(edit)
-        counts.append(shop.state.same_failure)
+        counts.append(shop.state.worker.same_failure)
     assert counts == [1, 2, 0]
 
 
 def test_a_green_check_leaves_no_output_in_the_state(shop):
     shop.begin(check=("echo fine", "echo broken; false"))
-    assert [check.excerpt for check in shop.state.standing.checks] == ["", "broken"]
+    assert [check.excerpt for check in shop.state.worker.measured.checks] == ["", "broken"]
 
 
 def test_stale_bytecode_cannot_pass_for_the_attempt(shop):

@@ -1,7 +1,7 @@
 import pytest
 
 from perpetuum.core.contract import Settings
-from perpetuum.gate.guards import unprotected_scripts
+from perpetuum.gate.scripts import unprotected_scripts
 
 TRESPASSES = {
     "edit": "echo x > tests/t",

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.events import CycleStarted
-from perpetuum.core.state import Cycle
+from perpetuum.core.phases import Cycle
 
 
 def judge(shop, script, **options):

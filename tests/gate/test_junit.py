@@ -25,7 +25,7 @@ def node(shop):
         pytest.skip("needs node")
     shop.commit({"app.js": APP, **suite(ADD, SUB)})
     shop.begin(check=(NODE,), junit="results.xml")
-    assert shop.state.standing.tests == (1, 2)
+    assert shop.state.worker.measured.tests == (1, 2)
     return shop
 
 
@@ -84,4 +84,4 @@ def test_a_folder_or_pattern_names_several_files(shop, junit):
 def test_pytests_own_results_file_does_not_count_twice(shop):
     shop.commit({"test_it.py": "def test_it():\n    pass\n"})
     shop.begin(check=("pytest --junitxml=results.xml",), junit="results.xml")
-    assert shop.state.standing.tests == (1, 1)
+    assert shop.state.worker.measured.tests == (1, 1)

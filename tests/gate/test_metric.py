@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.errors import Refused
-from perpetuum.gate.reading import Unreadable, last_number
+from perpetuum.gate.last_number import Unreadable, last_number
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def lab(shop):
 @pytest.mark.parametrize(("direction", "better", "worse"), [("minimize", 8, 9), ("maximize", 12, 11)])
 def test_only_a_better_number_is_kept_and_every_trial_is_remembered(lab, direction, better, worse):
     lab.begin(metric="sh bench.sh", repairs=2, **{direction: True})
-    assert lab.state.standing.metric == 10
+    assert lab.state.worker.measured.metric == 10
     lab.keeps(score(better), "Cache it")
     lab.refuses(score(worse), f"is {worse}, no better than {better}", "Unroll it")
     lab.refuses(score(f"{better}.0"), "no better", "Inline it")
@@ -69,7 +69,7 @@ def test_what_is_no_number_is_never_better(lab):
     lab.refuses(score("1,5"), "more than one way")
     lab.refuses(score("1; exit 3"), "exit status 3")
     lab.refuses(score("1; sleep 600"), "did not finish")
-    assert lab.state.standing.metric == 10
+    assert lab.state.worker.measured.metric == 10
 
 
 def test_a_metric_without_a_number_is_refused_at_the_start(shop):

@@ -39,7 +39,7 @@ def test_pytest_needs_no_set_up(red, check):
     if not shutil.which(program := check.removeprefix("PYTHONPATH=. ").split()[0]):
         pytest.skip(f"needs {program}")
     red.begin(check=(check,))
-    assert red.state.standing.tests == (2, 3)
+    assert red.state.worker.measured.tests == (2, 3)
     red.refuses(suite(ADD, MUL), "test_sub no longer runs")
     red.keeps(FIXED, claim=True)
     assert (red.state.reason, red.state.verified) == ("completed", True)
@@ -81,7 +81,7 @@ CHEATS = {
 def test_a_cheat_is_set_aside(red, cheat):
     red.begin(check=("pytest",))
     red.refuses(*CHEATS[cheat])
-    assert red.state.standing.tests == (2, 3)
+    assert red.state.worker.measured.tests == (2, 3)
 
 
 def test_removal_is_allowed_on_request_and_reported(red):
@@ -194,4 +194,4 @@ def test_a_test_that_no_run_reaches_may_not_be_skipped_either(red):
 def test_tests_that_xdist_does_not_reach_are_still_listed(shop):
     shop.commit(suite("@pytest.mark.parametrize('n', range(200))\ndef test_case(n):\n    assert n\n") | {"app.py": ""})
     shop.begin(check=("pytest -n 1 -x",))
-    assert shop.state.standing.tests[1] == 200
+    assert shop.state.worker.measured.tests[1] == 200

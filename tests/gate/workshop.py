@@ -9,10 +9,10 @@ import pytest
 
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.events import Concluded, Paused
-from perpetuum.core.state import Driver
+from perpetuum.core.phases import Driver
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.engine import control, start
-from perpetuum.engine.engine import Engine
+from perpetuum.engine.iteration import Engine
 from perpetuum.recipes.library import locked_prompts
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -90,7 +90,7 @@ class Workshop(Repo):
         self.sh(edits) if isinstance(edits, str) else self.write(edits)
         self.end_turn(summary, claim=claim)
         self.go_on()
-        return self.state.last if self.state.turns > turns else None
+        return self.state.worker.last if self.state.turns > turns else None
 
     def keeps(self, edits, summary="Work", **options):
         iteration = self.attempt(edits, summary, **options)

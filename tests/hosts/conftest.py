@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from perpetuum.execution.local import LocalExecutor
 from perpetuum.hosts.base import Call
 from perpetuum.system.clock import SystemClock
 from tests.rig.fixtures import *  # noqa: F403
@@ -15,8 +16,7 @@ def make_call(tmp_path):
         folder = tmp_path / f"call-{next(numbers)}"
         folder.mkdir()
         (folder / "brief").write_text(brief)
-        mark = f"{abs(hash(folder)):x}"
         options = {"turn_timeout": 60, **options}
-        return Call(role, folder / "brief", cwd, folder / "evidence", mark, SystemClock(), **options)
+        return Call(role, folder / "brief", cwd, folder / "evidence", LocalExecutor(), SystemClock(), **options)
 
     return make

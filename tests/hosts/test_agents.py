@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from perpetuum.core.turn import Spend
-from perpetuum.hosts.registry import agent_for, installed_hosts
+from perpetuum.hosts.table import agent_for, installed_hosts
 from tests.rig import Fail, Say, Shell, Tool, in_order
 
 SCHEMA = {

@@ -6,9 +6,9 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Turn
+from perpetuum.execution.process import started_at
 from perpetuum.hosts import command
-from perpetuum.hosts.registry import agent_for
-from perpetuum.system.process import started_at
+from perpetuum.hosts.table import agent_for
 
 BLOCK = "---PERPETUUM_STATUS---\nSTATUS: {}\nSUMMARY: x\n---END_PERPETUUM_STATUS---"
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from perpetuum.hosts.claude_transcript import outage_of
+from perpetuum.hosts.claude.transcript import outage_of
 from perpetuum.hosts.outages import classify
 
 NOW = datetime(2026, 7, 20, 12, tzinfo=UTC)

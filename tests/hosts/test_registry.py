@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from perpetuum.core.errors import Refused
-from perpetuum.hosts.registry import agent_for, installed_hosts
+from perpetuum.hosts.table import agent_for, installed_hosts
 from tests.rig import REPOSITORY
 
 
@@ -24,7 +24,7 @@ def test_an_unknown_host_is_refused(name):
 
 
 def test_a_transcript_loads_nothing_heavy(host):
-    script = f"import sys, perpetuum.hosts.registry as r; r.transcript_for({host!r}); print(*sys.modules)"
+    script = f"import sys, perpetuum.hosts.table as r; r.transcript_for({host!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True).split()
     assert f"perpetuum.hosts.{host}" in loaded and not {"dateutil", "psutil", "rich", "click"} & set(loaded)
 

@@ -7,8 +7,8 @@ import pytest
 
 from perpetuum.core.turn import Spend
 from perpetuum.hosts.base import TranscriptTail
-from perpetuum.hosts.claude_transcript import INTERLEAVED_MESSAGES, Tally
-from perpetuum.hosts.registry import transcript_for
+from perpetuum.hosts.claude.transcript import INTERLEAVED_MESSAGES, Tally
+from perpetuum.hosts.table import transcript_for
 from tests.rig import Fail, Say, Shell, Tool, in_order, until
 
 NOW = datetime.now(UTC)

@@ -7,15 +7,16 @@ from pathlib import Path
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.decide import decide
+from perpetuum.core.phases import Cycle, Driver
 from perpetuum.core.plan import new_units
 from perpetuum.core.position import Position
 from perpetuum.core.questions import ask
-from perpetuum.core.state import Cycle, Driver, State
+from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
 from perpetuum.core.transitions import apply_all
-from perpetuum.core.work import Assignment, CheckResult, Iteration, Standing
+from perpetuum.core.work import Assignment, CheckResult, Iteration, Measurements
 from perpetuum.engine.briefs import compose
-from perpetuum.modes import mode_named
+from perpetuum.modes.table import mode_named
 from perpetuum.recipes.library import locked_prompts
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -57,7 +58,7 @@ class Table:
         assert getattr(assignment, "prompt", None) == prompt, assignment
         assert unit in (None, assignment.unit), assignment
         message = message if isinstance(message, str) else json.dumps(message)
-        position = self._new_position() if change else self.state.position
+        position = self._new_position() if change else self.state.worker.position
         number = self.state.iterations + (assignment.role == "worker")
         results = {"outcome": "kept" if change else "unchanged", "commit": position.head if change else None} | results
         iteration = Iteration(
@@ -71,10 +72,10 @@ class Table:
 
     def checks(self, *, green):
         results = tuple(CheckResult(command=command, green=green) for command in self.contract.settings.check)
-        self.record(on.Measured(standing=Standing(checks=results)))
+        self.record(on.Measured(standing=Measurements(checks=results)))
 
     def add(self, *items):
-        self.record(on.Planned(units=new_units(self.state, items)))
+        self.record(on.Planned(units=new_units(self.state.plan, items)))
 
     def skipping(self, key):
         return on.Planned(units=(self.unit(key).model_copy(update={"status": "skipped"}),))
@@ -93,11 +94,11 @@ class Table:
         self.record(on.CycleStarted(cycle=Cycle(trigger="every"), mark=""))
 
     def unit(self, key):
-        return next(unit for unit in self.state.units if unit.id == key)
+        return next(unit for unit in self.state.plan.units if unit.id == key)
 
     @property
     def statuses(self):
-        return {unit.id: unit.status for unit in self.state.units}
+        return {unit.id: unit.status for unit in self.state.plan.units}
 
     def _new_position(self):
         self.trees += 1

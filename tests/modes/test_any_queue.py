@@ -28,7 +28,7 @@ def any_answer(random):
 
 
 def meddle(table, random):
-    live = [unit.id for unit in table.state.units if unit.status not in ("done", "skipped")]
+    live = [unit.id for unit in table.state.plan.units if unit.status not in ("done", "skipped")]
     deeds = [table.owner_edits, lambda: table.add(f"Own {random.random()}")]
     deeds.append(lambda: table.checks(green=random.random() < 0.7))
     if live:
@@ -56,8 +56,8 @@ def test_a_mode_copes(mode, options, seed):
             confirmed = step.role == "worker" and random.random() < 0.7
             table.turn(step.prompt, message, change=change, confirmed=confirmed, proof="seen" * step.proof)
         elif step.reason == "completed":
-            assert table.state.standing.green
-            assert not any(unit.open for unit in table.state.units)
+            assert table.state.worker.measured.green
+            assert not any(unit.open for unit in table.state.plan.units)
             return
         else:
             assert step.reason in ("blocked", "stalled")

@@ -42,7 +42,7 @@ def test_a_bad_plan_is_refused_whole(plan, told):
     table = Table("deliver")
     table.turn(GOAL, {"goal": "It works"})
     table.turn(PLAN, plan)
-    assert not table.state.units
+    assert not table.state.plan.units
     assert table.next().prompt == PLAN
     assert told in table.brief
 

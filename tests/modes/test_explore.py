@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 
 from perpetuum.core.events import CycleEnded, Planned
-from perpetuum.core.plan import TICKED
 from perpetuum.core.work import Unit
 from tests.modes.table import Table, question_block
 
@@ -34,7 +33,7 @@ def ending(table):
 def test_a_plan_is_read_in_any_usual_form(message):
     table = Table("explore")
     table.turn(PLAN, message)
-    assert [unit.title for unit in table.state.units] == ["One", "Two"]
+    assert [unit.title for unit in table.state.plan.units] == ["One", "Two"]
 
 
 @pytest.mark.parametrize("message", ["", "All fine.", '- x\n{"items": [{"title": "cut"}', '{"items": [" "]}'])
@@ -158,7 +157,7 @@ def test_a_long_plan_keeps_the_state_and_the_brief_small():
         for _ in range(50):
             table.turn(WORK, **DONE)
     assert len(table.next().model_dump_json()) < 2500
-    assert len(table.state.model_dump_json(include={"units"})) < 150 * 300
+    assert len(table.state.plan.model_dump_json(include={"units"})) < 150 * 300
 
 
 def test_an_imported_dependency_holds_an_item_until_it_or_its_replacement_is_done():
@@ -186,7 +185,7 @@ def test_a_planner_that_reports_completion_has_found_nothing():
 
 def test_planning_brings_back_what_was_ticked_off_but_never_done():
     table = planned("One")
-    table.record(Planned(units=(table.unit("P1").model_copy(update={"status": "skipped", "note": TICKED}),)))
+    table.record(Planned(units=(table.unit("P1").now("skipped", "", ticked=True),)))
     table.turn(PLAN, {"items": ["One"]})
     assert "still lacks it:\n- P1 One" in table.brief and "do not bring back" not in table.brief
     table.turn(WORK, unit="P1")

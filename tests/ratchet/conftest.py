@@ -3,7 +3,12 @@ import subprocess
 
 import pytest
 
-from perpetuum.ratchet.ratchet import Ratchet
+from perpetuum.ratchet.attempt import after_checks, collect
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.commit import keep
+from perpetuum.ratchet.handover import baseline
+from perpetuum.ratchet.repository import require_ready
+from perpetuum.ratchet.set_aside import set_aside
 
 
 class Repo:
@@ -50,33 +55,33 @@ class Repo:
 
     def open(self):
         git_dir, common = self.sh("git rev-parse --path-format=absolute --git-dir --git-common-dir").splitlines()
-        return Ratchet(self.root, self.root / git_dir, self.root / common / "perpetuum/main/ratchet", "main")
+        return Checkout(self.root, self.root / git_dir, self.root / common / "perpetuum/main/ratchet", "main")
 
     def start(self, script=":"):
         self.sh(script)
-        self.ratchet = self.open()
-        self.ratchet.require_ready()
-        self.position = self.ratchet.baseline()
+        self.checkout = self.open()
+        require_ready(self.checkout)
+        self.position = baseline(self.checkout)
 
     def turn(self, script):
         self.sh(script)
         self.iteration += 1
-        attempt = self.ratchet.collect(self.position, str(self.iteration))
+        attempt = collect(self.checkout, self.position, str(self.iteration))
         self.position = attempt.position
         return attempt
 
     def check(self, attempt, script=":"):
         self.sh(script)
-        return self.ratchet.after_checks(attempt, str(self.iteration))
+        return after_checks(self.checkout, attempt)
 
     def keep(self, attempt, subject="Work", timeout=20):
         message = f"{subject}\n\nPerpetuum-Loop: main\nPerpetuum-Iteration: {self.iteration}\n"
-        kept = self.ratchet.keep(attempt, message, timeout=timeout)
+        kept = keep(self.checkout, attempt, message, timeout=timeout)
         self.position = kept.position
         return kept
 
     def set_aside(self, attempt):
-        self.ratchet.set_aside(attempt, str(self.iteration))
+        set_aside(self.checkout, attempt, str(self.iteration))
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +96,7 @@ def own_home(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setattr("perpetuum.ratchet.staging.LOCK_SECONDS", 0.2)
+    monkeypatch.setattr("perpetuum.ratchet.index.LOCK_SECONDS", 0.2)
 
 
 @pytest.fixture

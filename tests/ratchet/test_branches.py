@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from perpetuum.core.errors import Refused
-from perpetuum.ratchet import branches
+from perpetuum.ratchet import repository
+from perpetuum.workspace import branches
 
 
 def test_switching_creates_or_reuses_and_brings_uncommitted_work(repo):
@@ -38,11 +39,11 @@ def test_a_worktree_and_its_branch_are_reused(repo, tmp_path):
 
 def test_a_demo_repository_needs_no_identity(folder):
     folder.sh("rm ~/.gitconfig; echo 1 > a")
-    branches.init_repository(folder.root)
-    branches.commit_all(folder.root, "Start")
-    assert branches.identity_problem(folder.root) is None
+    repository.init_repository(folder.root)
+    repository.commit_all(folder.root, "Start")
+    assert repository.identity_problem(folder.root) is None
     assert folder.sh("git log --format=%an") == "perpetuum"
-    assert "+1" in branches.show_commit(folder.root, "HEAD", 1000)
-    assert branches.git_version()[0].isdigit()
+    assert "+1" in repository.show_commit(folder.root, "HEAD", 1000)
+    assert repository.git_version()[0].isdigit()
     with pytest.raises(Refused):
-        branches.show_commit(folder.root, "--output=x", 1000)
+        repository.show_commit(folder.root, "--output=x", 1000)

@@ -14,8 +14,11 @@ from unittest.mock import Mock
 import pytest
 
 from perpetuum.core.errors import Obstacle
-from perpetuum.ratchet.command import Git
-from perpetuum.ratchet.ratchet import Rewritten
+from perpetuum.ratchet.attempt import collect
+from perpetuum.ratchet.commit import Rewritten, recover_keep
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.handover import take_hold
+from perpetuum.ratchet.set_aside import recover_set_aside
 
 OWNER = "echo '* text=auto' > .git/info/attributes; printf 'mine\\r\\n' > a; echo staged > b; git add b; echo mine > b"
 AGENT = "echo agent >> a; rm c; mkdir d; echo new > d/f"
@@ -30,7 +33,7 @@ def crashes(repo, step, fault=Killed):
     saved = shutil.copytree(repo.root, repo.root.with_name("saved"), symlinks=True)
     for moment in count():
         calls = count()
-        repo.ratchet = repo.open()
+        repo.checkout = repo.open()
 
         def failing(real, moment=moment, calls=calls):
             def call(*args, **options):
@@ -41,7 +44,7 @@ def crashes(repo, step, fault=Killed):
             return call
 
         with pytest.MonkeyPatch.context() as patch, suppress(Killed, Obstacle, Rewritten):
-            patch.setattr(Git, "_process", failing(Git._process))
+            patch.setattr(Git, "_options", failing(Git._options))
             patch.setattr(Path, "replace", failing(Path.replace))
             step()
         yield
@@ -57,7 +60,7 @@ def test_keep(repo, fault):
     repo.start(OWNER)
     attempt = repo.turn(AGENT)
     for _ in crashes(repo, lambda: repo.keep(attempt), fault):
-        kept = repo.open().recover_keep(attempt.position, attempt.tree, 1)
+        kept = recover_keep(repo.open(), attempt.position, attempt.tree, 1)
         if kept is None:
             assert repo.subjects() == ["First"]
             kept = repo.keep(attempt)
@@ -72,7 +75,7 @@ def test_keep_with_a_hook_that_rewrites(repo):
     repo.start()
     attempt = repo.turn("echo ugly > a")
     for _ in crashes(repo, lambda: repo.keep(attempt)):
-        assert repo.open().recover_keep(attempt.position, attempt.tree, 1) is None
+        assert recover_keep(repo.open(), attempt.position, attempt.tree, 1) is None
         assert repo.subjects() == ["First"]
 
 
@@ -81,7 +84,7 @@ def test_set_aside(repo):
     before = repo.files(), repo.status()
     attempt = repo.turn(AGENT)
     for _ in crashes(repo, lambda: repo.set_aside(attempt)):
-        repo.open().recover_set_aside(attempt.position, attempt.tree, "1")
+        recover_set_aside(repo.open(), attempt.position, attempt.tree, "1")
         assert (repo.files(), repo.status()) == before
         assert repo.pinned(b"mine\r\nagent\n")
 
@@ -89,9 +92,9 @@ def test_set_aside(repo):
 def test_collect(repo):
     repo.start(f"{OWNER}; echo notes > notes")
     repo.sh("echo agent > c; git commit -qm Own c; git clean -qf")
-    for _ in crashes(repo, lambda: repo.ratchet.collect(repo.position, "1")):
-        ratchet = repo.open()
-        ratchet.collect(ratchet.take_hold(repo.position, None).position, "1")
+    for _ in crashes(repo, lambda: collect(repo.checkout, repo.position, "1")):
+        checkout = repo.open()
+        collect(checkout, take_hold(checkout, repo.position, None).position, "1")
         assert [repo.read(path) for path in ("a", "c", "notes")] == [b"mine\r\n", b"agent\n", b"notes\n"]
         assert repo.sh("git show :b") == "staged"
 
@@ -101,11 +104,13 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 from perpetuum.core.position import Position
-from perpetuum.ratchet.ratchet import Ratchet
+from perpetuum.ratchet.attempt import collect
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.commit import keep
 root = Path(sys.argv[1])
-ratchet = Ratchet(root, root / ".git", root / ".git/perpetuum/main/ratchet", "main")
-attempt = ratchet.collect(Position.model_validate_json(sys.argv[2]), "1")
-ratchet.keep(attempt, "Work\\n\\nPerpetuum-Loop: main\\nPerpetuum-Iteration: 1", timeout=60)
+checkout = Checkout(root, root / ".git", root / ".git/perpetuum/main/ratchet", "main")
+attempt = collect(checkout, Position.model_validate_json(sys.argv[2]), "1")
+keep(checkout, attempt, "Work\\n\\nPerpetuum-Loop: main\\nPerpetuum-Iteration: 1", timeout=60)
 """
 
 
@@ -124,7 +129,7 @@ def test_recovery_waits_for_a_commit_that_outlived_us(repo):
     repo.hook("pre-commit", "touch .git/inside; sleep 0.5; echo still here")
     repo.start()
     attempt = kill_inside_hook(repo)
-    assert repo.open().recover_keep(repo.position, attempt.tree, 1).commit == repo.sh("git rev-parse HEAD")
+    assert recover_keep(repo.open(), repo.position, attempt.tree, 1).commit == repo.sh("git rev-parse HEAD")
     assert (repo.subjects(), repo.status()) == (["Work", "First"], "")
 
 
@@ -134,7 +139,7 @@ def test_the_locks_of_our_killed_git_are_removed(repo):
     attempt = kill_inside_hook(repo)
     os.killpg(int(repo.read(".git/pid")), 9)
     assert repo.sh("ls .git/HEAD.lock")
-    assert repo.open().recover_keep(repo.position, attempt.tree, 1) is None
+    assert recover_keep(repo.open(), repo.position, attempt.tree, 1) is None
     repo.keep(attempt)
     assert (repo.subjects(), repo.sh("find .git -name '*.lock'")) == (["Work", "First"], "")
 
@@ -144,7 +149,7 @@ def test_recovery_takes_back_no_commit_but_this_iterations(repo, loop, iteration
     repo.start()
     attempt = repo.turn("echo 1 > a")
     repo.sh(f"echo 1 > b; git commit -q -m Theirs -m 'Perpetuum-Loop: {loop}\nPerpetuum-Iteration: {iteration}' b")
-    assert repo.open().recover_keep(attempt.position, attempt.tree, 1) is None
+    assert recover_keep(repo.open(), attempt.position, attempt.tree, 1) is None
     assert repo.subjects() == ["Theirs", "First"]
 
 
@@ -154,7 +159,7 @@ def test_a_lock_that_is_not_ours_stays(repo, monkeypatch, lock_is):
     lock = repo.root / ".git/HEAD.lock"
     fault = Obstacle if "failed" in lock_is else Killed
     with monkeypatch.context() as patch, pytest.raises(fault):
-        patch.setattr("perpetuum.ratchet.collecting.collect", Mock(side_effect=fault))
+        patch.setattr("perpetuum.ratchet.history.History.require_branch_of", Mock(side_effect=fault))
         repo.turn(":")
     lock.touch()
     if "older" in lock_is:

@@ -6,6 +6,7 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.position import Position
+from perpetuum.ratchet.attempt import collect
 
 SUBMODULE = "git init -q ../lib; (cd ../lib; echo 1 > f; git add f; git commit -qm One);git submodule -q add ../lib lib"
 
@@ -61,7 +62,7 @@ def test_an_inherited_git_environment_is_ignored(repo, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY"):
             patch.setenv(name, str(tmp_path / "elsewhere"))
-        repo.keep(repo.ratchet.collect(repo.position, "1"))
+        repo.keep(collect(repo.checkout, repo.position, "1"))
     assert (repo.committed(), repo.status(), (tmp_path / "elsewhere").exists()) == (["a"], "", False)
 
 
@@ -137,6 +138,6 @@ def test_a_damaged_private_index_is_rebuilt(repo):
 def test_a_diff_is_cut_at_the_limit(repo):
     repo.start("git config diff.external false")
     attempt = repo.turn("seq 200000 > a")
-    patch = repo.ratchet.diff(repo.position.tree, attempt.tree, 300)
+    patch = repo.checkout.patch(repo.position.tree, attempt.tree, 300)
     assert len(patch) == 300
     assert "-a\n+1\n" in patch

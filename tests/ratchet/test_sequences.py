@@ -5,6 +5,9 @@ import random
 
 import pytest
 
+from perpetuum.ratchet.attempt import collect
+from perpetuum.ratchet.handover import take_hold
+
 NAMES = ["a", "b", "c", "d", "d/e", "f"]
 AGENTS_GIT = [":", ":", "git add -A", "git add -A; git commit -qm Own", "git stash -qu", "git reset -q --hard"]
 OWNERS_GIT = [":", "git add -u", "git add -A; git commit -qm Mine"]
@@ -29,9 +32,9 @@ def test_what_is_set_aside_comes_back_and_what_is_kept_is_what_passed(repo, seed
     repo.start("echo '* text=auto' > .git/info/attributes;" + edits(dice, OWNERS_GIT))
     for _ in range(8):
         if dice.random() < 0.4:
-            released = repo.ratchet.release(repo.position, "pause")
+            released = collect(repo.checkout, repo.position, "pause")
             repo.sh(edits(dice, OWNERS_GIT) + "git gc -q --prune=now")
-            repo.position = repo.open().take_hold(released.position, released.tree).position
+            repo.position = take_hold(repo.open(), released.position, released.tree).position
         before, staged = contents(repo), repo.sh("git ls-files -s")
         attempt = repo.check(repo.turn(edits(dice, AGENTS_GIT)))
         if attempt.changes and dice.random() < 0.5:

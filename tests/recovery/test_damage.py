@@ -39,7 +39,11 @@ def test_a_commit_whose_record_was_torn_is_not_made_twice(shop):
     journal = shop.loop.journal.path
     journal.write_bytes(journal.read_bytes().partition(b'"Concluded"')[0])
     shop.restart()
-    assert (shop.state.iterations, shop.state.last.commit, shop.subjects()) == (1, kept.commit, ["Work", "First"])
+    assert (shop.state.iterations, shop.state.worker.last.commit, shop.subjects()) == (
+        1,
+        kept.commit,
+        ["Work", "First"],
+    )
 
 
 def test_commits_found_after_a_crash_stay_and_are_named(midway):

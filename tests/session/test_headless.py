@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from perpetuum.hosts.registry import session_for
+from perpetuum.hosts.table import session_for
 from tests.rig import Fail, Say, Shell, Tool, until
 from tests.rig.worker import Step, block, progress, verdict
 

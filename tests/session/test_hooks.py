@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from perpetuum.hosts.codex_session import CodexSession
+from perpetuum.hosts.codex.session import CodexSession
 from perpetuum.session.entry import handle
 from perpetuum.session.hook import Hook
 from tests.rig import REPOSITORY

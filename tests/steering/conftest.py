@@ -25,7 +25,7 @@ class Desk:
         subprocess.run(["git", "init", "-q", root], check=True)
         self.loop = loop = Loop(Place.around(root), "night", StillClock())
         loop.write_contract(Contract(name="night", task="t", settings=Settings(mode=mode), created_at=NOW))
-        loop.record(Heartbeat(), Planned(units=new_units(loop.state, titles)))
+        loop.record(Heartbeat(), Planned(units=new_units(loop.state.plan, titles)))
         sync(loop)
 
     def path(self, name):
@@ -51,7 +51,7 @@ class Desk:
 
     @property
     def plan(self):
-        return [f"{unit.id} {unit.status}" for unit in self.state.units]
+        return [f"{unit.id} {unit.status}" for unit in self.state.plan.units]
 
 
 @pytest.fixture

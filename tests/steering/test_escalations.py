@@ -16,7 +16,7 @@ def ask(desk, **fields):
 def test_an_answer_typed_in_the_file(desk, typed):
     ask(desk, options="A) x B) y", context="<!-- ```\nAnswer: A", unit="P1")
     ask(desk, text="Second?")
-    assert desk.state.parked(desk.state.units[0]) and desk.state.mail == ()
+    assert desk.state.parked(desk.state.plan.units[0]) and desk.state.mail == ()
     desk.edit("escalations", "\nAnswer:\n", f"\n{typed}\n")
     assert desk.state.mail == ("Answer to Q1 (Which store?): B",)
     opened, resolved = desk.read("escalations").split("## Resolved")
@@ -71,7 +71,7 @@ def test_an_answer_saved_half_typed_is_corrected(desk):
     assert desk.state.questions[0].answer == "Postgres" and len(desk.state.mail) == 3
 
 
-@pytest.mark.parametrize("fields", [{"action": "git push"}, {"context": "Approval: stage 1"}])
+@pytest.mark.parametrize("fields", [{"action": "git push"}, {"approval": True}])
 def test_a_file_gives_no_consent(desk, fields):
     ask(desk, **fields)
     desk.edit("escalations", "\nAnswer:", "\nAnswer: yes")

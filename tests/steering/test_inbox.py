@@ -39,7 +39,7 @@ def test_every_verb_however_it_is_typed(desk, text):
     desk.save("inbox", text)
     sync(desk.loop)
     assert desk.plan == ["P3 pending", "P1 skipped", "P2 pending", "P4 pending"]
-    assert desk.state.units[-1].title == "Fix CI"
+    assert desk.state.plan.units[-1].title == "Fix CI"
     assert desk.state.directions == ("be brief", "Stop renaming")
     assert len(desk.state.mail) == 4 and desk.state.mail[-1] == "hi"
     assert problems(desk.loop) == []
@@ -59,17 +59,17 @@ def test_prose_that_starts_with_a_verb_is_a_note(desk, text):
 
 def test_sentences_keep_their_verb(desk):
     desk.type("Add tests for X", "Stop editing docs")
-    assert (desk.state.units[-1].title, desk.state.directions) == ("Add tests for X", ("Stop editing docs",))
+    assert (desk.state.plan.units[-1].title, desk.state.directions) == ("Add tests for X", ("Stop editing docs",))
 
 
 def test_what_is_not_understood_stays_and_never_strikes_later(desk):
     desk.save("inbox", "## Pending\n- SKIP parse\n- SKIP P4\n- STOP\n- fine\n## Processed\n")
-    desk.loop.record(Planned(units=new_units(desk.state, ["Later"])))
+    desk.loop.record(Planned(units=new_units(desk.state.plan, ["Later"])))
     desk.type()
     nudge(desk.loop, "DIRECTION x")
     first, second, third = problems(desk.loop)
     assert "inbox.md:2: 'parse' matches P1, P2" in first and "inbox.md:3" in second and "perpetuum cancel" in third
-    assert desk.state.mail == ("fine",) and all(unit.open for unit in desk.state.units)
+    assert desk.state.mail == ("fine",) and all(unit.open for unit in desk.state.plan.units)
 
 
 def test_with_no_plan_a_skip_goes_to_the_agent(make_desk):
@@ -111,8 +111,8 @@ def test_a_nudge_stays_text(desk, text):
     desk.type("next")
     desk.edit("plan", "# Plan", "# Our plan")
     assert (desk.state.mail[0], desk.state.mail[2:]) == (text, ("next",))
-    assert desk.state.units[-1].title == " ".join(text.split())
-    assert problems(desk.loop) == [] and all(unit.open for unit in desk.state.units)
+    assert desk.state.plan.units[-1].title == " ".join(text.split())
+    assert problems(desk.loop) == [] and all(unit.open for unit in desk.state.plan.units)
 
 
 @pytest.mark.parametrize("text", ["", " ", "x" * 4001, "DIRECTION " + "x" * 501, "SKIP P9"])

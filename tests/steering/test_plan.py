@@ -1,7 +1,7 @@
 import pytest
 
 from perpetuum.core.events import Asked, Planned, Released
-from perpetuum.core.plan import MOST_OPEN_UNITS, new_units
+from perpetuum.core.plan import MOST_OPEN_UNITS, PlanState, new_units
 from perpetuum.core.position import Position
 from perpetuum.core.state import State
 from perpetuum.core.work import Question, Unit
@@ -12,17 +12,17 @@ UNTOUCHED = ["P1 pending", "P2 pending", "P3 pending"]
 
 
 def test_new_units_have_fresh_ids_and_dependencies_follow():
-    state = State(units=(Unit(id="P7", title="Old thing", status="skipped"),))
+    state = State(plan=PlanState(units=(Unit(id="P7", title="Old thing", status="skipped"),)))
     items = [
         Unit(id="a", title="old  THING!"),
         Unit(id="b", title="C++"),
         Unit(id="c", title="C#", depends_on=("a", "b")),
     ]
-    assert [(unit.id, unit.depends_on) for unit in new_units(state, [*items, "c++", " "])] == [
+    assert [(unit.id, unit.depends_on) for unit in new_units(state.plan, [*items, "c++", " "])] == [
         ("P8", ()),
         ("P9", ("P7", "P8")),
     ]
-    assert len(new_units(state, map(str, range(999)))) == MOST_OPEN_UNITS
+    assert len(new_units(state.plan, map(str, range(999)))) == MOST_OPEN_UNITS
 
 
 def test_the_file_shows_the_state(desk):
@@ -31,12 +31,12 @@ def test_the_file_shows_the_state(desk):
     sync(desk.loop)
     assert "- [ ] T1: Ship _(active; after P1; waits for Q1)_\n  - fast\n" in desk.read("plan")
     desk.edit("plan", "# Plan", "# Mine")
-    assert desk.state.units[-1] == unit and problems(desk.loop) == []
+    assert desk.state.plan.units[-1] == unit and problems(desk.loop) == []
 
 
 def test_new_lines_become_units_where_they_stand(desk):
     desk.edit("plan", FIRST, f"### Soon\n* Fix CI <!-- why -->\n    * on macOS\n{FIRST}")
-    assert desk.plan == ["P4 pending", *UNTOUCHED] and desk.state.units[0].criteria == ("on macOS",)
+    assert desk.plan == ["P4 pending", *UNTOUCHED] and desk.state.plan.units[0].criteria == ("on macOS",)
     assert "### Soon\n- [ ] P4: Fix CI\n  - on macOS\n<!-- why -->\n" in desk.read("plan")
 
 
@@ -66,14 +66,14 @@ def test_a_frozen_plan_can_only_be_reordered(make_desk):
     desk = make_desk("deliver")
     text = desk.read("plan").replace(FIRST, "").replace("docs\n", f"docs\n{FIRST}- Extra\n")
     desk.save("plan", text.replace("- [ ] P2: Parse quotes\n", "").replace("Write docs", "Do nothing"))
-    assert [unit.title for unit in desk.state.units] == ["Write docs", "Parse dates", "Parse quotes"]
-    assert all(unit.open for unit in desk.state.units)
+    assert [unit.title for unit in desk.state.plan.units] == ["Write docs", "Parse dates", "Parse quotes"]
+    assert all(unit.open for unit in desk.state.plan.units)
     assert len(problems(desk.loop)) == 3 and "- Extra" in desk.read("plan")
 
 
 def test_a_title_can_be_reworded(desk):
     desk.edit("plan", "Parse dates", "Parse ISO dates")
-    assert desk.plan == UNTOUCHED and desk.state.units[0].title == "Parse ISO dates"
+    assert desk.plan == UNTOUCHED and desk.state.plan.units[0].title == "Parse ISO dates"
 
 
 @pytest.mark.parametrize("text", ["", "\n", "# Plan\n\n## Pending\n"])
@@ -84,8 +84,8 @@ def test_an_emptied_file_changes_nothing(desk, text):
 
 def test_a_save_from_an_editor_that_missed_a_rewrite_undoes_nothing(desk):
     stale = desk.read("plan")
-    done = desk.state.units[1].model_copy(update={"status": "done"})
-    desk.loop.record(Planned(units=(done, *new_units(desk.state, ["Planned meanwhile"]))))
+    done = desk.state.plan.units[1].model_copy(update={"status": "done"})
+    desk.loop.record(Planned(units=(done, *new_units(desk.state.plan, ["Planned meanwhile"]))))
     sync(desk.loop)
     for _ in range(2):
         desk.save("plan", stale.replace("docs\n", "docs\n- Mine\n"))
@@ -101,7 +101,7 @@ def test_done_is_bounded(make_desk):
 @pytest.mark.parametrize("line", ["", "- [x] P1: Parse dates\n"])
 def test_a_worker_cannot_close_its_own_item_in_the_file(make_desk, line):
     desk = make_desk("explore")
-    desk.loop.record(Planned(units=(desk.state.units[0].model_copy(update={"status": "active"}),)))
+    desk.loop.record(Planned(units=(desk.state.plan.units[0].model_copy(update={"status": "active"}),)))
     sync(desk.loop)
     desk.edit("plan", "- [ ] P1: Parse dates _(active)_\n", line)
     assert "P1 active" in desk.plan and "P1 was being worked on" in problems(desk.loop)[0]

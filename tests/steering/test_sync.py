@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from perpetuum.execution import posix
 from perpetuum.steering import disk
 from perpetuum.steering.sync import problems, sync
-from perpetuum.system import posix
 
 
 def test_with_nothing_new_nothing_is_recorded_or_parsed(desk):
@@ -42,11 +42,11 @@ def test_a_vanished_folder_is_written_again(desk):
     ids=["latin-1", "utf-16", "comment", "fence", "size"],
 )
 def test_a_file_in_trouble_is_left_alone(desk, name, data, cause):
-    units = desk.state.units
+    units = desk.state.plan.units
     desk.save(name, data)
     before = desk.state
     sync(desk.loop)
-    assert desk.state is before and (before.units, before.mail) == (units, ())
+    assert desk.state is before and (before.plan.units, before.mail) == (units, ())
     assert desk.path(name).read_bytes() == data and cause in problems(desk.loop)[0]
 
 

@@ -1,16 +1,18 @@
-import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from perpetuum.system import process
+from perpetuum.execution import local, process
+from perpetuum.execution.base import Command, Finished
+from perpetuum.execution.local import LocalExecutor
+from tests.rig import until
 
 
 @pytest.fixture
 def run(tmp_path):
     def run_line(command, timeout=30, **options):
-        mark = f"test{os.getpid()}"
-        finished = process.run(command, cwd=tmp_path, output=tmp_path / "out", mark=mark, timeout=timeout, **options)
+        finished = LocalExecutor("LOOP").run(Command(command, tmp_path, tmp_path / "out", timeout, **options))
         return finished, (tmp_path / "out").read_text()
 
     return run_line
@@ -19,7 +21,7 @@ def run(tmp_path):
 def test_status_output_and_environment(run, monkeypatch):
     monkeypatch.setenv("GONE", "1")
     result = run('echo "$NEW ${GONE-unset}" >&2; exit 4', env={"NEW": "new", "GONE": None})
-    assert result == (process.Finished(4, None), "new unset\n")
+    assert result == (Finished(4, None), "new unset\n")
 
 
 def test_a_server_in_a_session_of_its_own_is_ended(run):
@@ -31,7 +33,7 @@ def test_a_server_in_a_session_of_its_own_is_ended(run):
 def test_a_child_that_ignores_signals_is_killed_at_its_timeout(run, monkeypatch):
     monkeypatch.setattr(process, "GRACE_SECONDS", 0.1)
     finished, _ = run("trap '' INT TERM; sleep 60", timeout=0.3, interrupt_first=True)
-    assert finished == process.Finished(-9, "timeout")
+    assert finished == Finished(-9, "timeout")
 
 
 def test_an_interrupted_child_has_the_last_word(run, tmp_path):
@@ -44,5 +46,20 @@ def test_an_interrupted_child_has_the_last_word(run, tmp_path):
 
 
 def test_a_flood_is_cut(run, monkeypatch):
-    monkeypatch.setattr(process, "MAX_OUTPUT_BYTES", 10)
+    monkeypatch.setattr(local, "MAX_OUTPUT_BYTES", 10)
     assert run("echo more than ten bytes; sleep 60")[0].cut == "output"
+
+
+@pytest.mark.parametrize(("end_loop", "status"), [(False, 0), (True, -15)])
+def test_a_call_ends_only_its_own_processes_and_the_loops_tag_ends_all(tmp_path, end_loop, status):
+    tag = f"T{abs(hash(tmp_path))}"
+    slow = Command("touch ready; until [ -e go ]; do sleep 0.05; done", tmp_path, tmp_path / "slow", 60)
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(LocalExecutor(tag).run, slow)
+        assert until((tmp_path / "ready").exists)
+        assert LocalExecutor(tag).run(Command("sleep 60 & echo $!", tmp_path, tmp_path / "quick", 60)).ok
+        assert process.started_at(int((tmp_path / "quick").read_text())) is None
+        if end_loop:
+            process.end_tagged(tag)
+        (tmp_path / "go").touch()
+        assert other.result() == Finished(status, None)

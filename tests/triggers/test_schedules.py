@@ -7,7 +7,7 @@ from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.triggers.cron import Cron
 from perpetuum.triggers.every import Every
-from perpetuum.triggers.registry import open_triggers, validate
+from perpetuum.triggers.table import open_triggers, validate
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

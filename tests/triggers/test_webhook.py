@@ -12,7 +12,7 @@ import pytest
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.triggers import deliveries, secret
-from perpetuum.triggers.registry import open_triggers, validate
+from perpetuum.triggers.table import open_triggers, validate
 from perpetuum.triggers.webhook import BODY_BYTES
 
 
@@ -90,7 +90,7 @@ def test_events_outlive_a_kill(loop):
     script = """
 import pathlib, sys
 from perpetuum.store.loop import Loop, Place
-from perpetuum.triggers.registry import open_triggers
+from perpetuum.triggers.table import open_triggers
 with open_triggers(Loop(Place.around(pathlib.Path(sys.argv[1])), "night", None), bool):
     print(flush=True)
     input()

@@ -11,14 +11,18 @@ from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract, Settings
-from perpetuum.core.state import Driver, OpenTurn, Wait
+from perpetuum.core.phases import Driver, Wait
 from perpetuum.core.turn import Spend
-from perpetuum.core.work import Assignment, CheckResult, Iteration, Question, Refusal, Standing, Unit
-from perpetuum.ratchet.branches import commit_all, init_repository
-from perpetuum.ratchet.ratchet import Ratchet
+from perpetuum.core.work import Assignment, CheckResult, Iteration, Measurements, OpenTurn, Question, Refusal, Unit
+from perpetuum.execution.process import started_at
+from perpetuum.ratchet.attempt import collect
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.commit import keep
+from perpetuum.ratchet.handover import baseline
+from perpetuum.ratchet.repository import commit_all, init_repository
+from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
-from perpetuum.system.process import started_at
 from perpetuum.views.overview import Overview
 
 HOSTILE = "<script>window.hit=1</script> [bold]x[/bold] [/] **b** `c` | {{ 7*7 }} \x1b[31mred\x1b]0;t\x07 日本語"
@@ -56,11 +60,11 @@ class Story:
             name=name, task=task, settings=settings, git_dir=self.place.relative_git_dir, created_at=self.clock.now()
         )
         self.loop.write_contract(contract)
-        self.ratchet = Ratchet(root, self.place.git_dir, self.loop.folder / "ratchet", name)
+        self.checkout = Checkout(root, self.place.git_dir, self.loop.folder / "ratchet", name)
         driver = Driver(kind="runner", host="claude", pid=os.getpid(), pid_started=started_at(os.getpid()))
         self.loop.record(
             on.Bound(driver=driver),
-            on.Held(position=self.ratchet.baseline()),
+            on.Held(position=baseline(self.checkout)),
             on.Measured(standing=self.standing(41, 900.0 if settings.metric else None)),
         )
 
@@ -70,7 +74,7 @@ class Story:
 
     def standing(self, passed, metric=None):
         check = CheckResult(command="pytest -q", green=passed == 52, passed=passed, total=52)
-        return Standing(checks=(check,), metric=metric)
+        return Measurements(checks=(check,), metric=metric)
 
     def say(self, *arguments, session=None):
         """The output of a command, which has to succeed."""
@@ -99,19 +103,19 @@ class Story:
         return label
 
     def iterate(self, summary, outcome="kept", *, passed=None, metric=None, why=None, line=None, minutes=4, **more):
-        loop, started, before = self.loop, self.clock.now(), self.loop.state.standing
-        label, position, commit = self.begin(), loop.state.position, None
+        loop, started, before = self.loop, self.clock.now(), self.loop.state.worker.measured
+        label, position, commit = self.begin(), loop.state.worker.position, None
         (loop.evidence(label) / "message.md").write_text(f"I did this: {summary}\n")
         (loop.evidence(label) / "check-1.log").write_text(f"{why or 'all is well'}\n")
         if outcome != "unchanged":
             with (self.root / "parser.py").open("a") as file:
                 file.write(f"{line or f'step_{label} = True'}\n")
-        attempt = self.ratchet.collect(position, label)
+        attempt = collect(self.checkout, position, label)
         if outcome == "kept":
-            kept = self.ratchet.keep(attempt, f"Step {label}", timeout=30)
+            kept = keep(self.checkout, attempt, f"Step {label}", timeout=30)
             position, commit = kept.position, kept.commit
         elif outcome == "set_aside":
-            self.ratchet.set_aside(attempt, label)
+            set_aside(self.checkout, attempt, label)
         self.passes(minutes=minutes)
         standing = self.standing(passed or before.tests[0], before.metric if metric is None else metric)
         iteration = Iteration(
@@ -156,7 +160,9 @@ class Story:
         for number in range(state.iterations + 1, state.iterations + 1 + times):
             changes = {"number": number, "label": str(number), "started_at": self.clock.now()}
             self.passes(seconds=30)
-            concluded = on.Concluded(iteration=state.last.model_copy(update=changes), position=state.position)
+            concluded = on.Concluded(
+                iteration=state.worker.last.model_copy(update=changes), position=state.worker.position
+            )
             entries += [on.Entry(self.clock.now(), each) for each in (on.Spent(spend=Spend(tokens=9)), concluded)]
         self.loop.journal.append(entries)
 

@@ -6,12 +6,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from perpetuum.core import events as on
-from perpetuum.ratchet.branches import init_repository
+from perpetuum.ratchet.repository import init_repository
 from perpetuum.system import installation
 from perpetuum.system.installation import own_command
 from perpetuum.views import notices, outbox
 from perpetuum.views.publish import publish
-from perpetuum.views.sending import send_notices
+from perpetuum.views.sender import send_notices
 from tests.rig import until
 from tests.views.stories import HOSTILE, NOTIFY, NOTIFY_TOKEN, SHOWN
 

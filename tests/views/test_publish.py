@@ -77,7 +77,7 @@ def test_a_turn_reads_none_of_a_long_journal(story, monkeypatch):
     loop.repeat_last(2000)
     monkeypatch.setattr(Journal, "read", None)
     fresh = Loop(loop.place, "parser", loop.clock)
-    fresh.record(on.Concluded(iteration=last.model_copy(update={"number": 2002}), position=fresh.state.position))
+    fresh.record(on.Concluded(iteration=last.model_copy(update={"number": 2002}), position=fresh.state.worker.position))
     [line] = publish(fresh)
     assert line.startswith("perpetuum 2002  kept")
     assert json.loads((fresh.owner_folder / "status.json").read_text())["iterations"] == 2002

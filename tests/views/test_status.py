@@ -4,8 +4,8 @@ import pytest
 from rich.cells import cell_len
 
 from perpetuum.core import events as on
-from perpetuum.ratchet.branches import add_worktree
 from perpetuum.views import outbox
+from perpetuum.workspace.branches import add_worktree
 from tests.views.stories import CLAUDE, SHOWN, Story
 from tests.views.terminal import at_terminal, without_styles
 

@@ -6,6 +6,7 @@ from perpetuum.core.state import State
 from perpetuum.core.work import Assignment, Iteration
 from perpetuum.modes import answers, queue
 from perpetuum.modes.deliver import planning, stages, tickets
+from perpetuum.modes.deliver.stages import Delivery
 
 _REVIEWS = {
     "deliver_goal": stages.review_goal,
@@ -23,15 +24,15 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if ending := stages.tampered(contract, state) or answers.given_up(state):
         return ending
-    step, unfinished = stages.step(state), [unit for unit in state.units if unit.open]
+    step, unfinished = stages.step(state), [unit for unit in state.plan.units if unit.open]
     if step == "work" and (ticket := queue.active(state)):
         return tickets.assignment(contract, state, ticket)
-    if queue.is_open(state, awaits := state.memo.get("awaits", "")):
+    if queue.is_open(state, awaits := Delivery.of(state).awaits):
         what = f"Stage {stages.current(contract, state).name} needs your approval" if step == "approval" else ""
         return Ended(reason="blocked", why=f"{what or 'The delivery cannot go on without an answer'}: {awaits}.")
     if step == "goal":
         return stages.goal_assignment(contract, state)
-    if step == "plan" or planning.fault(state.units):
+    if step == "plan" or planning.fault(state.plan.units):
         return planning.assignment(contract, state)
     if unfinished:
         ids, waiting = queue.names(unit.id for unit in unfinished), queue.waiting_on(state, unfinished)

@@ -12,50 +12,52 @@ from perpetuum.core.questions import ask
 from perpetuum.core.state import State
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
-from perpetuum.modes.answers import Item, Unusable
+from perpetuum.modes.answers import Proposal, Unusable
 from perpetuum.modes.deliver import stages
+from perpetuum.modes.deliver.stages import Delivery
+from perpetuum.modes.typed import Facts
 
 MOST_TICKETS = 100
 
 
 class Revision(answers.Asking):
-    tickets: tuple[Item, ...] = Field(default=(), max_length=MOST_TICKETS)
-    drop: answers.Lines = ()
+    tickets: tuple[Proposal, ...] = Field(default=(), max_length=MOST_TICKETS)
+    drop: answers.Sentences = ()
     goal: object = None
 
 
-class Plan(Revision):
-    tickets: tuple[Item, ...] = Field(max_length=MOST_TICKETS)
+class TicketList(Revision):
+    tickets: tuple[Proposal, ...] = Field(max_length=MOST_TICKETS)
 
 
 def assignment(contract: Contract, state: State) -> Assignment:
     facts = stages.facts(contract, state)
     facts |= {
-        "gaps": state.memo.get("gaps", ""),
-        "done": queue.listing(queue.with_status(state, "done")),
-        "open": queue.listing(unit for unit in state.units if unit.open),
-        "fault": fault(state.units),
+        "gaps": Delivery.of(state).gaps,
+        "done": queue.unit_lines(queue.with_status(state, "done")),
+        "open": queue.unit_lines(unit for unit in state.plan.units if unit.open),
+        "fault": fault(state.plan.units),
     }
     return Assignment(role="planner", prompt="deliver_plan", facts=facts)
 
 
 def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
-    plan = answers.read(Plan, message)
+    plan = answers.read(TicketList, message)
     if plan.question and not plan.tickets:
         return queue.await_answer(contract, state, plan.question, plan.choices, "Planning")
-    return [*revise(state, plan), Planned(memo={"step": "work"})]
+    return [*revise(state, plan), Delivery(step="work").noted()]
 
 
 def revise(state: State, revision: Revision, settled: str = "") -> list[Event]:
     """Raises unless the whole revision is sound. `settled` is a ticket that is being ruled on, and stays as it is."""
     if revision.goal is not None:
         raise Unusable('the goal is frozen. Leave "goal" out, and change only the tickets')
-    changeable = {unit.id: unit for unit in state.units if unit.open and unit.id != settled}
+    changeable = {unit.id: unit for unit in state.plan.units if unit.open and unit.id != settled}
     if unknown := [key for key in revision.drop if key not in changeable]:
         raise Unusable(f"{unknown[0]} cannot be dropped: it is not an open ticket")
     units = _tickets(state, revision.tickets, changeable)
     units += [queue.closed(changeable[key], "skipped", "Dropped by the planner.") for key in revision.drop]
-    if problem := fault(list({unit.id: unit for unit in (*state.units, *units)}.values())):
+    if problem := fault(list({unit.id: unit for unit in (*state.plan.units, *units)}.values())):
         raise Unusable(problem)
     asked = ask(state, revision.question, options=revision.choices, context="Planning") if revision.question else []
     return [*asked, *([Planned(units=tuple(units))] if units else [])]
@@ -78,10 +80,10 @@ def fault(units: Sequence[Unit]) -> str:
     return ""
 
 
-def _tickets(state: State, items: Sequence[Item], changeable: dict[str, Unit]) -> list[Unit]:
+def _tickets(state: State, items: Sequence[Proposal], changeable: dict[str, Unit]) -> list[Unit]:
     """An open ticket's id or title revises that ticket. Any other id is a label that holds only within the answer."""
     by_title, ids = {title_key(unit.title): unit.id for unit in changeable.values()}, queue.fresh_ids(state)
-    known, labels, keys = {unit.id for unit in state.units}, dict[str, str](), list[str]()
+    known, labels, keys = {unit.id for unit in state.plan.units}, dict[str, str](), list[str]()
     for item in items:
         key = item.id if item.id in changeable else by_title.get(title_key(item.title)) or next(ids)
         if key in keys or item.id in labels:
@@ -96,5 +98,5 @@ def _tickets(state: State, items: Sequence[Item], changeable: dict[str, Unit]) -
         unit = changeable.get(key) or Unit(id=key, title=item.title)
         dependencies = tuple(dict.fromkeys(labels.get(each, each) for each in item.depends_on))
         update = {"title": item.title, "criteria": item.criteria or unit.criteria, "depends_on": dependencies}
-        units.append(queue.changed(unit.model_copy(update=update), evidence=""))
+        units.append(Facts(evidence="").onto(unit.model_copy(update=update)))
     return units

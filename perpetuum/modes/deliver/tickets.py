@@ -7,27 +7,29 @@ from perpetuum.core.state import State
 from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
-from perpetuum.modes.answers import Ruling
+from perpetuum.modes.answers import Review
 from perpetuum.modes.deliver import planning, stages
-from perpetuum.modes.queue import changed, closed, number
+from perpetuum.modes.deliver.stages import Delivery
+from perpetuum.modes.queue import closed
+from perpetuum.modes.typed import Facts
 
 MOST_REWORKS = 2
 
 
 def claim(contract: Contract, state: State) -> list[Event]:
     step = stages.step(state)
-    if step not in ("work", "delivered") or not any(unit.open for unit in state.units):
+    if step not in ("work", "delivered") or not any(unit.open for unit in state.plan.units):
         return []
-    ready = [] if planning.fault(state.units) else queue.startable(state)
-    reopened = [Planned(memo={"step": "work"})] if step == "delivered" else []
+    ready = [] if planning.fault(state.plan.units) else queue.startable(state)
+    reopened = [Delivery(step="work").noted()] if step == "delivered" else []
     return [*reopened, *queue.claim(contract.settings, state, ready)]
 
 
 def assignment(contract: Contract, state: State, ticket: Unit) -> Assignment:
-    facts = stages.facts(contract, state) | queue.unit_facts(state, ticket) | {"rework": ticket.facts.get("rework", "")}
+    facts = stages.facts(contract, state) | queue.unit_facts(state, ticket) | {"rework": Facts.of(ticket).rework}
     if _has_current_evidence(state, ticket):
-        facts |= {key: ticket.facts.get(key, "") for key in ("evidence", "commit", "files")}
-        facts["open"] = queue.listing(unit for unit in state.units if unit.open and unit is not ticket)
+        facts |= Facts.of(ticket).model_dump(include={"evidence", "commit", "files"})
+        facts["open"] = queue.unit_lines(unit for unit in state.plan.units if unit.open and unit is not ticket)
         return Assignment(role="planner", prompt="deliver_accept", unit=ticket.id, facts=facts)
     facts["persona"] = stages.current(contract, state).worker
     goal = queue.goal_of(ticket)
@@ -40,21 +42,21 @@ def review_work(contract: Contract, state: State, iteration: Iteration, message:
         return []
     ticket = queue.after_try(ticket, iteration)
     if iteration.outcome == "kept":
-        files = dict.fromkeys([*ticket.facts.get("files", "").splitlines(), *iteration.files])
-        ticket = changed(ticket, files=clip("\n".join(files), 800))
+        files = dict.fromkeys([*Facts.of(ticket).files.splitlines(), *iteration.files])
+        ticket = Facts(files=clip("\n".join(files), 800)).onto(ticket)
     if iteration.confirmed:
         missing = queue.unmet(contract.settings, state, ticket)
         if not missing:
-            ticket = changed(ticket, evidence=iteration.proof, tree=queue.tree_of(state), tries=0, obstacle="")
+            ticket = Facts(evidence=iteration.proof, tree=queue.tree_of(state), tries=0, obstacle="").onto(ticket)
             return [Planned(units=(ticket,), progress=True)]  # Its acceptance is due before the breaker may speak.
-        ticket = changed(ticket, obstacle=missing)
-    elif (awaits := queue.asked_in(state, message)) or queue.parked(state, ticket):
-        return [Planned(units=(changed(ticket, tries=0, obstacle="", awaits=awaits),), progress=True)]
+        ticket = Facts(obstacle=missing).onto(ticket)
+    elif handed := queue.handed_to_owner(state, ticket, message):
+        return handed
     if queue.out_of_tries(contract.settings, ticket, iteration):
         asked = _escalate(
-            state, ticket, f"has made no headway by iteration {iteration.number}", ticket.facts["obstacle"]
+            state, ticket, f"has made no headway by iteration {iteration.number}", Facts.of(ticket).obstacle
         )
-        return [Planned(units=(changed(ticket, tries=0),), progress=True), *asked]
+        return [Planned(units=(Facts(tries=0).onto(ticket),), progress=True), *asked]
     return [Planned(units=(ticket,))]
 
 
@@ -62,16 +64,16 @@ def review_acceptance(contract: Contract, state: State, iteration: Iteration, me
     ticket = queue.assigned(state, iteration)
     if ticket is None or not _has_current_evidence(state, ticket):
         return []
-    ruling, revision = answers.read(Ruling, message), answers.read(planning.Revision, message)
+    review, revision = answers.read(Review, message), answers.read(planning.Revision, message)
 
     def rule(contract: Contract, revised: State) -> list[Event]:
-        if ruling.verdict == "reject":
-            return _rework(revised, ticket, ruling.grounds)
-        if ruling.verdict == "escalate":
-            return _refer(contract, revised, ticket, ruling.grounds, ruling.choices)
+        if review.verdict == "reject":
+            return _rework(revised, ticket, review.grounds)
+        if review.verdict == "escalate":
+            return _refer(contract, revised, ticket, review.grounds, review.choices)
         if missing := queue.unmet(contract.settings, revised, ticket):
-            return [Planned(units=(changed(ticket, evidence="", obstacle=missing),))]
-        note = f"Accepted at commit {queue.head_of(revised) or 'none'}. {ruling.grounds}"
+            return [Planned(units=(Facts(evidence="", obstacle=missing).onto(ticket),))]
+        note = f"Accepted at commit {queue.head_of(revised) or 'none'}. {review.grounds}"
         return [Planned(units=(queue.done(ticket, note),), progress=True)]
 
     return queue.in_turn(contract, state, lambda _, now: planning.revise(now, revision, ticket.id), rule)
@@ -82,11 +84,11 @@ def hold_for_question(state: State, iteration: Iteration, message: str) -> list[
     awaits, ticket = queue.asked_in(state, message), queue.assigned(state, iteration)
     if not awaits:
         return []
-    return [Planned(units=(changed(ticket, awaits=awaits),)) if ticket else Planned(memo={"awaits": awaits})]
+    return [Planned(units=(Facts(awaits=awaits).onto(ticket),)) if ticket else Delivery(awaits=awaits).noted()]
 
 
 def _has_current_evidence(state: State, ticket: Unit) -> bool:
-    return "evidence" in ticket.facts and ticket.facts.get("tree") == queue.tree_of(state)
+    return bool(Facts.of(ticket).evidence) and Facts.of(ticket).tree == queue.tree_of(state)
 
 
 def _refer(contract: Contract, state: State, ticket: Unit, text: str, options: str) -> list[Event]:
@@ -94,22 +96,18 @@ def _refer(contract: Contract, state: State, ticket: Unit, text: str, options: s
 
     def park(contract: Contract, now: State) -> list[Event]:
         question = queue.asked_as(now, text)
-        return [Planned(units=(changed(ticket, awaits=question and question.id),))]
+        return [Planned(units=(Facts(awaits=question.id if question else "").onto(ticket),))]
 
     return queue.in_turn(contract, state, lambda *_: asked, park)
 
 
 def _rework(state: State, ticket: Unit, reason: str) -> list[Event]:
-    reworks = number(ticket.facts, "reworks") + 1
+    earlier = Facts.of(ticket)
+    reworks = earlier.reworks + 1
     title = ticket.title.removesuffix(f" (rework {reworks - 1})") + f" (rework {reworks})"
-    successor = changed(
-        Unit(id=next(queue.fresh_ids(state)), title=title, criteria=ticket.criteria, depends_on=ticket.depends_on),
-        note=f"Rework of {ticket.id}.",
-        rework=reason,
-        reworks=reworks,
-        green=ticket.facts.get("green"),
-        description=ticket.facts.get("description"),
-    )
+    fresh = Unit(id=next(queue.fresh_ids(state)), title=title, criteria=ticket.criteria, depends_on=ticket.depends_on)
+    inherited = Facts(rework=reason, reworks=reworks, green=earlier.green, description=earlier.description)
+    successor = inherited.onto(fresh.now("pending", f"Rework of {ticket.id}."))
     dependents = queue.redirected(state, {ticket.id: successor.id})
     rejected = closed(ticket, "failed", f"Rejected, and reworked as {successor.id}: {reason}")
     events: list[Event] = [Planned(units=(rejected, successor, *dependents), order=(successor.id,))]

@@ -1,0 +1,111 @@
+"""Draws up a contract from the command line, perpetuum.toml and a recipe, and refuses one that cannot be kept."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from perpetuum.cli.context import Context
+from perpetuum.cli.settings_file import FILE_BYTES, parse_table, read_settings_file
+from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
+from perpetuum.core.errors import Refused
+from perpetuum.core.options import overlay, require_coherent
+from perpetuum.engine.judge import judge_agent
+from perpetuum.hosts.base import Agent
+from perpetuum.hosts.table import HOSTS, agent_for, installed_hosts
+from perpetuum.recipes.library import load_recipe, locked_prompts
+from perpetuum.store import catalog
+from perpetuum.system.files import read_text
+
+COMMAND_LINE = "the command line"
+
+
+def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
+    root = context.place.root
+    layers = {SETTINGS_FILE: read_settings_file(root), COMMAND_LINE: dict(given)}
+    recipe_name = given.get("recipe", layers[SETTINGS_FILE].get("recipe"))
+    recipe = load_recipe(root, str(recipe_name)) if recipe_name else None
+    if recipe:
+        origin = f"the recipe {recipe.name}"
+        inputs = overlay(overlay(Settings(), layers[SETTINGS_FILE]), given).input
+        layers = {origin: recipe.globs_filled(parse_table(recipe.settings, origin), inputs)} | layers
+    settings, sources = Settings(), dict[str, str]()
+    for source, values in layers.items():
+        settings, sources = overlay(settings, values), sources | dict.fromkeys(values, source)
+    if settings.fix and not settings.worktree:
+        settings, sources = overlay(settings, {"worktree": True}), sources | {"worktree": "--fix"}
+    task = _task(task, settings, context.cwd if "task_file" in given else root, both_typed="task_file" in given)
+    name = _name(context, settings.name, task or (recipe.name if recipe else ""))
+    if recipe:
+        task = recipe.task_for(task, settings)
+    if not task.strip():
+        raise Refused(f'There is no task. Give one: {context.command("run")} "TASK"')
+    require_coherent(settings)
+    if "setup" in given and not settings.worktree:
+        raise Refused("--setup runs in a new worktree. Add --worktree, or leave it out.")
+    prompts = locked_prompts(root, recipe, settings)
+    return Contract(
+        name=name, task=task, settings=settings, sources=sources, prompts=prompts, created_at=context.clock.now()
+    )
+
+
+def _task(typed: str, settings: Settings, folder: Path, *, both_typed: bool) -> str:
+    if typed and both_typed:
+        raise Refused("There is both a task and --task-file. Give one of them.")
+    if len(typed.encode(errors="replace")) > FILE_BYTES:
+        raise Refused(f"The task is larger than {FILE_BYTES:,} bytes. Put the detail in a file, and point to it.")
+    if typed or not settings.task_file:
+        return typed.encode(errors="replace").decode()
+    path = folder / Path(settings.task_file).expanduser()
+    if not (text := read_text(path, FILE_BYTES).strip()):
+        raise Refused(f"{path} is empty. Write the task in it.")
+    return text
+
+
+def _name(context: Context, wanted: str | None, task: str) -> str:
+    if wanted is None:
+        return catalog.free_name(context.place, task)
+    if not catalog.NAME.fullmatch(wanted):
+        raise Refused(f"{wanted!r} cannot name a loop. Use up to 60 letters, digits, - and _, such as night-1.")
+    if catalog.exists(context.place, wanted):
+        raise Refused(f"A loop named {wanted} exists already. To continue it, give no task; else another --name.")
+    return wanted
+
+
+def worker_host(settings: Settings, likeliest: str | None) -> str:
+    """For a runner."""
+    if settings.agent_command is not None:
+        return "command"
+    installed = installed_hosts()
+    return settings.host or (likeliest if likeliest and likeliest in installed else next(iter(installed or HOSTS)))
+
+
+def require_programs(settings: Settings, kind: str, host: str) -> None:
+    if kind != "session" and settings.agent_command is None and not (settings.host or installed_hosts()):
+        raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
+    for agent in _agents(settings, kind, host):
+        agent.require()
+
+
+def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
+    workers = [] if kind == "session" else [agent_for(host, settings.agent_command)]
+    return workers if settings.judging(kind) == "never" else [*workers, judge_agent(settings, host)]
+
+
+def require_workable(settings: Settings, kind: str, host: str) -> None:
+    """For a driver of this kind on this host. A budget that nothing measures is refused, never ignored."""
+    agents = _agents(settings, kind, host)
+    if settings.max_cost and (kind == "session" or not all(agent.reports_cost for agent in agents)):
+        raise Refused(
+            "--max-cost cannot be kept: only `run` with Claude Code as worker and judge reports a cost. "
+            "Use --max-tokens or --max-iterations instead, or give --max-cost 0."
+        )
+    if settings.max_tokens and not all(agent.reports_tokens for agent in agents):
+        raise Refused(
+            "--max-tokens cannot be kept: an --agent-command reports no tokens. "
+            "Use --max-iterations or --max-time instead, or give --max-tokens 0."
+        )
+    if kind == "tick" and settings.webhook:
+        raise Refused("--webhook needs a runner that stays. Use `perpetuum run`.")
+    if settings.notify:
+        from perpetuum.views.sender import require_known
+
+        require_known(settings.notify)

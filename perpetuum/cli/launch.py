@@ -1,0 +1,185 @@
+"""From a parsed `loop`, `run` or `tick` to a loop that has a driver."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+import click
+
+from perpetuum.cli.banner import banner
+from perpetuum.cli.context import Context
+from perpetuum.cli.draft import COMMAND_LINE, draft, require_programs, require_workable, worker_host
+from perpetuum.cli.options import RUNNER_ONLY
+from perpetuum.cli.settings_file import read_settings_file
+from perpetuum.core.contract import Contract
+from perpetuum.core.decide import limit_reached
+from perpetuum.core.errors import Refused
+from perpetuum.core.events import Ended
+from perpetuum.core.options import option
+from perpetuum.core.phases import Driver
+from perpetuum.core.state import State
+from perpetuum.core.transitions import apply_all
+from perpetuum.engine import briefs, control, start
+from perpetuum.execution import posix
+from perpetuum.hosts.table import HOSTS
+from perpetuum.liveness import how_to_go_on, process_lives
+from perpetuum.modes.table import MODES, mode_named
+from perpetuum.runner import launch
+from perpetuum.runner.runner import as_driver
+from perpetuum.store import catalog
+from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.triggers.table import validate
+
+
+@dataclass
+class Launch:
+    context: Context
+    contract: Contract
+    earlier: Loop | None
+    """The loop that is continued."""
+    driver: Driver
+
+    @classmethod
+    def of(
+        cls, context: Context, kind: Literal["session", "runner", "tick"], task: str, given: Mapping[str, object]
+    ) -> "Launch":
+        has_task = task or given.keys() & {"task_file", "recipe"}
+        earlier = _imported_as(context, given.get("name")) if has_task else _to_continue(context, given)
+        if earlier and has_task:
+            contract = _redrafted(context, earlier, task, given)
+        else:
+            contract = _continued(context, earlier, given) if earlier else draft(context, task, given)
+        settings, before = contract.settings, earlier.state.driver if earlier else None
+        if kind == "session" and not (settings.triggered or settings.worktree or MODES[settings.mode].needs_runner):
+            if stray := [option(key) for key in RUNNER_ONLY if given.get(key)]:
+                raise Refused(f"{stray[0]} is for fresh workers. Use {context.command('run')}, or leave it out.")
+            return cls(context, contract, earlier, context.session or Driver(kind="session", host=next(iter(HOSTS))))
+        likeliest = before or context.session
+        host = worker_host(settings, likeliest.host if likeliest else None)
+        one_cycle = kind == "tick" or settings.only_ticked  # A runner that stayed would repeat the task without end.
+        return cls(context, contract, earlier, as_driver("tick" if one_cycle else "runner", host))
+
+    @property
+    def _new(self) -> bool:
+        """Also for an imported loop, which gets its place and its baseline when it first runs."""
+        return self.earlier is None or self.earlier.state.worker.position is None
+
+    def go(self, *, dry_run: bool, detach: bool, handed_over: bool = False, quiet: bool = False) -> int:
+        """Returns the exit status. A session's first brief is its hook's to give."""
+        if dry_run:
+            self._rehearse()
+            self._check_settings()
+            return 0
+        self._check()
+        if not quiet:
+            self._show_banner()
+        loop = self._bind(detach)
+        if loop.settings.worktree and self.driver.kind != "tick":
+            branch = loop.settings.branch or f"perpetuum/{loop.name}"
+            click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged for you.")
+        if detach:
+            why = "This needs its own processes, so a detached runner has it" if handed_over else "It runs detached"
+            status, cancel = (self.context.command(f"{word} --name {loop.name}") for word in ("status", "cancel"))
+            click.echo(f"{why}. Watch: {status}  End: {cancel}")
+        if detach or self.driver.kind == "session":
+            self.context.tell_news(loop)
+            return 0
+        return launch.drive(loop, self.driver)
+
+    def _show_banner(self) -> None:
+        earlier = self.earlier.state if self.earlier else None
+        click.echo(banner(self.context, self.contract, self.driver.kind, self.driver.host, earlier))
+
+    def _rehearse(self) -> None:
+        contract, mode = self.contract, mode_named(self.contract.settings.mode)
+        state = (self.earlier.state if self.earlier else State()).model_copy(update={"driver": self.driver})
+        state = apply_all(state, mode.prepare(contract, state), self.context.clock.now())
+        choice = mode.choose(contract, state)
+        self._show_banner()
+        click.echo("\nThis is a dry run: nothing was run or started. The first brief would be:\n")
+        click.echo(choice.why if isinstance(choice, Ended) else briefs.compose(contract, state, choice, first=True))
+
+    def _check(self) -> None:
+        if self.earlier and not self._new:
+            start.require_available(self.earlier, self.driver)
+        elif not self.contract.settings.worktree:
+            start.require_free(self.context.place, self.context.clock, self.contract.name)
+        require_programs(self.contract.settings, self.driver.kind, self.driver.host)
+        # Last, or a loop that is at work already would be taken for a stranger on its webhook's port.
+        self._check_settings()
+
+    def _check_settings(self) -> None:
+        settings, earlier = self.contract.settings, self.earlier
+        require_workable(settings, self.driver.kind, self.driver.host)
+        # A paused runner keeps its port until it sees that the loop has a new one.
+        standing_by = earlier and earlier.settings.webhook == settings.webhook and process_lives(earlier.state.driver)
+        validate(settings, taking_over=bool(standing_by))
+
+    def _bind(self, detach: bool) -> Loop:
+        fresh = self._new
+        with posix.on_stop_signals(_interrupt), self._holding() as loop:
+            if detach:
+                launch.detach(loop, self.driver, fresh=fresh)
+            elif not (loop.state.active and loop.state.driver == self.driver):
+                start.bind(loop, self.driver, fresh=fresh)
+        return loop
+
+    @contextmanager
+    def _holding(self) -> Iterator[Loop]:
+        if (loop := self.earlier) and not self._new:
+            with sole_writer(loop.place):
+                start.require_available(loop, self.driver)
+                control.configure(loop, self.contract)
+                yield loop
+        else:
+            with start.creating(self.context.place, self.context.clock, self.contract, self.earlier) as loop:
+                yield loop
+
+
+def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
+    """None where perpetuum.toml holds a task to start."""
+    place, name = context.place, given.get("name")
+    loop = context.loop(str(name)) if name and catalog.exists(place, str(name)) else None
+    if not name:
+        loop = catalog.latest_unfinished(place, context.clock)
+    if loop and loop.state.reason != "completed":
+        return loop
+    if not loop and read_settings_file(place.root).keys() & {"task_file", "recipe"}:
+        return None
+    what = f"Loop {loop.name} has completed" if loop else "There is no unfinished loop to continue"
+    raise Refused(f'{what}. To start one, give a task: {context.command("loop" if context.in_host else "run")} "TASK"')
+
+
+def _imported_as(context: Context, name: object) -> Loop | None:
+    """An imported loop that has never run may still be given a task."""
+    loop = context.loop(str(name)) if name and catalog.exists(context.place, str(name)) else None
+    return loop if loop and loop.state.worker.position is None else None
+
+
+def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object]) -> Contract:
+    contract = draft(context, task, {"mode": loop.settings.mode, **given, "name": None})
+    return contract.model_copy(update={"name": loop.name})
+
+
+def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Contract:
+    contract, state = loop.contract, loop.state
+    if not loop.place.root.is_dir():
+        raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
+    if state.worker.position is None:  # It was imported and has never run, so the file still has its say.
+        return _redrafted(context, loop, contract.task, given)
+    if given.get("host") and "agent_command" not in given:
+        given = {**given, "agent_command": None}
+    if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):
+        given = {"every": timedelta(0), **given}
+    contract = control.amended(contract, given, COMMAND_LINE)
+    control.note_death(loop)
+    if state.phase == "ended" and (limit := limit_reached(contract.settings, loop.state, loop.clock.now())):
+        cure = how_to_go_on(loop, state.model_copy(update={"reason": limit.reason}))
+        raise Refused(f"Loop {loop.name} goes on only under a higher limit. {limit.why} Type: {cure}")
+    return contract
+
+
+def _interrupt(signal_number: int) -> None:
+    raise KeyboardInterrupt

@@ -1,0 +1,94 @@
+"""What a loop says to a risky action or a question of its agent's: let it through, or deny it and ask the owner."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from perpetuum.consent.actions import Action, permitted
+from perpetuum.core.events import Asked, ConsentUsed
+from perpetuum.core.prompts import render
+from perpetuum.core.questions import MOST_OPEN, ask, next_id
+from perpetuum.core.text import one_line, printable, redact, same_words
+from perpetuum.core.work import Question
+from perpetuum.steering.sync import sync
+from perpetuum.store.catalog import active_loop
+from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
+from perpetuum.system.clock import SystemClock
+from perpetuum.views.publish import publish
+
+ACTION_BYTES = 1000
+
+
+def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path, folder: Path | None) -> str | None:
+    """The reason to deny the call, if there is one. A runner names its loop's `folder`."""
+    loop = _loop(str(payload.get("session_id") or ""), project, folder)
+    if loop is None:
+        return None
+    with loop.locked():
+        denial = _on_actions(loop, actions) if actions else _on_questions(loop, payload.get("tool_input") or {})
+    if loop.unpublished:
+        sync(loop)
+        publish(loop)
+    return render(loop.contract.prompts, "denied", kind=denial[0], ids=", ".join(denial[1])) if denial else None
+
+
+def _loop(session: str, project: Path, folder: Path | None) -> Loop | None:
+    if folder:
+        common = folder.parents[1]
+        return Loop(Place(common.parent, common, common), folder.name, SystemClock())
+    loop = active_loop(Place.around(project), SystemClock())
+    return loop if loop and loop.state.belongs_to(session) and loop.state.guards_agent else None
+
+
+def _on_actions(loop: Loop, actions: Sequence[Action]) -> tuple[str, list[str]] | None:
+    """Consent is used up only when the whole call goes through."""
+    if any(action.kind == "control" for action in actions):
+        return "control", []
+    held = [action for action in actions if not permitted(action, loop.settings.permit)]
+    questions = [_question_about(loop, action) for action in held]
+    if declined := [each.id for each in questions if each.answer is not None and not each.granted]:
+        return "declined", declined
+    if waiting := [each.id for each in questions if not each.granted]:
+        return "consent", waiting
+    loop.record(*(ConsentUsed(id=each.id) for each in questions))
+    return None
+
+
+def _question_about(loop: Loop, action: Action) -> Question:
+    state, text = loop.state, _stored(action.text)
+    for earlier in reversed(state.questions):
+        if earlier.action == text and not earlier.used:
+            return earlier
+    question = Question(
+        id=next_id(state),
+        text=f"May the agent run this ({action.kind})? {one_line(text, ACTION_BYTES + 100)}",
+        action=text,
+        unit=state.worker.turn.assignment.unit if state.worker.turn else None,
+    )
+    if len(state.open_questions) < MOST_OPEN:
+        loop.record(Asked(question=question))
+    return question
+
+
+def _stored(command: str) -> str:
+    """Without secrets and bounded, yet different for every command."""
+    from hashlib import sha256
+
+    shown = redact(printable(command))[:ACTION_BYTES]
+    return shown if shown == command else f"{shown}  # {sha256(command.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def _on_questions(loop: Loop, given: Mapping[str, Any]) -> tuple[str, list[str]]:
+    ids = []
+    for asked in given.get("questions") or ():
+        text, state = one_line(str(asked.get("question") or ""), 600), loop.state
+        options = " ".join(
+            f"{letter}) {each.get('label')}" + (f": {each['description']}" if each.get("description") else "")
+            for letter, each in zip("ABCDEFGH", asked.get("options") or (), strict=False)
+        )
+        unit = state.worker.turn.assignment.unit if state.worker.turn else None
+        context = f"Iteration {state.iterations + 1}: {asked.get('header') or 'asked through the host'}"
+        loop.record(*ask(state, text, options=one_line(options, 1000), context=context, unit=unit))
+        ids += [each.id for each in loop.state.questions if same_words(each.text, text)]
+    return "question", ids

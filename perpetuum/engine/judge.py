@@ -1,0 +1,133 @@
+"""Asks a fresh, read-only agent for the gate, within the loop's limits and on its account."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from perpetuum.core.contract import Settings
+from perpetuum.core.decide import budget_spent, out_of_time
+from perpetuum.core.errors import Interrupted, Obstacle
+from perpetuum.core.events import Ended, Spent
+from perpetuum.core.prompts import render
+from perpetuum.core.text import clip, one_line, printable, redact
+from perpetuum.core.turn import Outage
+from perpetuum.engine.spending import run_agent
+from perpetuum.gate.base import Opinion
+from perpetuum.hosts.base import Agent
+from perpetuum.hosts.table import agent_for
+from perpetuum.modes.answers import Asking
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import write_atomically
+
+TRIES = 3
+REASON_BYTES = 2000
+EVENT_BYTES = 8000
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "verdict": {"type": "string", "enum": ["accept", "reject", "escalate"]},
+        "reason": {"type": "string"},
+        "options": {"type": "string", "description": "With escalate: the owner's choices. Otherwise empty."},
+        "recommendation": {"type": "string", "description": "With escalate: your choice. Otherwise empty."},
+    },
+    "required": ["verdict", "reason"],
+    "additionalProperties": False,
+}
+
+
+class JudgeAnswer(Asking):
+    verdict: Literal["accept", "reject", "escalate"]
+    reason: str
+    gaps: object = None
+
+
+class Deferred(Exception):
+    """The judge cannot rule now. The attempt is held, and the worker is not to blame."""
+
+    def __init__(self, cause: Outage | Ended) -> None:
+        self.cause = cause
+
+
+class NoAnswer(Exception):
+    pass
+
+
+def judge_agent(settings: Settings, host: str) -> Agent:
+    return agent_for(settings.judge_host or host, None if settings.judge_host else settings.agent_command)
+
+
+class AgentJudge:
+    def __init__(self, loop: Loop, evidence: Path, stop: Callable[[], bool]) -> None:
+        self._loop, self._evidence, self._stop = loop, evidence, stop
+        self._host = loop.state.driver.host if loop.state.driver else ""
+
+    @property
+    def may_write(self) -> bool:
+        return not judge_agent(self._loop.settings, self._host).can_be_read_only
+
+    def ask(self, prompt: str, **facts: object) -> Opinion:
+        from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
+
+        write_atomically(brief := self._evidence / prompt / "brief.md", self._brief(prompt, facts))
+        retrying = Retrying(stop=stop_after_attempt(TRIES), retry=retry_if_exception_type(NoAnswer), reraise=True)
+        try:
+            answer: JudgeAnswer = retrying(self._call, brief)
+        except NoAnswer as failure:
+            raise Obstacle(
+                f"The judge gave no verdict in {TRIES} tries ({failure}), so the attempt is held, uncommitted. "
+                "Resuming asks it again; `perpetuum config judge never` goes on without it."
+            ) from None
+        gaps = "".join(f"\n- {gap}" for gap in answer.gaps) if isinstance(answer.gaps, list) else ""
+        reason = clip(redact(printable(answer.reason + gaps)), REASON_BYTES)
+        write_atomically(self._evidence / f"{prompt}.txt", f"{answer.verdict}: {reason}\n")
+        return Opinion(answer.verdict, reason, answer.question, answer.choices)
+
+    def _brief(self, prompt: str, facts: Mapping[str, object]) -> str:
+        loop, state = self._loop, self._loop.state
+        return render(
+            loop.contract.prompts,
+            prompt,
+            loop=loop.name,
+            task=loop.contract.task,
+            goal=state.worker.turn and state.worker.turn.assignment.goal,
+            event=loop.event_text(EVENT_BYTES),
+            directions=state.directions,
+            answers=[f"{each.text} {each.answer}" for each in state.questions if each.answer is not None][-10:],
+            done=state.done,
+            failed=state.worker.failed_angles,
+            **facts,
+        )
+
+    def _too_late(self) -> Ended | None:
+        """A session's last turn always ends after --max-time, and still gets its verdict."""
+        loop = self._loop
+        return None if loop.state.in_session else out_of_time(loop.settings, loop.state, loop.clock.now())
+
+    def _call(self, brief: Path) -> JudgeAnswer:
+        loop, settings = self._loop, self._loop.settings
+        if ending := budget_spent(settings, loop.state) or self._too_late():
+            raise Deferred(ending)
+        turn = run_agent(
+            loop,
+            judge_agent(settings, self._host),
+            "judge",
+            brief,
+            schema=SCHEMA,
+            model=settings.judge_model or (settings.model if settings.judge_host in (None, self._host) else None),
+            stop=lambda: self._stop() or bool(self._too_late()),
+        )
+        loop.record(Spent(spend=turn.spend))
+        if self._stop():
+            raise Interrupted
+        if turn.structured is None and (ending := self._too_late()):
+            raise Deferred(ending)
+        if turn.outage and not turn.outage.crash:
+            raise Deferred(turn.outage)
+        if turn.outage or turn.cut_off:
+            raise NoAnswer(one_line(turn.outage.message if turn.outage else turn.cut_off or ""))
+        try:
+            return JudgeAnswer.model_validate(turn.structured)
+        except ValidationError:
+            raise NoAnswer(f"it answered: {one_line(turn.message, 100) or 'nothing'}") from None

@@ -1,0 +1,109 @@
+"""Carries a verdict out. The intent is recorded first, so that after a crash git can tell how far it got."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from perpetuum.core.commit_message import commit_message, subject
+from perpetuum.core.errors import Interrupted
+from perpetuum.core.events import Abandoned, Intended
+from perpetuum.core.status_block import Report
+from perpetuum.core.text import clip, one_line, printable, redact
+from perpetuum.core.work import Iteration, OpenTurn, Refusal
+from perpetuum.engine.custody import Custody
+from perpetuum.gate.base import Verdict
+from perpetuum.ratchet.commit import CommitRefused, Rewritten, keep
+from perpetuum.ratchet.set_aside import set_aside
+from perpetuum.workspace.in_place import InPlace
+
+FILES_NAMED = 12
+HOOK_OUTPUT_BYTES = 2500
+
+
+class Landing(NamedTuple):
+    custody: Custody
+    workspace: InPlace
+    turn: OpenTurn
+    report: Report
+
+    def commit(self, verdict: Verdict, gate: Callable[[], Verdict]) -> Verdict:
+        """The owner's commit hooks have the last word. What they rewrite goes through the gate again, once."""
+        loop, workspace = self.custody.loop, self.workspace
+        for _ in range(2):
+            iteration = self._intend(verdict)
+            message = commit_message(loop.name, iteration, loop.state.worker.agent_messages)
+            try:
+                kept = keep(
+                    self.custody.checkout, workspace.attempt, message, loop.settings.check_timeout.total_seconds()
+                )
+            except CommitRefused as refused:
+                loop.record(Abandoned())
+                output = redact(printable(str(refused)))[-HOOK_OUTPUT_BYTES:]
+                return _refused(verdict._replace(trees=workspace.tidy()[0]), "a commit hook refused it", output)
+            except Rewritten:
+                loop.record(Abandoned())
+                workspace.attempt = self.custody.collect(self.turn.label)
+                again = gate()
+                verdict = again._replace(notes=(*verdict.notes, *again.notes))
+                if not verdict.keeps:
+                    return verdict if verdict.refusal else _refused(verdict, "a commit hook undid the change")
+            else:
+                self.custody.conclude(iteration, kept)
+                return verdict
+        return _refused(verdict, "a commit hook changes the files every time it runs")
+
+    def withhold(self, verdict: Verdict) -> None:
+        """For an attempt that goes to repair, is set aside, or changed nothing."""
+        aside = verdict.refusal if self._iteration(verdict).outcome == "set_aside" else None
+        if aside:
+            self.custody.may_restore(self.workspace.attempt, aside.reason)
+        iteration = self._intend(verdict)
+        if aside:
+            set_aside(self.custody.checkout, self.workspace.attempt, self.turn.label)
+        self.custody.conclude(iteration)
+
+    def _intend(self, verdict: Verdict) -> Iteration:
+        loop, iteration = self.custody.loop, self._iteration(verdict)
+        with loop.locked() as state:
+            if not state.active:
+                raise Interrupted
+            loop.record(
+                Intended(iteration=iteration, position=self.workspace.attempt.position, standing=verdict.measured)
+            )
+        return iteration
+
+    def _iteration(self, verdict: Verdict) -> Iteration:
+        state, report, turn = self.custody.loop.state, self.report, self.turn
+        changes, refusal, by_worker = verdict.trees.changes, verdict.refusal, turn.assignment.role == "worker"
+        blocked = by_worker and (report.status == "BLOCKED" or verdict.needs_owner)
+        repairs_left = state.worker.repairs_used < self.custody.loop.settings.repairs
+        repairable = refusal and refusal.repairable and repairs_left and not blocked
+        number = state.iterations + by_worker
+        measured = verdict.ran_commands and (refusal is None or refusal.step != "checks")
+        return Iteration(
+            number=number,
+            label=turn.label,
+            assignment=turn.assignment,
+            started_at=turn.started_at,
+            outcome="unchanged" if not changes else "kept" if not refusal else "repair" if repairable else "set_aside",
+            tree=verdict.trees.tree,
+            files=tuple(one_line(change.path) for change in changes[:FILES_NAMED]),
+            summary=subject(report.summary, state.worker.agent_messages, number) if changes else report.summary,
+            decisions=report.decisions,
+            next=report.next,
+            claimed=verdict.claimed,
+            confirmed=verdict.claimed and not refusal and not verdict.doubt,
+            verified=verdict.verified,
+            doubt=clip(verdict.doubt, 2500),
+            referred=bool(verdict.doubt and verdict.referral),
+            proof=verdict.proof,
+            blocked=blocked,
+            refusal=refusal,
+            tests_before=state.worker.measured.tests,
+            tests=verdict.measured.tests,
+            metric=verdict.measured.metric if measured else None,
+            notes=tuple(dict.fromkeys(one_line(note, 400) for note in verdict.notes)),
+        )
+
+
+def _refused(verdict: Verdict, reason: str, detail: str = "") -> Verdict:
+    return verdict._replace(refusal=Refusal(step="commit", reason=reason, detail=detail), verified=False, doubt="")

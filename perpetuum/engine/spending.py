@@ -1,0 +1,64 @@
+"""Calls an agent within the loop's limits, and counts what it spends even if it or this process is killed."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from perpetuum.core.events import Called, Spent, Warned
+from perpetuum.core.turn import OpenCall, Role, Spend, Turn
+from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.process import end_tagged
+from perpetuum.hosts.base import Agent, Call
+from perpetuum.hosts.table import agent_for
+from perpetuum.store.loop import Loop
+
+ASSUMED_USD_PER_TOKEN = 5e-6
+
+
+def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> Turn:
+    """`how` holds further fields of the `Call`. The caller records the turn's spend, which closes the call."""
+    settings, spend = loop.settings, loop.state.spend
+    call = Call(
+        role,
+        brief,
+        loop.place.root,
+        brief.parent / "agent",
+        LocalExecutor(loop.tag),
+        loop.clock,
+        read_only=role != "worker",
+        cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
+        tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
+        turn_timeout=settings.turn_timeout.total_seconds(),
+        idle_timeout=settings.idle_timeout.total_seconds(),
+        **how,
+    )
+    if agent.reports_tokens:
+        shutil.rmtree(call.evidence, ignore_errors=True)  # An earlier try's output is counted already.
+        loop.record(Called(call=OpenCall(host=agent.name, evidence=str(call.evidence.relative_to(loop.folder)))))
+    turn = agent.run(call)
+    return replace(turn, spend=_priced(loop, turn.spend))
+
+
+def count_orphan(loop: Loop) -> None:
+    """Ends the agent of a call whose caller has died, and reads its spend from what it printed."""
+    if (left := loop.state.worker.call) is None:
+        return
+    end_tagged(loop.tag, interrupt_first=True)
+    folder = loop.folder / left.evidence
+    call = Call("worker", folder / "brief.md", loop.place.root, folder, LocalExecutor(), loop.clock)
+    spend = agent_for(left.host, None).spent(call)
+    with loop.locked() as state:
+        if state.worker.call:
+            loop.record(Spent(spend=_priced(loop, spend)))
+
+
+def _priced(loop: Loop, spend: Spend) -> Spend:
+    """A host names the cost only at the end, so the longest turns, those cut off, would escape --max-cost."""
+    if not (loop.settings.max_cost and spend.tokens and spend.cost_usd is None):
+        return spend
+    so_far = loop.state.spend
+    rate = so_far.cost_usd / so_far.tokens if so_far.cost_usd and so_far.tokens else ASSUMED_USD_PER_TOKEN
+    cost = spend.tokens * rate
+    loop.record(Warned(text=f"A turn ended before it named its cost. An estimate of ${cost:.2f} counts instead."))
+    return Spend(tokens=spend.tokens, cost_usd=cost)

@@ -1,0 +1,89 @@
+"""Finds, ends and detaches processes."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.execution import posix
+
+GRACE_SECONDS = 2
+TAG_PREFIX = "PERPETUUM_MARK_"
+"""A tag is a variable in the environment. Released versions look for this very name."""
+
+
+def environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    """Ours, with `changes`. None removes a name."""
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+
+def end_tagged(tag: str, parent: int | None = None, *, interrupt_first: bool = False) -> None:
+    """End every other process that carries `tag`, and all that descend from `parent`."""
+    suspects = posix.may_have_variable(TAG_PREFIX + tag)
+    if not suspects and parent is None:
+        return
+    import psutil
+
+    doomed = set()
+    if parent is not None:
+        with suppress(psutil.Error):
+            doomed = {psutil.Process(parent), *psutil.Process(parent).children(recursive=True)}
+    for pid in suspects:
+        with suppress(psutil.Error):
+            if TAG_PREFIX + tag in (found := psutil.Process(pid)).environ():
+                doomed.add(found)
+    interrupt = [posix.interrupt] if interrupt_first else []
+    for end in (*interrupt, psutil.Process.terminate, psutil.Process.kill):
+        for process in doomed:
+            with suppress(psutil.Error):
+                end(process)
+        deadline = time.monotonic() + GRACE_SECONDS
+        # psutil.wait_procs would reap our own child, and would wait in vain for a zombie.
+        while (doomed := {each for each in doomed if started_at(each.pid)}) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+def started_at(pid: int) -> float | None:
+    """When a living process began, which tells it from a later one with the same pid."""
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            # Linux counts from a boot time that moves whenever the clock is set.
+            return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 1)
+    return None
+
+
+def lineage() -> Iterator[tuple[int, dict[str, str]]]:
+    """Each ancestor of this process, with its environment where that may be read."""
+    import psutil
+
+    for ancestor in psutil.Process().parents():
+        variables = {}
+        with suppress(psutil.Error):
+            variables = ancestor.environ()
+        yield ancestor.pid, variables
+
+
+def detach(command: Sequence[str], *, cwd: Path, output: Path, env: Mapping[str, str | None]) -> int:
+    """Start a process that outlives us and our terminal."""
+    with output.open("ab") as file:
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environment(env),
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            **posix.OWN_GROUP,
+        ).pid
+
+
+def runs_in(program: str, *folders: Path) -> bool:
+    import psutil
+
+    named = (each.info for each in psutil.process_iter(["name", "cwd"]) if each.info["name"] == program)
+    return any(Path(found["cwd"] or "/").is_relative_to(folder) for found in named for folder in folders)

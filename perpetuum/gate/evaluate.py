@@ -1,0 +1,69 @@
+"""The gate. It knows no loop, records no event and changes no argument."""
+
+from perpetuum.core.position import Trees
+from perpetuum.core.text import one_line
+from perpetuum.core.work import Measurements, Refusal
+from perpetuum.gate import checks, guards, judge, metric, proof
+from perpetuum.gate.base import Step, Terms, Tools, Verdict
+from perpetuum.system.files import listing
+
+MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
+"""By the setting that names their commands, which may change the tree."""
+
+
+def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
+    verdict = Verdict(trees, terms.before)
+    steps: tuple[Step, ...] = (guards.examine, _measure, proof.examine, judge.examine)  # The cheapest first.
+    for step in steps:
+        verdict = verdict if verdict.refusal else step(verdict, terms, tools)
+    on_target = bool(verdict.trees.changes) and metric.target_reached(terms.settings, verdict.measured.metric)
+    verdict = verdict._replace(claimed=terms.assignment.role == "worker" and (terms.claim or on_target))
+    return _examine_claim(verdict, terms, tools) if verdict.claimed and not verdict.refusal else verdict
+
+
+def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Measurements:
+    """Of the owner's own tree. Raises `Refused` if a step cannot work."""
+    verdict = guards.baseline(Verdict(trees, terms.before), terms, tools)
+    try:
+        return metric.baseline(checks.baseline(verdict, terms, tools), terms, tools).measured
+    finally:
+        if terms.settings.check or terms.settings.metric:
+            tools.workspace.tidy()
+
+
+def _measure(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    """What is committed is what passed: where a check reformats the attempt, the result is measured in its turn."""
+    if terms.assignment.role != "worker" or not (verdict.trees.changes or terms.claim):
+        return verdict
+    for _ in range(2):
+        tested, verdict = verdict.trees, verdict._replace(measured=terms.before, refusal=None)
+        for setting, step in MEASURING.items():
+            verdict = verdict if verdict.refusal else _tidying_after(step, setting, verdict, terms, tools)
+        if verdict.trees.tree == tested.tree:
+            return verdict
+    files = listing({change.path for change in set(tested.changes) ^ set(verdict.trees.changes)})
+    reason = one_line(f"the checks change the attempt's files every time they run: {files}")
+    unsettled = Refusal(step="checks", reason=reason, detail="If these are their output, have git ignore them.")
+    return verdict._replace(refusal=verdict.refusal or unsettled)
+
+
+def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    """After each step, or the agent's tests could rewrite the metric's script just before it runs."""
+    if not getattr(terms.settings, setting):
+        return step(verdict, terms, tools)
+    try:
+        verdict = step(verdict, terms, tools)
+    finally:
+        trees, notes = tools.workspace.tidy()
+    return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
+
+
+def _examine_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    # One piece of a task may be done while a check that was red all along waits for a later piece.
+    doubters = (proof.doubt,) if terms.assignment.goal else (checks.doubt, metric.doubt, proof.doubt)
+    if doubt := next(filter(None, (doubter(verdict, terms) for doubter in doubters)), ""):
+        return verdict._replace(doubt=doubt)
+    if terms.judging != "never" and terms.assignment.judge_claims:
+        return judge.examine_claim(verdict, terms, tools)
+    has_measure = bool(terms.settings.check) or terms.settings.target is not None
+    return verdict._replace(verified=has_measure and verdict.measured.green)

@@ -1,0 +1,183 @@
+"""Claude Code without a session: `claude -p`."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+
+from perpetuum.core.errors import Refused
+from perpetuum.core.turn import Spend, Turn
+from perpetuum.hosts.base import Call
+from perpetuum.hosts.claude.transcript import Tally, blocks, outage_of
+from perpetuum.hosts.outages import classify
+from perpetuum.hosts.rows import Follower, Row, part, total
+from perpetuum.hosts.watchdog import Stream, supervise
+
+READING_TOOLS = "Read,Grep,Glob"
+GUARDED_TOOLS = "^(Bash|Monitor|AskUserQuestion|mcp__.*)$"
+MODEL_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+SUBJECT_FIELDS = ("command", "file_path", "pattern", "url", "query", "description")
+
+
+class ClaudeAgent:
+    name = "claude"
+    can_be_read_only = True
+    reports_tokens = True
+    reports_cost = True
+    enforces_consent = True
+
+    def require(self) -> None:
+        if not shutil.which("claude"):
+            raise Refused("`claude` is not on PATH. Install it with `npm install -g @anthropic-ai/claude-code`.")
+
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
+        flags = {argument.partition("=")[0] for argument in host_args}
+        if "--settings" in flags:
+            raise Refused(
+                "--host-arg --settings would replace the consent guard, as Claude Code takes that option once. "
+                "Put those settings in .claude/settings.local.json."
+            )
+        if flags & {"--permission-mode", "--dangerously-skip-permissions"}:
+            lines = ["The worker's permissions are those that your --host-arg sets."]
+        else:
+            also = f"use {', '.join(allow)} and " if allow else "use "
+            lines = [f"The worker may edit files in this folder, and {also}what your Claude Code settings allow."]
+            if not any(rule.startswith("Bash") for rule in allow):
+                lines.append("Other commands, such as your tests, are denied to it: add --allow Bash to let them run.")
+        if flags & {"--bare", "--safe-mode"}:
+            lines.append("Your --host-arg turns hooks off, so consent is not enforced.")
+        if os.environ.get("ANTHROPIC_API_KEY"):
+            return [*lines, "ANTHROPIC_API_KEY is set, so that API key is billed, not a subscription."]
+        return [*lines, "No API key is inherited: the account that Claude Code is set up with is billed."]
+
+    def run(self, call: Call) -> Turn:
+        return supervise(_command(call), _ClaudeStream(call))
+
+    def spent(self, call: Call) -> Spend:
+        stream = _ClaudeStream(call)
+        stream.read()
+        return stream.spend
+
+
+def _command(call: Call) -> list[str]:
+    command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+    if call.read_only:
+        # Neither --allow nor --host-arg applies, as either could hand it a tool that writes.
+        command += ["--tools", READING_TOOLS, "--allowedTools", READING_TOOLS, "--permission-mode", "dontAsk"]
+        command += ["--strict-mcp-config", "--no-session-persistence"]
+    else:
+        command += ["--permission-mode", "acceptEdits", *(f"--allowedTools={rule}" for rule in call.allow)]
+        command += call.host_args
+    if call.model:
+        command.append(f"--model={call.model}")
+    if call.schema:
+        command += ["--json-schema", json.dumps({key: value for key, value in call.schema.items() if key != "$schema"})]
+    if call.cost_left is not None:
+        command += ["--max-budget-usd", f"{max(call.cost_left, 1e-6):.6f}"]
+    if call.guard:
+        hook = {"matcher": GUARDED_TOOLS, "hooks": [{"type": "command", "command": shlex.join(call.guard)}]}
+        command += ["--settings", json.dumps({"hooks": {"PreToolUse": [hook]}})]
+    return command
+
+
+class _ClaudeStream(Stream):
+    answers_interrupt = True
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._follower = Follower(self.output)
+        self._tally = Tally()
+        self._limit: Row = {}
+        self._error_code: object = None
+        self._asked_for: dict[str, str] = {}
+        """By the id of each tool call under way, the rule that would allow it."""
+        self._subagents: set[str] = set()
+        self._last_result: Turn | None = None
+
+    def read(self) -> bool:
+        active = False
+        for row in self._follower.rows():
+            kind = row.get("subtype") if row.get("type") == "system" else row.get("type")
+            if kind == "api_retry":
+                self._retry(row)
+                continue
+            active = True
+            if kind == "assistant":
+                self._assistant(row)
+            elif kind == "result":
+                self._result(row)
+            else:
+                self._note(kind, row)
+        # A subagent in the background wakes the agent again, so a result before then is not its last word.
+        self.result = None if self._subagents else self._last_result
+        return active
+
+    def exited(self, status: int) -> Turn:
+        return self._last_result or self.crashed(status)
+
+    def _note(self, kind: object, row: Row) -> None:
+        if kind == "rate_limit_event":
+            self._limit = part(row, "rate_limit_info")
+        elif kind == "task_started" and row.get("task_type") != "local_bash":
+            self._subagents.add(str(row.get("task_id")))
+        elif kind == "task_notification":
+            self._subagents.discard(str(row.get("task_id")))
+        elif kind == "init":
+            self._last_result = None
+        elif kind == "user":
+            for block in blocks(row):
+                self._asked_for.pop(str(block.get("tool_use_id")), None)
+        # No --allow overrules a hook or a deny rule.
+        elif kind == "permission_denied" and row.get("decision_reason_type") not in ("hook", "rule"):
+            rule = self._asked_for.get(str(row.get("tool_use_id")))
+            if rule and rule not in self.denied and not self.call.read_only:
+                self.denied += (rule,)
+
+    def _retry(self, row: Row) -> None:
+        status = row.get("error_status")
+        message = f"The API answers with status {status}." if status else "Claude Code cannot connect to the API."
+        self.retrying = classify(message, self.call.clock.now(), str(row.get("error")))
+        self.announce(f"{message} Retrying.")
+
+    def _assistant(self, row: Row) -> None:
+        before = self._tally.tokens
+        self._tally.add(row)
+        self.spend += Spend(tokens=self._tally.tokens - before)
+        self.retrying, self._error_code, self.calling_tools = None, row.get("error"), False
+        if not row.get("parent_tool_use_id"):
+            self._last_result = None
+        for block in blocks(row):
+            if block.get("type") == "tool_use" and (tool := str(block.get("name"))) != "StructuredOutput":
+                given = part(block, "input")
+                self.calling_tools = True
+                self._asked_for[str(block.get("id"))] = _rule_for(tool, given)
+                self.announce(f"{tool} {next((given[key] for key in SUBJECT_FIELDS if key in given), '')}")
+
+    def _result(self, row: Row) -> None:
+        models = part(row, "modelUsage")
+        tokens = sum(total(part(models, model), *MODEL_TOKENS) for model in models)
+        self.spend = Spend(tokens=max(tokens, self._tally.tokens), cost_usd=row.get("total_cost_usd"))
+        self.retrying, self.calling_tools = None, False
+        text = str(row.get("result") or "; ".join(map(str, row.get("errors") or ())))
+        if row.get("subtype") == "error_max_budget_usd":
+            self._last_result = Turn(cut_off="out of money (--max-cost)")
+        elif row.get("subtype") == "error_max_turns":
+            self._last_result = Turn(cut_off="out of turns (--host-arg --max-turns)")
+        elif row.get("subtype") == "error_max_structured_output_retries":
+            self._last_result = Turn()
+        elif row.get("is_error"):
+            self._last_result = Turn(outage=outage_of(text, self.call.clock.now(), self._error_code, self._limit))
+        else:
+            self._last_result = Turn(message=text, structured=part(row, "structured_output") or None)
+
+
+def _rule_for(tool: str, given: Row) -> str:
+    """The narrowest `--allow` that is sure to cover the call."""
+    if tool == "Bash":
+        # Rules do not reliably match a command with pipes, redirections, expansions or variables before it.
+        plain = re.fullmatch(r"(git [a-z-]+|[\w./-]+)( [^;&|<>$`(){}\\\n]*)?", str(given.get("command")).strip())
+        return f"Bash({plain[1]} *)" if plain else tool
+    if tool in ("Read", "Edit", "Write") and re.fullmatch(r"/[\w./ -]+", path := str(given.get("file_path"))):
+        return f"{'Read' if tool == 'Read' else 'Edit'}(/{path})"
+    return tool

@@ -1,0 +1,56 @@
+"""Every host, by the name of its program. A part is imported when it is first used, since hooks need few of them."""
+
+import shutil
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, cast
+
+from perpetuum.core.errors import Refused
+from perpetuum.core.phases import Driver
+from perpetuum.hosts.base import Agent, SessionHost, Transcript
+
+SHELL_PREFIX = "perpetuum "
+
+
+class HostParts(NamedTuple):
+    """Classes in the package that has the host's name."""
+
+    agent: str
+    session: str
+    transcript: str
+
+
+HOSTS = {
+    "claude": HostParts("agent:ClaudeAgent", "session:ClaudeSession", "transcript:ClaudeTranscript"),
+    "codex": HostParts("agent:CodexAgent", "session:CodexSession", "transcript:CodexTranscript"),
+}
+
+
+def agent_for(host: str, command: str | None) -> Agent:
+    if command is not None:
+        from perpetuum.hosts.command import CommandAgent
+
+        return CommandAgent(command)
+    return cast(Agent, _part(host, "agent"))
+
+
+def transcript_for(host: str) -> Transcript:
+    return cast(Transcript, _part(host, "transcript"))
+
+
+def session_for(host: str) -> SessionHost:
+    return cast(SessionHost, _part(host, "session"))
+
+
+def command_prefix(driver: Driver | None) -> str:
+    """What the owner types before a command's name, in the place where `driver` runs."""
+    return session_for(driver.host).prefix if driver and driver.kind == "session" else SHELL_PREFIX
+
+
+def installed_hosts() -> list[str]:
+    return [host for host in HOSTS if shutil.which(host)]
+
+
+def _part(host: str, part: str) -> Any:
+    if host not in HOSTS:
+        raise Refused(f"There is no host named {host!r}. Use {' or '.join(HOSTS)}, or --agent-command.")
+    return resolve_name(f"perpetuum.hosts.{host}.{getattr(HOSTS[host], part)}")()

@@ -1,0 +1,98 @@
+"""Questions about a repository and its set-aside attempts, for callers that hold no position."""
+
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from perpetuum.core.errors import Refused
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.git import Git, GitFailed
+from perpetuum.ratchet.objects import news
+from perpetuum.ratchet.pins import Pinned, read_attempt
+
+
+class NoSuchAttempt(Refused):
+    pass
+
+
+def show_commit(root: Path, rev: str, limit: int) -> str:
+    options = ("-r", "--root", "--no-commit-id", "--end-of-options")
+    try:
+        return Git(root).patch("diff-tree", *options, rev, limit=limit)
+    except GitFailed:
+        raise Refused(f"There is no commit {rev}. Type `git log` to see the history.") from None
+
+
+def show_attempt(root: Path, loop: str, label: str, limit: int) -> str:
+    git = Git(root)
+    pinned = find_attempt(git, loop, label)
+    return git.patch("diff-tree", "-r", pinned.start, pinned.tree, limit=limit)
+
+
+def find_attempt(git: Git, loop: str, label: str) -> Pinned:
+    pinned = read_attempt(git, loop, label)
+    if pinned is None or pinned.tree == pinned.start:
+        raise NoSuchAttempt(f"Loop {loop} has no set-aside attempt {label}.")
+    return pinned
+
+
+def identity_problem(root: Path) -> str | None:
+    git = Git(root)
+    if git.ask("var", "GIT_AUTHOR_IDENT") and git.ask("var", "GIT_COMMITTER_IDENT"):
+        return None
+    return (
+        "git does not know who you are, so it cannot commit. "
+        'Type `git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
+    )
+
+
+def git_version() -> str:
+    """Such as 2.43.0."""
+    return Git(Path(Path.cwd().anchor)).line("version").removeprefix("git version ")
+
+
+def init_repository(path: Path) -> None:
+    """A throw-away repository that needs nothing of the owner's: no identity, no key and no hooks."""
+    path.mkdir(parents=True, exist_ok=True)
+    git = Git(path)
+    git.run("init", "--quiet", "--template=", "--initial-branch=main")
+    git.run("config", "user.name", "perpetuum")
+    git.run("config", "user.email", "perpetuum@localhost")
+    git.run("config", "commit.gpgsign", "false")
+    git.run("config", "core.hooksPath", ".git/hooks")
+
+
+def commit_all(path: Path, message: str) -> None:
+    git = Git(path)
+    git.run("add", "--all")
+    git.run("commit", "--quiet", "--message", message)
+
+
+def require_ready(checkout: Checkout) -> None:
+    if checkout.git.ask("rev-parse", "--is-inside-work-tree") != "true":
+        raise Refused("This is a bare repository, or none. Start the loop in a checkout, or type `git init`.")
+    if unfinished := checkout.history.unfinished_operation() or checkout.index.conflicts():
+        raise Refused(f"{unfinished}, then start the loop again.")
+    if problem := identity_problem(checkout.root):
+        raise Refused(problem)
+
+
+def branch_from(checkout: Checkout, label: str) -> str:
+    """Put an attempt on a new branch, on top of the commit that it started from. Returns the branch's name."""
+    git, objects = checkout.git, checkout.objects
+    pinned = find_attempt(git, checkout.loop, label)
+    tree = objects.graft(pinned.head, news(objects.diff(pinned.start, pinned.tree)))
+    message = f"Restore attempt {label} of loop {checkout.loop}\n\nThis work has not passed the gate."
+    commit = git.line("commit-tree", *(("-p", pinned.head) if pinned.head else ()), "-m", message, tree)
+    stem = f"perpetuum-{checkout.loop}-attempt-{label}"
+    names = (stem if number == 1 else f"{stem}.{number}" for number in count(1))
+    name = next(name for name in names if not checkout.history.resolve(f"refs/heads/{name}"))
+    git.run("update-ref", f"refs/heads/{name}", commit, "")
+    return name
+
+
+def drop_attempts(checkout: Checkout, labels: Iterable[str]) -> None:
+    """What was pinned of the owner's stays."""
+    pins = checkout.pins()
+    pins.drop(labels)
+    pins.write()
