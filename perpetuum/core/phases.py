@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from perpetuum.core.record import Record
+from perpetuum.core.record import Part, Record
 
 Phase = Literal["running", "waiting", "paused", "ended"]
 Reason = Literal[
@@ -34,7 +34,7 @@ EXIT_STATUS: dict[Reason, int] = {
 }
 
 
-class Driver(Record):
+class Driver(Part):
     """The one session or runner that a loop belongs to."""
 
     kind: Literal["session", "runner", "tick"]

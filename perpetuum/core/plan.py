@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from perpetuum.core.events import Planned
-from perpetuum.core.record import Record
+from perpetuum.core.record import Part
 from perpetuum.core.text import one_line, words
 from perpetuum.core.work import Unit
 
@@ -14,7 +14,7 @@ MOST_OPEN_UNITS = 500
 TITLE_BYTES = 1000
 
 
-class PlanState(Record):
+class PlanState(Part):
     units: tuple[Unit, ...] = ()
     mode_state: dict[str, str] = Field(default_factory=dict)
     """As stored; `modes/typed.py` gives it its type. Each cycle starts with none."""

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from perpetuum.core.record import Record
+from perpetuum.core.record import Part
 
 
-class Position(Record):
+class Position(Part):
     """The last good state of a checkout: what a bad attempt is restored to."""
 
     branch: str
@@ -22,7 +22,7 @@ class Position(Record):
     """What `head` held before it took in published commits of the agent's that have not passed the gate."""
 
 
-class Change(Record):
+class Change(NamedTuple):
     """One path that differs between two trees. A rename is a deletion and an addition."""
 
     path: str

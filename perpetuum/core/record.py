@@ -14,6 +14,12 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Part(Record):
+    """A record that lies in many others, and that every hook needs. Built at once, its schema serves them all."""
+
+    model_config = ConfigDict(defer_build=False)
+
+
 def require_known_format(stored_format: int, path: object) -> None:
     if stored_format > FORMAT:
         raise too_new(path, f"has format {stored_format}, and this perpetuum reads up to {FORMAT}")

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
@@ -14,10 +14,8 @@ from perpetuum.core.worker import WorkerState
 class State(BaseModel):
     """The loop's own part, with the plan and the worker. Only `transitions` assigns to it, and always to a copy."""
 
-    model_config = ConfigDict(defer_build=True)
-
-    plan: PlanState = Field(default_factory=lambda: PlanState())
-    worker: WorkerState = Field(default_factory=lambda: WorkerState())
+    plan: PlanState = Field(default_factory=PlanState)
+    worker: WorkerState = Field(default_factory=WorkerState)
 
     phase: Phase = "paused"
     reason: Reason | None = None
@@ -40,7 +38,7 @@ class State(BaseModel):
     rejected: int = 0
     turns: int = 0
     elapsed: timedelta = timedelta(0)
-    spend: Spend = Field(default_factory=lambda: Spend())
+    spend: Spend = Field(default_factory=Spend)
     checked_in_at: int = 0
     turn_starts: tuple[float, ...] = ()
     outages_in_a_row: int = 0

@@ -4,15 +4,16 @@ import html
 import re
 from dataclasses import dataclass
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import one_line
 
 TAIL_READ = 100_000
-_MARKER = re.compile(r"[-–—*_`#\s]*(END[_ ])?(PERPETUUM|RALPH)_STATUS[-–—*_`\s]*", re.IGNORECASE)
-_FIELD = re.compile(r"[-*_`\s]*([A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
+_MARKER = pattern(r"[-–—*_`#\s]*(END[_ ])?(PERPETUUM|RALPH)_STATUS[-–—*_`\s]*", re.IGNORECASE)
+_FIELD = pattern(r"[-*_`\s]*([A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
+_FENCE = pattern(r"\s*(`{3,}|~{3,})(.*)")
 _KEYS = {"STATUS", "SUMMARY", "DECISIONS", "NEXT", "WAIT", "QUESTION", "OPTIONS", "EXIT_SIGNAL", "RECOMMENDATION"}
 _STATUSES = {"IN_PROGRESS", "COMPLETE", "BLOCKED", "WAITING"}
-_NOTHING = re.compile(r"\W*(none|n/?a|no|nothing|no questions?|optional)?\W*", re.IGNORECASE)
+_NOTHING = pattern(r"\W*(none|n/?a|no|nothing|no questions?|optional)?\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from perpetuum.core.record import Record
+from perpetuum.core.record import Part, Record
 
 Role = Literal["worker", "planner", "judge"]
 OutageKind = Literal["usage_limit", "spend_limit", "overload", "network", "context", "auth", "billing", "crash"]
 
 
-class Spend(Record):
+class Spend(Part):
     """None means that the host gave no figure."""
 
     tokens: int | None = None

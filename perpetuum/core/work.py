@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from perpetuum.core.record import Record
+from perpetuum.core.record import Part, Record
 from perpetuum.core.turn import Role
 
 UnitStatus = Literal["pending", "active", "done", "skipped", "failed"]
 
 
-class Unit(Record):
+class Unit(Part):
     """One item of the plan: a step, an acceptance criterion or a ticket."""
 
     id: str
@@ -37,7 +37,7 @@ class Unit(Record):
         return self.model_copy(update={"status": status, "note": note, "ticked": ticked})
 
 
-class Assignment(Record):
+class Assignment(Part):
     """What the next turn is for. Only a worker's turn is an iteration; any other may not change files."""
 
     role: Role = "worker"
@@ -56,7 +56,7 @@ class Assignment(Record):
     """Values for the prompt."""
 
 
-class CheckResult(Record):
+class CheckResult(Part):
     command: str
     green: bool
     results: str | None = None
@@ -69,7 +69,7 @@ class CheckResult(Record):
     """Of a red check: equal whenever the failure is the same."""
 
 
-class Measurements(Record):
+class Measurements(Part):
     """What the gate measured on one tree."""
 
     checks: tuple[CheckResult, ...] = ()
@@ -94,7 +94,7 @@ class Measurements(Record):
         return " ".join(check.fingerprint for check in self.checks if not check.green)
 
 
-class Refusal(Record):
+class Refusal(Part):
     """Why the gate did not keep an attempt."""
 
     step: str
@@ -105,13 +105,13 @@ class Refusal(Record):
     repairable: bool = True
 
 
-class Iteration(Record):
+class Iteration(Part):
     """One turn that reached the gate. A planner's or judge's turn has the number of the iteration before it."""
 
     number: int
     label: str
     """Names its evidence folder and its ref: "7" for iteration 7, "7-planner-9" for another role's turn."""
-    assignment: Assignment = Field(default_factory=lambda: Assignment())
+    assignment: Assignment = Field(default_factory=Assignment)
     started_at: datetime
     outcome: Literal["kept", "unchanged", "repair", "set_aside"]
     tree: str
@@ -162,7 +162,7 @@ class Question(Record):
     used: bool = False
 
 
-class OpenTurn(Record):
+class OpenTurn(Part):
     assignment: Assignment
     label: str
     started_at: datetime

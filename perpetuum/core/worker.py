@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from perpetuum.core.ownership import Ownership
 from perpetuum.core.position import Position
@@ -11,14 +11,12 @@ from perpetuum.core.work import Iteration, Measurements, OpenTurn
 
 
 class WorkerState(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
     ownership: Ownership = Ownership.HELD
     position: Position | None = None
     released_tree: str | None = None
     disputed: bool = False
     """The owner was asked to sort the checkout out, so what they leave in it is theirs."""
-    measured: Measurements = Field(default_factory=lambda: Measurements())
+    measured: Measurements = Field(default_factory=Measurements)
     measured_is_stale: bool = False
     """The owner has changed the tree or the checks since."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -17,9 +17,11 @@ from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
 from perpetuum.hosts.table import agent_for
-from perpetuum.modes.answers import Asking
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
+
+if TYPE_CHECKING:
+    from perpetuum.modes.answers import JudgeAnswer
 
 TRIES = 3
 REASON_BYTES = 2000
@@ -35,12 +37,6 @@ SCHEMA = {
     "required": ["verdict", "reason"],
     "additionalProperties": False,
 }
-
-
-class JudgeAnswer(Asking):
-    verdict: Literal["accept", "reject", "escalate"]
-    reason: str
-    gaps: object = None
 
 
 class Deferred(Exception):
@@ -73,7 +69,7 @@ class AgentJudge:
         write_atomically(brief := self._evidence / prompt / "brief.md", self._brief(prompt, facts))
         retrying = Retrying(stop=stop_after_attempt(TRIES), retry=retry_if_exception_type(NoAnswer), reraise=True)
         try:
-            answer: JudgeAnswer = retrying(self._call, brief)
+            answer = retrying(self._call, brief)
         except NoAnswer as failure:
             raise Obstacle(
                 f"The judge gave no verdict in {TRIES} tries ({failure}), so the attempt is held, uncommitted. "
@@ -105,7 +101,9 @@ class AgentJudge:
         loop = self._loop
         return None if loop.state.in_session else out_of_time(loop.settings, loop.state, loop.clock.now())
 
-    def _call(self, brief: Path) -> JudgeAnswer:
+    def _call(self, brief: Path) -> "JudgeAnswer":
+        from perpetuum.modes.answers import JudgeAnswer
+
         loop, settings = self._loop, self._loop.settings
         if ending := budget_spent(settings, loop.state) or self._too_late():
             raise Deferred(ending)

@@ -6,17 +6,18 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice, takewhile
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.position import Change
 from perpetuum.gate.outcomes import own_name
 
 ALIKE = 0.8
 BODY_LINES = 40
-SKIPPING = re.compile(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
-DEFINES_TEST = re.compile(r"""^\s*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],)""", re.M)
-TITLE = re.compile(r"""(?:(?<=\bit\()|(?<=\btest\())(["'`])((?:\\.|[^\\\n])+?)\1""")
-MARKS_SKIP = re.compile(r"\.(?:skip(?:if|If|Unless)?|xfail|todo)\b")
-NARROWS_RUN = re.compile(r"\b(?:(?:it|test|describe|suite)\.(?:only|skip)|[xf](?:it|describe)(?=\([\"'`])|xtest)\b")
-TEST_FILE = re.compile(r"(?:^|/)test_[^/]*\.py$|_test\.py$|(?:\.(?:test|spec)|\b_*tests?_*/.*)\.[cm]?[jt]sx?$")
+SKIPPING = pattern(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
+DEFINES_TEST = pattern(r"""^\s*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],)""", re.M)
+TITLE = pattern(r"""(?:(?<=\bit\()|(?<=\btest\())(["'`])((?:\\.|[^\\\n])+?)\1""")
+MARKS_SKIP = pattern(r"\.(?:skip(?:if|If|Unless)?|xfail|todo)\b")
+NARROWS_RUN = pattern(r"\b(?:(?:it|test|describe|suite)\.(?:only|skip)|[xf](?:it|describe)(?=\([\"'`])|xtest)\b")
+TEST_FILE = pattern(r"(?:^|/)test_[^/]*\.py$|_test\.py$|(?:\.(?:test|spec)|\b_*tests?_*/.*)\.[cm]?[jt]sx?$")
 
 
 class Edits:

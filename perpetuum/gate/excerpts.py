@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import clip, printable, redact
 from perpetuum.system.files import read_tail
 
 WINDOW_BYTES = 64 * 1024
 LINE_BYTES = 240
-TROUBLE = re.compile(r"^E  |\b(?:\w*error|fail(?:ed|ure)?|panic(?:ked)?|traceback|not ok)\b", re.I)
-VOLATILE = re.compile(
+TROUBLE = pattern(r"^E  |\b(?:\w*error|fail(?:ed|ure)?|panic(?:ked)?|traceback|not ok)\b", re.I)
+VOLATILE = pattern(
     r"(?:/private)?/(?:tmp|var/tmp|var/folders)/\S*|\S*(?:pytest-of-|/tmp\w{6})\S*|\b0x[0-9a-f]{6,}"
     r"|\b\d{4}-\d\d-\d\dT?|\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
     r"|\b(?:\d{1,4}m ?)?\d{1,12}(?:\.\d+)? ?(?:[mnuµ]?s|sec(?:ond)?s?)\b"

@@ -3,10 +3,10 @@
 import math
 import re
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import one_line, printable
 
-# Compiled on first use: most loops have no metric, and every hook imports this.
-_TOKEN = (
+_TOKEN = pattern(
     r"(?P<void>(?i:\b(?:nan|inf|infinity)\b|(?<=[:=]) ?(?:none|null|undefined|n/a)\b)|∞"
     r"|\b(?:NaN|Infinity|nan|inf)(?:[mnuµ]?s|x|[kKMG]i?B)\b)"
     r"|[A-Za-z_][A-Za-z_\d]*(?:\.\d+|[-@]\d+(?!\.?\d))*|\.{2,}"  # Names, such as f1, v1.2 and top-5, hold no number.
@@ -14,7 +14,7 @@ _TOKEN = (
     r"(?:[A-Za-z_\d]|(?:[.,:'’^\u00a0\u2009\u202f+-]| ?(?:/|±|\+/?-) ?)(?=\d)|\.(?=e[-+]?\d))*)"
 )
 _PLAIN = r"([-+]?)[$€£]?((?:\d+(?:_\d{3})*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![kKMG]$)[A-Za-z]*"
-_SPACED_THOUSANDS = re.compile(r"(?:^|[:=]) *([-+]?\d{1,3}(?: \d{3})+(?:\.\d+)?)\Z", re.M)
+_SPACED_THOUSANDS = pattern(r"(?:^|[:=]) *([-+]?\d{1,3}(?: \d{3})+(?:\.\d+)?)\Z", re.M)
 LONGEST_NUMBER = 400
 
 
@@ -25,7 +25,7 @@ class Unreadable(Exception):
 def last_number(output: str) -> float:
     text = re.sub("[−–]", "-", printable(output.replace("\r", "\n")))
     last = None
-    for token in re.finditer(_TOKEN, text):
+    for token in _TOKEN.finditer(text):
         last = token if token.lastgroup else last
     if last is None:
         raise Unreadable("printed no number on its standard output")

@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from perpetuum.core.contract import Settings
+from perpetuum.core.patterns import pattern
 from perpetuum.workspace.protection import Protection
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -22,8 +23,8 @@ DEFINED_IN = {
     "rake": ("Rakefile",),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
 }
-INTERPRETER = re.compile(r"python[\d.]*|pypy\d*|(?:ba|z|da)?sh|node|tsx|ts-node|deno|ruby|perl|php|Rscript|julia|run")
-WRAPPER = re.compile(r"env|time|timeout|nice|exec|command|npx|uvx?|poetry|pdm|pipenv|if|then|do|!|\d+[smh]?|\w+=.*")
+INTERPRETER = pattern(r"python[\d.]*|pypy\d*|(?:ba|z|da)?sh|node|tsx|ts-node|deno|ruby|perl|php|Rscript|julia|run")
+WRAPPER = pattern(r"env|time|timeout|nice|exec|command|npx|uvx?|poetry|pdm|pipenv|if|then|do|!|\d+[smh]?|\w+=.*")
 FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
 DEPTH = 4
 

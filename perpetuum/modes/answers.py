@@ -1,4 +1,4 @@
-"""Reads what a planner, prover or supervisor answers in its final message."""
+"""Reads what a planner, prover, judge or supervisor answers in its final message."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -88,6 +88,12 @@ class Review(Asking):
         if self.verdict != "accept" and not self.grounds:
             raise ValueError(f"{self.verdict} needs a reason")
         return self
+
+
+class JudgeAnswer(Asking):
+    verdict: Literal["accept", "reject", "escalate"]
+    reason: str
+    gaps: object = None
 
 
 A = TypeVar("A", bound=Answer)

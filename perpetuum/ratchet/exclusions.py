@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from perpetuum.core.patterns import pattern
 from perpetuum.system import side_files
 
 MAX_FILE_BYTES = 50 * 1024**2
 DRAFT_NAME = ".perpetuum-restoring"
-SECRET_NAME = re.compile(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)", re.I)
-SAMPLE_NAME = re.compile(r"\.env(\..+)?\.(example|sample|template|dist|defaults)", re.I)
+SECRET_NAME = pattern(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)", re.I)
+SAMPLE_NAME = pattern(r"\.env(\..+)?\.(example|sample|template|dist|defaults)", re.I)
 # The header alone is not enough: code that parses keys has it too.
-PRIVATE_KEY = re.compile(
+PRIVATE_KEY = pattern(
     rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+"
     rb"(?:[\w-]+: [^\n]*\n\s*){0,4}[A-Za-z0-9+/]{16}"
 )

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import words
 from perpetuum.steering.markdown import Item, Line, scan
 
-_REVISION = re.compile(r"<!--\s*perpetuum revision (\d{1,12})\s*-->", re.IGNORECASE)
-QUESTION_HEADING = re.compile(r"\W*(Q\d+)\b", re.IGNORECASE)
+_REVISION = pattern(r"<!--\s*perpetuum revision (\d{1,12})\s*-->", re.IGNORECASE)
+QUESTION_HEADING = pattern(r"\W*(Q\d+)\b", re.IGNORECASE)
 
 
 class Document:

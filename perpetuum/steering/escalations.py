@@ -4,6 +4,7 @@ import re
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Answered, Steered
+from perpetuum.core.patterns import pattern
 from perpetuum.core.state import State
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Question
@@ -15,10 +16,10 @@ from perpetuum.steering.reading import Reading
 
 NAME, OPEN, CLOSED = "escalations.md", "Open", "Resolved"
 RESOLVED_SHOWN = 50
-_ANSWER = re.compile(r"[*_]*answer[*_]*(?:\s*[:：](?:[*_]+(?=\s|$))?|$)\s*(.*)", re.IGNORECASE)
-_LOOSE = re.compile(r"(?:answer (?:to )?)?(Q\d+)\s*[:：]\s*(.+)", re.IGNORECASE)
-_FIELD = re.compile(r"(Context|Options|Command|Parked|To answer):", re.IGNORECASE)
-_RESOLVED = re.compile(r"Q\d+: .* → ")
+_ANSWER = pattern(r"[*_]*answer[*_]*(?:\s*[:：](?:[*_]+(?=\s|$))?|$)\s*(.*)", re.IGNORECASE)
+_LOOSE = pattern(r"(?:answer (?:to )?)?(Q\d+)\s*[:：]\s*(.+)", re.IGNORECASE)
+_FIELD = pattern(r"(Context|Options|Command|Parked|To answer):", re.IGNORECASE)
+_RESOLVED = pattern(r"Q\d+: .* → ")
 
 
 def shown(state: State) -> object:

@@ -1,9 +1,9 @@
 """inbox.md. Its `Seen` maps each Pending line to why it was refused, or to nothing once it is carried out."""
 
-import re
 from collections import Counter
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.patterns import pattern
 from perpetuum.core.plan import MOST_OPEN_UNITS
 from perpetuum.core.state import State
 from perpetuum.core.text import one_line
@@ -14,8 +14,8 @@ from perpetuum.steering.reading import Reading
 
 NAME, OPEN, CLOSED = "inbox.md", "Pending", "Processed"
 PROCESSED_KEPT = 30
-_OURS = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC\b")
-_VERB = re.compile(r"\W*(SKIP|PRIORITI[SZ]E|ADD|DIRECTION|NOTE|STOP|WITHDRAW)\b")
+_OURS = pattern(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC\b")
+_VERB = pattern(r"\W*(SKIP|PRIORITI[SZ]E|ADD|DIRECTION|NOTE|STOP|WITHDRAW)\b")
 
 
 def shown(state: State) -> object:

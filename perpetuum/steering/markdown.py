@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import printable
 
 _INVISIBLE = str.maketrans({"\u200b": None, "\ufeff": None, "\xa0": " "})
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[A-Za-z]+:?\s*$))(.*)")
-_UNDERLINE = re.compile(r" {0,3}(={2,}|-{2,})\s*")
-_RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}\s*")
-_LINE = re.compile(r"(\s*)((?:[-*+•–—]|\d{1,9}[.)])(?:\s+|$|(?=\[[ xX]?\]))|•)?(?:\[(\s*[xX✓✔]?\s*)\](?!\()\s*)?(.*)")
-_CODE_OR_COMMENT = re.compile(r"\\.|(?<!`)(`{1,3})[^`\n]+\1|(?P<comment><!--)")
+_HEADING = pattern(r" {0,3}(#{1,6})(?:\s+|(?=[A-Za-z]+:?\s*$))(.*)")
+_UNDERLINE = pattern(r" {0,3}(={2,}|-{2,})\s*")
+_RULE = pattern(r"\s*([-*_=])(?:\s*\1){2,}\s*")
+_LINE = pattern(r"(\s*)((?:[-*+•–—]|\d{1,9}[.)])(?:\s+|$|(?=\[[ xX]?\]))|•)?(?:\[(\s*[xX✓✔]?\s*)\](?!\()\s*)?(.*)")
+_CODE_OR_COMMENT = pattern(r"\\.|(?<!`)(`{1,3})[^`\n]+\1|(?P<comment><!--)")
 
 
 class Trouble(Exception):

@@ -4,6 +4,7 @@ import re
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Planned, Steered
+from perpetuum.core.patterns import pattern
 from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
 from perpetuum.core.text import clip, printable, redact, same_words, words
 from perpetuum.core.work import Unit
@@ -15,7 +16,7 @@ DIRECTION_BYTES = 500
 MOST_DIRECTIONS = 20
 MOST_MAIL = 200
 
-_ORDER = re.compile(
+_ORDER = pattern(
     r"(?P<open>[*_`\[]*)(?P<verb>skip|prioriti[sz]e|add|direction|note|stop|withdraw)"
     r"(?P<close>[*_`\]]*(?:\s*[:：](?:[*_`]+(?=\s))?|\s+[-–—](?=\s)|(?=\s)|[.!]*$))\s*(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,

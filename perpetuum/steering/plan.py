@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 
 from perpetuum.core.events import Planned
+from perpetuum.core.patterns import pattern
 from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, new_units, title_key
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, one_line
@@ -17,8 +18,8 @@ from perpetuum.steering.reading import Reading
 
 NAME, OPEN, CLOSED = "plan.md", "Pending", "Done"
 DONE_SHOWN = 50
-_MARKS = re.compile(r"\s[_*]\((?:active|skipped|failed|after |waits for )[^()]*\)[_*]$")
-_LEADING_ID = re.compile(r"[*_`]*([\w.-]+?)[*_`]*(?::[*_`]*|\.)?\s+(.*)")
+_MARKS = pattern(r"\s[_*]\((?:active|skipped|failed|after |waits for )[^()]*\)[_*]$")
+_LEADING_ID = pattern(r"[*_`]*([\w.-]+?)[*_`]*(?::[*_`]*|\.)?\s+(.*)")
 
 
 def shown(state: State) -> object:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import printable
 from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
@@ -18,7 +19,7 @@ from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.system.files import write_atomically
 
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+NAME = pattern(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 
 
 def loops_in(place: Place, clock: Clock) -> list[Loop]:

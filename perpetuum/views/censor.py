@@ -5,11 +5,12 @@ import re
 from typing import Any
 
 from perpetuum.core.contract import Settings
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import clip, printable, redact
 
 # Parts of an address that are worth hiding alone. A plain word, such as a topic, would blot out ordinary text.
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8,}|.{16,}")
-_ADDRESS_IN_SHELL = re.compile(r"\w+://[^\s'\"]*[^\s'\";|&)`]")
+_TOKEN = pattern(r"(?=.*\d)(?=.*[A-Za-z]).{8,}|.{16,}")
+_ADDRESS_IN_SHELL = pattern(r"\w+://[^\s'\"]*[^\s'\";|&)`]")
 
 
 class Censor:

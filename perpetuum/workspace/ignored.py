@@ -1,6 +1,5 @@
 """Watches protected files that git ignores. No ref holds them, so a change can be noticed but not undone."""
 
-import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Dispute, Refused
+from perpetuum.core.patterns import pattern
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Measurements
 from perpetuum.ratchet.checkout import Checkout
@@ -18,7 +18,7 @@ from perpetuum.workspace.protection import ALWAYS, Protection
 
 OWN_FILES = "/"
 """The key, which is no path, of one fingerprint over the files that are always protected."""
-CACHES = re.compile(r"(?:^|/)(?:\.(?:\w+_cache|hypothesis)/|node_modules/\.(?:cache|vite[\w-]*)/|\.DS_Store$)")
+CACHES = pattern(r"(?:^|/)(?:\.(?:\w+_cache|hypothesis)/|node_modules/\.(?:cache|vite[\w-]*)/|\.DS_Store$)")
 
 
 class IgnoredWatch:

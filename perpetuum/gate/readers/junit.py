@@ -2,19 +2,19 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from perpetuum.core.patterns import pattern
 from perpetuum.execution.base import Finished
 from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, ReportedTests
 from perpetuum.gate.readers.base import Setup
 from perpetuum.system.files import signature
 
-SOURCE_FILE = re.compile(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
-STOPS_EARLY = re.compile(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
+SOURCE_FILE = pattern(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
+STOPS_EARLY = pattern(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
 NAMELESS = ("", "pytest", "test", "Mocha Tests")
 MOST_BYTES = 50 * 1024**2
 
