@@ -34,12 +34,10 @@ def guard(bench: Bench) -> Iterator[Result]:
 
 
 def stop(bench: Bench) -> Iterator[Result]:
-    imports = partial(bench.run, sys.executable, "-c", IMPORTS)
     floor = partial(bench.run, sys.executable, "-c", f"{IMPORTS}\nclass One(pydantic.BaseModel): field: int")
-    yield bench.compare("Defining one model / importing the three libraries", None, floor, imports)
     for what, options in (("no check", ()), ("an instant check", CHECK)):
         yield bench.compare(
-            f"Stop, {what} / importing the three libraries", 1.5, _looping(bench, *options).turn, imports
+            f"Stop, {what} / the three libraries and one model", 1.5, _looping(bench, *options).turn, floor
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from perpetuum.core.contract import Contract
-from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.errors import Refused
 from perpetuum.core.patterns import pattern
 from perpetuum.core.text import printable
 from perpetuum.store.journal import JOURNAL
@@ -51,10 +51,17 @@ def find_loop(place: Place, clock: Clock, name: str | None = None) -> Loop:
 
 def latest_unfinished(place: Place, clock: Clock) -> Loop | None:
     active = active_loop(place, clock)
-    for loop in (active, *loops_in(place, clock)):
-        with suppress(*(() if loop is active else (PerpetuumError,))):
-            if loop and loop.state.reason != "completed":
+    too_new = None
+    for loop in filter(None, (active, *loops_in(place, clock))):
+        try:
+            if loop.state.reason != "completed":
                 return loop
+        except Refused as error:
+            if loop is active:
+                raise
+            too_new = error
+    if too_new:
+        raise too_new
     return None
 
 

@@ -47,7 +47,7 @@ class Journal:
                 offset += len(line)
                 yield self._parse(line), offset
 
-    def append(self, entries: Sequence[Entry], stored_format: int) -> None:
+    def append(self, entries: Sequence[Entry], stored_format: int = FIRST_FORMAT) -> None:
         current = self.current()
         owned = current.state.worker.ownership
         for entry in entries:

@@ -1,8 +1,9 @@
 """The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError
@@ -24,7 +25,8 @@ BYTES_PER_ITERATION = 12_000
 """A generous measure of the journal."""
 
 
-class Need(NamedTuple):
+@dataclass(frozen=True)
+class Need:
     """Something that only the owner can do."""
 
     kind: Literal["question", "consent", "stopped", "damage", "file", "notice"]

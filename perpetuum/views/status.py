@@ -1,5 +1,6 @@
 """A loop's status for programs: as JSON, and as one line for a prompt."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -32,7 +33,7 @@ def fields_of(view: Overview) -> dict[str, Any]:
             {"id": each.id, "question": each.text, "options": each.options or None, "action": each.action}
             for each in state.open_questions
         ],
-        "needs_owner": [need._asdict() for need in view.needs],
+        "needs_owner": [asdict(need) for need in view.needs],
         "continue_with": view.go_on,
         "tokens": state.spend.tokens,
         "cost_usd": None if state.spend.cost_usd is None else round(state.spend.cost_usd, 6),

@@ -99,7 +99,7 @@ def test_the_released_one_leaves_alone_a_loop_that_uses_something_new(project, r
     loop.record(on.Warned(text="Note"), on.Steered(directions=("Be brief",)))
     before = everything(project)
     for command in COMMANDS:
-        assert "Update perpetuum" in released(*command.split(), exits=2), command
+        assert "Update perpetuum" in released(*command.split(), "--name", "night", exits=2), command
     assert "Update perpetuum" in released("status")
     assert everything(project) == before
     project.perpetuum("run", "--max-iterations", "3", exits=3)
