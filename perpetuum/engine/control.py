@@ -44,7 +44,8 @@ def cancel(loop: Loop, *, after_current: bool = False) -> None:
         loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))
     if not process_lives(loop.state.driver):
         count_orphan(loop)
-        end_tagged(loop.tag)
+        for tag in (loop.tag, loop.poll_tag):
+            end_tagged(tag)
     settle(loop)
 
 

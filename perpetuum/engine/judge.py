@@ -59,17 +59,13 @@ class AgentJudge:
         self._loop, self._evidence, self._stop = loop, evidence, stop
         self._host = loop.state.driver.host if loop.state.driver else ""
 
-    @property
-    def may_write(self) -> bool:
-        return not judge_agent(self._loop.settings, self._host).can_be_read_only
-
-    def ask(self, prompt: str, **facts: object) -> Opinion:
+    def ask(self, prompt: str, facts: Mapping[str, object], tidy: Callable[[], None]) -> Opinion:
         from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
         write_atomically(brief := self._evidence / prompt / "brief.md", self._brief(prompt, facts))
         retrying = Retrying(stop=stop_after_attempt(TRIES), retry=retry_if_exception_type(NoAnswer), reraise=True)
         try:
-            answer = retrying(self._call, brief)
+            answer = retrying(self._call, brief, tidy)
         except NoAnswer as failure:
             raise Obstacle(
                 f"The judge gave no verdict in {TRIES} tries ({failure}), so the attempt is held, uncommitted. "
@@ -101,7 +97,7 @@ class AgentJudge:
         loop = self._loop
         return None if loop.state.in_session else out_of_time(loop.settings, loop.state, loop.clock.now())
 
-    def _call(self, brief: Path) -> "JudgeAnswer":
+    def _call(self, brief: Path, tidy: Callable[[], None]) -> "JudgeAnswer":
         from perpetuum.modes.answers import JudgeAnswer
 
         loop, settings = self._loop, self._loop.settings
@@ -109,7 +105,7 @@ class AgentJudge:
             raise Deferred(ending)
         turn = run_agent(
             loop,
-            judge_agent(settings, self._host),
+            agent := judge_agent(settings, self._host),
             "judge",
             brief,
             schema=SCHEMA,
@@ -117,6 +113,8 @@ class AgentJudge:
             stop=lambda: self._stop() or bool(self._too_late()),
         )
         loop.record(Spent(spend=turn.spend))
+        if not agent.can_be_read_only:  # Its writing is not the worker's, and its next try must not see it.
+            tidy()
         if self._stop():
             raise Interrupted
         if turn.structured is None and (ending := self._too_late()):

@@ -42,6 +42,8 @@ class Landing(NamedTuple):
             except Rewritten:
                 loop.record(Abandoned())
                 workspace.attempt = self.custody.collect(self.turn.label)
+                if not workspace.attempt.changes:
+                    return _refused(verdict._replace(trees=workspace.trees), "a commit hook undid the change")
                 again = gate()
                 verdict = again._replace(notes=(*verdict.notes, *again.notes))
                 if not verdict.keeps:

@@ -17,6 +17,7 @@ from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.process import end_tagged
 from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import expired, how_to_go_on, in_a_turn, process_lives
 from perpetuum.ratchet import handover
@@ -109,6 +110,7 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
 
 def _measure(loop: Loop, undo: ExitStack) -> None:
     settings, root, custody = loop.settings, loop.place.root, Custody(loop)
+    end_tagged(loop.tag)  # A start that was killed may have left a check running.
     try:
         require_ready(custody.checkout)
         if settings.worktree and settings.setup:

@@ -1,6 +1,6 @@
 """What the gate is given, and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -71,11 +71,8 @@ class Opinion(NamedTuple):
 
 
 class Judge(Protocol):
-    @property
-    def may_write(self) -> bool:
-        """Nothing keeps it from changing files."""
-
-    def ask(self, prompt: str, **facts: object) -> Opinion: ...
+    def ask(self, prompt: str, facts: Mapping[str, object], tidy: Callable[[], None]) -> Opinion:
+        """Calls `tidy` after each try of an agent that nothing keeps from changing files."""
 
 
 class Tools(NamedTuple):

@@ -41,13 +41,10 @@ def examine_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 def _consult(prompt: str, verdict: Verdict, tools: Tools) -> tuple[Verdict, Opinion]:
     diff, measured = redact(tools.workspace.patch(verdict.trees, DIFF_BYTES)), verdict.measured
-    checks = [check.model_dump() for check in measured.checks]
-    try:
-        opinion = tools.judge.ask(prompt, diff=diff, checks=checks, metric=measured.metric, proof=verdict.proof)
-    finally:
-        if tools.judge.may_write:  # Its writing is not the worker's.
-            verdict = verdict.noting(*tools.workspace.tidy(may_reformat=False)[1])
-    return verdict, opinion
+    checks, notes = [check.model_dump() for check in measured.checks], list[str]()
+    facts = {"diff": diff, "checks": checks, "metric": measured.metric, "proof": verdict.proof}
+    opinion = tools.judge.ask(prompt, facts, lambda: notes.extend(tools.workspace.tidy(may_reformat=False)[1]))
+    return verdict.noting(*notes), opinion
 
 
 def _referral(opinion: Opinion, label: str, context: str) -> Referral:

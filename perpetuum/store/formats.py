@@ -14,7 +14,7 @@ from perpetuum.core.record import FIRST_FORMAT, FORMAT, too_new
 from perpetuum.core.state import State
 
 ADDED_IN_2: frozenset[str] = frozenset()
-"""Events, such as `Warned`, and fields, such as `Settings.check`."""
+"""Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""
 RENAMED_STATE = {
     "standing": "measured",
     "standing_stale": "measured_is_stale",
@@ -45,7 +45,8 @@ def format_of(value: object) -> int:
     used = {
         name: each for name, each in value if each != kind.model_fields[name].get_default(call_default_factory=True)
     }
-    new = not ADDED_IN_2.isdisjoint((kind.__name__, *(f"{kind.__name__}.{name}" for name in used)))
+    choices = (f"{name}={each}" for name, each in used.items() if isinstance(each, str))
+    new = not ADDED_IN_2.isdisjoint((kind.__name__, *(f"{kind.__name__}.{name}" for name in (*used, *choices))))
     return FORMAT if new else format_of(tuple(used.values()))
 
 

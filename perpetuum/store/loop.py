@@ -90,6 +90,11 @@ class Loop:
         """What the processes that work for this loop carry in their environment."""
         return f"{zlib.crc32(bytes(self.folder)):08X}"
 
+    @property
+    def poll_tag(self) -> str:
+        """A poll is the owner's own command, so it may control the loop."""
+        return f"{self.tag}_WHEN"
+
     def evidence(self, label: str) -> Path:
         return self.folder / "evidence" / label
 

@@ -13,6 +13,7 @@ from perpetuum.core.record import Record
 from perpetuum.core.text import count_of, one_line
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.process import end_tagged
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail, write_atomically
 from perpetuum.triggers.base import Firing, Trigger
@@ -64,7 +65,7 @@ class When(Trigger):
         root, stop = self._loop.place.root, lambda: self._stop() or self._too_long()
         try:
             poll = Command(self._command, root, self._output, timeout.total_seconds(), self._errors, stop=stop)
-            finished = LocalExecutor().run(poll)
+            finished = LocalExecutor(self._loop.poll_tag).run(poll)
             self._polled_at = self._loop.clock.now()
             if self._too_long():
                 self._fail(f"it printed more than {OUTPUT_BYTES:,} bytes")
@@ -122,4 +123,5 @@ def validate(settings: Settings) -> None:
 
 @contextmanager
 def opened(loop: Loop, stop: Callable[[], bool]) -> Iterator[Trigger]:
+    end_tagged(loop.poll_tag)  # A killed runner may have left one.
     yield When(loop, stop)

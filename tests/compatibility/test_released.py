@@ -86,7 +86,7 @@ def test_a_long_plan_is_whole_in_both_and_the_state_file_stays_small(project, re
     assert len(project.status["plan"]) == 5005
 
 
-@pytest.mark.parametrize("new", ["Settings.max_files", "Warned", "Steered.directions"])
+@pytest.mark.parametrize("new", ["Settings.max_files", "Settings.judge=done", "Warned", "Steered.directions"])
 def test_the_released_one_leaves_alone_a_loop_that_uses_something_new(project, released, monkeypatch, new):
     released("run", "Work", *GATE, *project.agent(STEPS), "--name", "night", "--max-iterations", "1", exits=3)
     monkeypatch.setattr(formats, "ADDED_IN_2", frozenset({new}))
@@ -94,7 +94,9 @@ def test_the_released_one_leaves_alone_a_loop_that_uses_something_new(project, r
     loop.record(on.Steered(mail=("Nothing new yet",)))
     assert loop.contract.format == 1
     loop.write_contract(
-        loop.contract.model_copy(update={"settings": loop.settings.model_copy(update={"max_files": 9})})
+        loop.contract.model_copy(
+            update={"settings": loop.settings.model_copy(update={"max_files": 9, "judge": "done"})}
+        )
     )
     loop.record(on.Warned(text="Note"), on.Steered(directions=("Be brief",)))
     before = everything(project)
@@ -136,6 +138,10 @@ def test_all_that_format_1_lacks_is_declared():
     for record, fields in describe().items():
         if record != "State":  # The released version rebuilds that from the journal.
             new |= {f"{record}.{name}" for name in fields if name not in first[record]} if record in first else {record}
+    for record, fields in first.items():
+        for name, then in fields.items():
+            added = set(describe()[record][name].get("choices", ())) - set(then["choices"]) if "choices" in then else ()
+            new |= {f"{record}.{name}={choice}" for choice in added}
     assert new == formats.ADDED_IN_2 | in_words
 
 

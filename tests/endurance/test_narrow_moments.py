@@ -6,6 +6,9 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
+from perpetuum.execution.process import started_at
 from tests.rig import REPOSITORY
 
 KILLED_AT = """
@@ -53,3 +56,14 @@ def test_a_commit_that_is_recovered_is_not_called_the_owners(project):
     assert killed.returncode == -signal.SIGKILL
     assert "has not passed the gate" not in project.perpetuum("run", exits=3)
     assert (project.status["kept"], project.subjects()) == (1, ["Iteration 1"])
+
+
+@pytest.mark.parametrize("option", ["--check", "--when"])
+def test_a_command_that_outlives_a_killed_runner_is_ended_by_the_next(project, option):
+    hangs_once = "if mkdir ~/once; then echo $$ > ~/pid; kill -9 $PPID; exec sleep 600; fi; echo news"
+    start = ("run", "Work", option, hangs_once, "--agent-command", "true", "--judge", "never", "--max-iterations", "1")
+    project.perpetuum(*start, exits=-signal.SIGKILL)
+    orphan = int((project.outside / "pid").read_text())
+    assert started_at(orphan)
+    project.perpetuum(*(start if option == "--check" else ["run"]), exits=3)
+    assert started_at(orphan) is None

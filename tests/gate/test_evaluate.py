@@ -15,12 +15,10 @@ from perpetuum.workspace.in_place import InPlace
 
 
 class FixedJudge:
-    may_write = False
-
     def __init__(self, verdict):
         self.verdict = verdict
 
-    def ask(self, prompt, **facts):
+    def ask(self, prompt, facts, tidy):
         return Opinion(self.verdict, "Because")
 
 

@@ -39,3 +39,19 @@ def test_without_a_clean_verdict_nothing_is_kept_or_undone(shop, script):
     assert shop.attempt("echo x > a") is None
     assert "no verdict in 3 tries" in shop.state.why
     assert (shop.state.phase, shop.subjects(), shop.read("a")) == ("paused", ["First"], b"x\n")
+
+
+def test_a_second_try_does_not_see_what_the_first_wrote(shop):
+    first = "touch .git/tried; echo good > a"
+    judge(
+        shop,
+        f"if [ ! -e .git/tried ]; then {first}; elif grep -q good a; then {says('accept')}; else {says('reject')}; fi",
+    )
+    shop.refuses("echo bad > a", "the judge rejected it")
+
+
+def test_a_claim_is_not_judged_again_when_a_hook_undoes_the_change(shop):
+    shop.hook("pre-commit", "git checkout -q HEAD -- a")
+    judge(shop, says("accept"))
+    assert "undid the change" in shop.attempt("echo x > a", claim=True).refusal.reason
+    assert shop.read(".git/shown").count(b"An agent claims") == 1
