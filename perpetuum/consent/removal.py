@@ -48,8 +48,17 @@ def _is_precious(target: str, cwd: Path, checkout: Path) -> bool:
     git = (checkout / ".git").parts
     if ".git" in path.parts or all(map(_may_name, path.parts, git)):
         return True
+    return not any(folder in path.parents for folder in _may_be_tidied(path, checkout))
+
+
+def _may_be_tidied(path: Path, checkout: Path) -> list[Path]:
+    """The folders that excuse removing `path`. One that only lies around the home excuses nothing of the home's."""
     temporary = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    return not any(folder in path.parents for folder in (checkout, *temporary))
+    for home in (Path.home().resolve(), Path.home()):
+        if all(map(_may_name, path.parts, home.parts)):
+            inside = [folder for folder in temporary if home in folder.parents]
+            return [checkout, *inside] if checkout.is_relative_to(home) else inside
+    return [checkout, *temporary]
 
 
 def _may_name(pattern: str, name: str) -> bool:

@@ -168,6 +168,27 @@ def test_ordinary_work_passes(found, line):
 
 
 @pytest.mark.parametrize(
+    ("home", "target", "precious"),
+    [
+        *(("users/me", target, True) for target in ["~", "~/", "~/x", "~/*", "~/$x", "../users", "../u*/m?/x"]),
+        *(("users/me", target, False) for target in ["build", "../users/other", "../users/me2"]),
+        *(("link", target, True) for target in ["~", "~/x", "../users/me"]),
+        *((".", target, True) for target in ["~", "~/x", "~/repo", "~/repo/.git", "~/scratch", "~/r*/build"]),
+        *((".", target, False) for target in ["build", "~/repo/build/*", "~/scratch/x"]),
+        *(("repo/.cache/me", target, True) for target in ["~/x", ".cache"]),
+        ("repo/.cache/me", "build", False),
+        ("repo", "build", False),
+        ("scratch", "~/x", True),
+    ],
+)
+def test_the_home_is_precious_wherever_it_lies(found, tmp_path, monkeypatch, home, target, precious):
+    (tmp_path / "link").symlink_to("users/me")
+    monkeypatch.setenv("HOME", str(tmp_path / home))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch" if home in (".", "scratch") else tmp_path))
+    assert [action.kind for action in found(f"rm -rf {target}")] == ["destructive"] * precious
+
+
+@pytest.mark.parametrize(
     ("branch", "line", "held"),
     [
         ("main", "git merge --no-ff fix/a", True),
