@@ -5,6 +5,7 @@ Python's audit hook hears of every file operation and every child process, so no
 
 import errno
 import json
+import mmap
 import os
 import signal
 import sys
@@ -48,15 +49,21 @@ def _in_child(shop, before_each_write, afterwards=lambda: None):
 
 
 def kill_at(shop, moment):
+    """Returns whether the fault struck."""
     return _in_child(shop, lambda now, _: now == moment and os.kill(os.getpid(), signal.SIGKILL))
 
 
 def fill_disk_at(shop, moment):
+    """Returns whether the fault struck. The loop may survive it, so the exit status cannot tell."""
+
     def refuse(now, event):
         if now >= moment and event in NEED_SPACE:
+            struck[0] = True
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    _in_child(shop, refuse)
+    with mmap.mmap(-1, 1) as struck:  # Shared with the child.
+        _in_child(shop, refuse)
+        return bool(struck[0])
 
 
 def telling_moments(shop):

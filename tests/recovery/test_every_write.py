@@ -28,7 +28,7 @@ def recoveries(shop, edits, fault, stride):
     for moment in moments[::stride]:
         print("Cut off at write", moment)
         rewind()
-        assert fault(shop, moment) is not False
+        assert fault(shop, moment), "the fault never struck"
         if shop.restart() and shop.state.iterations == 0:  # The end of the turn was never recorded.
             shop.attempt()
         assert (shop.state.spend.tokens, shop.state.damaged_lines) == (TOKENS_A_TURN, 0)
