@@ -30,7 +30,6 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if "make_desk" in getattr(item, "fixturenames", ()):
         item.add_marker("hosts")
-        item.add_marker(pytest.mark.flaky(reruns=1))  # The hosts keep their own time, and drop keys on a busy machine.
 
 
 @contextmanager
