@@ -11,7 +11,7 @@ from perpetuum.doctor.plugins import ask, is_ours, not_installed, rival, scratch
 from perpetuum.hosts.rows import Row, parse, part
 
 NAME = "Claude Code"
-TESTED = "2.1.328"
+TESTED = "2.1.358"
 PACKAGE = "@anthropic-ai/claude-code"
 INSTALL = "In a clone, run: claude plugin marketplace add ./ && claude plugin install perpetuum@perpetuum"
 MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))

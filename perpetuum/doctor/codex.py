@@ -11,7 +11,7 @@ from perpetuum.hosts.codex_guard import list_hooks
 from perpetuum.hosts.rows import Row, part
 
 NAME = "Codex"
-TESTED = "0.169.0"
+TESTED = "0.177.3"
 PACKAGE = "@openai/codex"
 INSTALL = "In a clone, run: codex plugin marketplace add ./ && codex plugin add perpetuum@perpetuum"
 COPIED = ("config.toml", ".hook-trust", "plugins/cache")

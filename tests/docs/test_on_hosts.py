@@ -6,7 +6,6 @@ import pytest
 
 from tests.docs.pages import block as example
 from tests.docs.pages import line
-from tests.rig import until
 from tests.rig.worker import Step, Worker, block
 
 CURE = Step("touch cure", block("COMPLETE", "Cure it"))
@@ -35,7 +34,7 @@ def test_the_readme_from_installing_to_a_verified_commit(red_desk, host):
 def test_a_run(red_desk, page, words):
     red_desk.model.policy = Worker({1: CURE})
     red_desk.must("sh", "-c", line(page, words), timeout=300)
-    until(lambda: status(red_desk)["state"] == "ended", 300)
+    assert red_desk.awaits(lambda now: now["state"] == "ended", 300)
     assert_cured(red_desk)
 
 

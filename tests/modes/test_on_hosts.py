@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.rig import Say, Shell, Tool, until
+from tests.rig import Say, Shell, Tool
 
 DONE = "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\nSUMMARY: {}\n---END_PERPETUUM_STATUS---"
 
@@ -95,7 +95,7 @@ def test_a_session_hands_a_delivery_to_fresh_processes(host, desk, model):
     def status():
         return json.loads(desk.must("perpetuum", "status", "--json"))
 
-    assert until(lambda: status()["state"] in ("ended", "paused"), 180), done.stdout + done.stderr
+    assert desk.awaits(lambda now: now["state"] in ("ended", "paused"), 180), done.stdout + done.stderr
     assert (status()["reason"], status()["verified"]) == ("completed", True), desk.must("perpetuum", "status")
     assert desk.must("git", "log", "--format=%s").splitlines() == ["Write a", "start"]
     (acceptance,) = [request for request in model.requests if "Rule on ticket" in request.text]

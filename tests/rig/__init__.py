@@ -10,7 +10,7 @@ from tests.rig.desk import Desk, until
 from tests.rig.model import Model, Request, in_order
 from tests.rig.network import loopback_only
 from tests.rig.programs import HOSTS, REPOSITORY
-from tests.rig.replies import Fail, Say, Shell, Tool
+from tests.rig.replies import Fail, Say, Shell, Silence, Tool
 from tests.rig.terminal import ClaudeTerminal, CodexTerminal, Terminal, open_terminal
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Request",
     "Say",
     "Shell",
+    "Silence",
     "Terminal",
     "Tool",
     "in_order",

@@ -15,6 +15,7 @@ import psutil
 
 from tests.rig.programs import REPOSITORY, programs
 
+ASK_SECONDS = 5
 DUMMY_KEY = "the-scripted-model-needs-no-key"
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
 CODEX_CONFIG = """\
@@ -38,12 +39,34 @@ trust_level = "trusted"
 """
 
 
-def until(condition, seconds=20):
+def until(condition, seconds=20, pause=0.05):
     """The first true value of `condition()`, or its last value when time is up."""
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
+
+
+def until_status(repo, ask, wanted, seconds=90):
+    """Whether `wanted(ask())` comes true in time, where `ask` runs `perpetuum status --json`.
+
+    That costs a process, so it is asked when a published status.json agrees. Otherwise it is asked seldom, for what
+    nobody publishes, such as a driver's death.
+    """
+    asked = time.monotonic()
+
+    def agrees(file):
+        with suppress(FileNotFoundError):
+            return wanted(json.loads(file.read_text()))
+
+    def reached():
+        nonlocal asked
+        if time.monotonic() - asked < ASK_SECONDS and not any(map(agrees, repo.glob(".perpetuum/*/status.json"))):
+            return False
+        status, asked = ask(), time.monotonic()
+        return wanted(status)
+
+    return until(reached, seconds)
 
 
 class Desk:
@@ -100,6 +123,10 @@ class Desk:
 
     def sh(self, script, timeout=120):
         return self.run("bash", "-c", script, timeout=timeout).stdout
+
+    def awaits(self, wanted, seconds=90):
+        """Whether the loop's status comes to be as `wanted` in time."""
+        return until_status(self.repo, lambda: json.loads(self.must("perpetuum", "status", "--json")), wanted, seconds)
 
     def claude(self, prompt, *flags, timeout=120):
         permissions = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")

@@ -1,4 +1,4 @@
-"""A scripted model on loopback. Its policy is a function from a `Request` to a Say, Shell, Tool or Fail."""
+"""A scripted model on loopback. Its policy is a function from a `Request` to one of `tests.rig.replies`."""
 
 import json
 import threading
@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import takewhile
 
-from tests.rig.replies import Fail, Say, claude_events, codex_events
+from tests.rig.replies import Fail, Say, Silence, claude_events, codex_events
 
 ENDPOINTS = {"messages": "claude", "responses": "codex"}
+TITLE_REQUESTS = {"claude": "</session>\n\nWrite the title", "codex": "Do not answer the request"}
 
 
 @dataclass
@@ -48,8 +49,8 @@ class Request:
 
     @property
     def wants_title(self):
-        """Codex's interactive program is naming the session, on the side."""
-        return not self.tools and "Do not answer the request" in self.fresh
+        """An interactive program is naming the session, on the side."""
+        return not self.tools and TITLE_REQUESTS[self.host] in self.fresh
 
     @property
     def after_tool(self):
@@ -81,12 +82,14 @@ class Model:
     def __init__(self, policy=lambda request: Say("ok")):
         self.policy = policy
         self.requests = []
+        self.closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -117,6 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.server.model.requests.append(request)
             reply = self.server.model.policy(request)
+        if isinstance(reply, Silence):
+            self.server.model.closed.wait()
+            return
         if isinstance(reply, Fail):
             self._send(reply.status, json.dumps(reply.body), reply.headers)
             return

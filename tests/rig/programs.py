@@ -10,11 +10,13 @@ from pathlib import Path
 from filelock import FileLock
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-CACHE = Path(os.environ.get("RIG_CACHE") or Path(tempfile.gettempdir()) / "hosts")
-PINS = {"@anthropic-ai/claude-code": "2.1.328", "@openai/codex": "0.169.0"}
+PINS = {"@anthropic-ai/claude-code": "2.1.358", "@openai/codex": "0.177.3"}
+CACHE = Path(os.environ.get("RIG_CACHE") or Path(tempfile.gettempdir(), "-".join(["hosts", *PINS.values()])))
 # The native programs, because the packages' own launchers want a recent Node.
 NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/codex-*/vendor/*/bin/codex"}
 HOSTS = tuple(NATIVE)
+OWN_ENVIRONMENT = dict(os.environ)
+"""From before any test replaced the home, where npm and pip have their settings."""
 
 
 class Unavailable(Exception):
@@ -44,6 +46,7 @@ def _install():
     if not shutil.which("npm"):
         raise Unavailable("npm is not installed")
     packages = [f"{name}@{version}" for name, version in PINS.items()]
-    done = subprocess.run(["npm", "install", "--prefix", CACHE, *packages], capture_output=True, text=True)
+    install = ["npm", "install", "--prefix", CACHE, *packages]
+    done = subprocess.run(install, env=OWN_ENVIRONMENT, capture_output=True, text=True)
     if done.returncode:
         raise Unavailable(f"npm could not install the hosts: {done.stderr[-500:]}")

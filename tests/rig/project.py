@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig.desk import until_status
 from tests.rig.programs import REPOSITORY
 
 MAIN = REPOSITORY / "perpetuum" / "__main__.py"
@@ -70,6 +71,10 @@ class Project:
     @property
     def status(self):
         return json.loads(self.perpetuum("status", "--json"))
+
+    def awaits(self, **fields):
+        reached = until_status(self.root, lambda: self.status, lambda status: fields.items() <= status.items())
+        assert reached, f"{fields} not in {self.status}"
 
     @property
     def turns(self):

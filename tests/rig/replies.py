@@ -64,6 +64,10 @@ class Fail:
         return cls(429, _error("rate_limit_error", "Limit reached"), headers)
 
 
+class Silence:
+    """No answer, for as long as the model lives."""
+
+
 def _error(kind, message, **more):
     return {"type": "error", "error": {"type": kind, "message": message, **more}}
 

@@ -65,7 +65,7 @@ def test_a_killed_runner_shows_as_paused_and_its_orphan_is_ended(project):
     assert "--worktree" in project.perpetuum("run", "another", *project.agent(HANG), exits=2)
     assert alive(child)
     assert "detached" in project.perpetuum("resume")
-    assert until(lambda: project.status["reason"] == "completed", 60)
+    project.awaits(reason="completed")
     assert not alive(child)
 
 
@@ -96,7 +96,8 @@ def test_cancel_during_a_check_commits_nothing(project):
 def test_cancel_during_a_wait(project):
     with project.start("run", "task", *project.agent(STEP), *NO_JUDGE, "--max-per-hour", "1") as runner:
         in_a_turn(project)
-        assert until(lambda: project.status["state"] == "waiting", 60) and project.status["waiting_until"]
+        project.awaits(state="waiting")
+        assert project.status["waiting_until"]
         project.perpetuum("cancel")
         assert runner.wait(60) == 130
     assert len(project.turns) == 1
@@ -126,10 +127,10 @@ def test_pause_resume_and_stop_after_current(project, by_file):
 
 def test_a_detached_runner_checks_in(project):
     project.perpetuum("run", "task", *project.agent(STEP), *NO_JUDGE, "--check-in=2", "--max-iterations=3", "--detach")
-    assert until(lambda: project.status["state"] == "paused", 60)
+    project.awaits(state="paused")
     assert project.status["iterations"] == 2
     project.perpetuum("resume")
-    assert until(lambda: project.status["reason"] == "max_iterations", 60)
+    project.awaits(reason="max_iterations")
 
 
 def test_the_agent_cannot_change_its_contract(project):

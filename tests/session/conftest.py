@@ -2,11 +2,17 @@ import json
 
 import pytest
 
-from tests.rig import until
+from tests.rig.desk import until_status
 from tests.rig.fixtures import *  # noqa: F403
 from tests.rig.worker import Worker
 
 PREFIX = {"claude": "/perpetuum:", "codex": "$perpetuum:"}
+
+
+def fits(status, fields):
+    return all(
+        value(status.get(key) or 0) if callable(value) else status.get(key) == value for key, value in fields.items()
+    )
 
 
 class Owner:
@@ -29,14 +35,11 @@ class Owner:
         return json.loads(done.stdout) if done.returncode == 0 else {}
 
     def has(self, **fields):
-        status = self.status
-        return all(
-            value(status.get(key) or 0) if callable(value) else status.get(key) == value
-            for key, value in fields.items()
-        )
+        return fits(self.status, fields)
 
     def awaits(self, seconds=90, **fields):
-        assert until(lambda: self.has(**fields), seconds), f"{fields} not in {self.status}"
+        reached = until_status(self.desk.repo, lambda: self.status, lambda status: fits(status, fields), seconds)
+        assert reached, f"{fields} not in {self.status}"
 
     def git(self, *arguments):
         return self.desk.must("git", *arguments).strip()

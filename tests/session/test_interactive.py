@@ -1,6 +1,7 @@
 """The loop in each host's interactive program, typed into and read from the screen."""
 
 import json
+import re
 import threading
 import time
 
@@ -40,21 +41,30 @@ def driver(owner):
     return json.loads((owner.desk.repo / ".git/perpetuum/task/state.json").read_text())["state"]["driver"]
 
 
+def queue(owner, screen, command):
+    """Types a command during a turn, and returns once the host has it in line."""
+    screen.say(line := owner.prefix + command)
+    if owner.host == "claude":
+        assert until(
+            lambda: any(f'"content":"{line}"' in path.read_text() for path in owner.desk.transcripts("claude"))
+        )
+    else:
+        screen.wait_for(f"↳ {re.escape(line)}")
+
+
 def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     second, fourth = Held(), Held()
     worker, screen = owner.script({2: second, 4: fourth}), window()
     screen.say(f"{owner.prefix}loop task --max-iterations 50")
     second.wait()
     screen.wait_for("--max-iterations 50(?s:.*)unverified")
-    screen.say(f"{owner.prefix}status")
-    time.sleep(1)
+    queue(owner, screen, "status")
     second.released.set()
     fourth.wait()
     screen.wait_for(r"\d kept")
     screen.wait_for(r"perpetuum 3/50  kept \w{7}  Step 3")
     screen.say(f"{owner.prefix}nudge A command that is queued first delays nothing")
-    screen.say(f"{owner.prefix}cancel")
-    time.sleep(1)
+    queue(owner, screen, "cancel")
     fourth.released.set()
     screen.wait_for("ended: cancelled")
     assert owner.has(reason="cancelled", iterations=lambda count: count in (3, 4))
@@ -73,8 +83,7 @@ def test_cancel_alone_lets_go_of_the_checkout(owner, window):
     worker, screen = owner.script({2: second}), window()
     screen.say(f"{owner.prefix}loop task")
     second.wait()
-    screen.say(f"{owner.prefix}cancel")
-    time.sleep(1)
+    queue(owner, screen, "cancel")
     second.released.set()
     screen.wait_for("ended: cancelled")
     assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
@@ -317,13 +326,8 @@ def test_a_loop_that_was_closed_with_ctrl_c_goes_on_when_resumed(owner, window):
     screen.say(f"{owner.prefix}loop task --max-iterations 1")
     assert until((owner.desk.repo / "started").exists, 90)
     host = psutil.Process(driver(owner)["pid"])
-
-    def closed():
-        screen.press("C-c")
-        time.sleep(0.3)
-        return not host.is_running() or host.status() == psutil.STATUS_ZOMBIE
-
-    assert until(closed, 60)
+    screen.quit()
+    assert until(lambda: not host.is_running() or host.status() == psutil.STATUS_ZOMBIE, 60)
     owner.script()
     window("--resume", driver(owner)["session"])
     owner.awaits(reason="max_iterations", kept=1)

@@ -46,7 +46,8 @@ def test_each_signed_event_gets_one_cycle_even_across_a_kill(project, handler):
         assert until(lambda: post(port, b"event unsigned", "1", key=None), PATIENT) == 401
         assert post(port, b"event forged", "1", key=b"guess") == 401
         assert post(port, b"", "1", **{"Content-Length": str(BODY_BYTES + 1)}) == 413
-        assert until(lambda: project.status["state"] == "waiting", PATIENT) and not project.turns
+        project.awaits(state="waiting")
+        assert not project.turns
         assert [post(port, b"event first", "1"), post(port, b"event first", "1")] == [202, 200]
         assert post(port, b"event slow", "2") == 202
         assert until(lambda: project.briefs("event slow"), PATIENT)
@@ -59,7 +60,8 @@ def test_each_signed_event_gets_one_cycle_even_across_a_kill(project, handler):
         assert post(port, b"event third", "3") == 200
         assert "is at work in a runner" in project.perpetuum("run", exits=2)
         (project.outside / "go on").touch()
-        assert until(lambda: len(project.subjects()) == 4 and project.status["state"] == "waiting", PATIENT)
+        project.awaits(state="waiting", kept=4)
+        assert len(project.subjects()) == 4
         project.perpetuum("cancel")
         assert runner.wait(PATIENT) == 130
     assert (project.root / "handled").read_text() == "event first\nevent slow\nevent third\nevent fourth\n"
