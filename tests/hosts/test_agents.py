@@ -10,7 +10,7 @@ import pytest
 
 from perpetuum.core.turn import Spend
 from perpetuum.hosts.registry import agent_for, installed_hosts
-from tests.rig import Fail, Say, Shell, Tool, in_order
+from tests.rig import Fail, Say, Shell, Silence, Tool, in_order
 
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -184,17 +184,17 @@ def test_a_wrong_flag_and_a_missing_program_are_crashes(host, run, desk):
 
 
 def test_a_stopped_turn_reports_its_spend_and_leaves_nothing(host, run, desk, model):
-    model.policy = in_order(Shell("touch started; sleep 60"))
+    model.policy = in_order(Shell("touch started; sleep 60"), Silence())
     turn = run(host, allow=("Bash",), stop=(desk.repo / "started").exists)
     assert (turn.message, turn.outage, turn.cut_off, turn.spend.tokens) == ("", None, None, 1050)
     assert desk.processes() == []
 
 
 def test_a_turn_ends_when_its_tokens_are_spent(host, run, model):
-    model.policy = in_order(Shell("true"), Shell("sleep 60"))
+    # A host whose command is ended a moment before itself asks again, and an answer would rightly be counted.
+    model.policy = in_order(Shell("true"), Shell("sleep 60"), Silence())
     turn = run(host, allow=("Bash",), tokens_left=2000)
-    assert "--max-tokens" in turn.cut_off
-    assert 2100 <= turn.spend.tokens <= 3150, "the host may make one more call while it is being ended"
+    assert "--max-tokens" in turn.cut_off and turn.spend.tokens == 2100
 
 
 def test_claude_ends_when_its_money_is_spent(run, model):
