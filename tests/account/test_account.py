@@ -29,6 +29,11 @@ def test_words_are_lowered_and_joined():
 """
 
 
+@pytest.fixture
+def empty_home():
+    """The one exception: the account is in the real home."""
+
+
 @pytest.mark.skipif(bool(os.environ.get("CI")), reason="spends money, so never in CI")
 @pytest.mark.skipif(not HOST, reason="spends money: set PERPETUUM_ACCOUNT_TEST to claude or codex")
 def test_a_real_agent_completes_a_small_task(tmp_path):

@@ -15,9 +15,10 @@ from tests.rig.fixtures import *  # noqa: F403
 @pytest.fixture(scope="session")
 def python_of():
     """`python_of("3.13")` is that interpreter, from PATH or pyenv. Without it the test skips."""
+    pyenv = Path.home() / ".pyenv"  # Before the test's own home replaces it.
 
     def find(version):
-        candidates = [f"python{version}", *Path.home().glob(f".pyenv/versions/{version}.*/bin/python")]
+        candidates = [f"python{version}", *pyenv.glob(f"versions/{version}.*/bin/python")]
         for candidate in filter(shutil.which, candidates):
             probe = "import ensurepip, sys; print(sys._base_executable)"
             if (found := subprocess.run([candidate, "-c", probe], capture_output=True, text=True)).returncode == 0:
