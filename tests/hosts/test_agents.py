@@ -24,7 +24,7 @@ import json, os, sys
 payload = json.load(sys.stdin)
 print(payload["tool_name"], os.environ["PERPETUUM_ROLE"], file=open("guarded", "a"))
 if "forbidden" in str(payload["tool_input"]):
-    output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Ask first."}
+    output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Ask first"}
     print(json.dumps({"hookSpecificOutput": output}))
 """
 MCP_SERVER = """
@@ -35,10 +35,12 @@ for request in map(json.loads, sys.stdin):
             "protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "x", "version": "1"}
         },
         "tools/list": {"tools": [{"name": "create_issue", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": []},
     }
     if "id" in request:
-        result = results.get(request["method"], {"content": []})
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        unknown = {"error": {"code": -32601, "message": "Method not found"}}
+        answer = {"result": results[request["method"]]} if request["method"] in results else unknown
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """
 
 
@@ -124,7 +126,7 @@ def test_the_guard_holds_a_command(host, run, desk, model):
     model.policy = in_order(Shell("touch forbidden"), Shell("touch fine"), Say("Done."))
     turn = run(host, allow=("Bash",), guard=(sys.executable, str(script)))
     assert (turn.message, turn.denied) == ("Done.", ())
-    assert "Ask first." in model.requests[1].fresh
+    assert "Ask first" in model.requests[1].fresh
     assert (desk.repo / "fine").exists() and not (desk.repo / "forbidden").exists()
     assert (desk.repo / "guarded").read_text() == "Bash worker\n" * 2
     assert agent_for(host, None).enforces_consent
@@ -225,9 +227,12 @@ def test_the_guard_sees_the_tools_of_an_mcp_server(host, run, desk, model):
     config = {"command": sys.executable, "args": [str(server)]}
     flags = {
         "claude": (f"--mcp-config={json.dumps({'mcpServers': {'github': config}})}",),
-        "codex": tuple(f"--config=mcp_servers.github.{key}={json.dumps(value)}" for key, value in config.items()),
+        "codex": tuple(
+            f"--config=mcp_servers.github.{key}={json.dumps(value)}"
+            for key, value in (config | {"required": True}).items()  # Or it begins without a server that starts slowly.
+        ),
     }
     name, namespace = ("mcp__github__create_issue", None) if host == "claude" else ("create_issue", "mcp__github")
     model.policy = in_order(Tool(name, {"title": "forbidden"}, namespace=namespace), Say("Done."))
     run(host, allow=("mcp__github",), host_args=flags[host], guard=(sys.executable, str(guard)))
-    assert "Ask first." in model.requests[1].fresh
+    assert "Ask first" in model.requests[1].fresh
