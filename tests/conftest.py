@@ -6,6 +6,24 @@ import pytest
 
 OWNERS_SETTINGS = ("XDG_", "GIT_", "CLAUDE", "CODEX_", "ANTHROPIC_", "OPENAI_", "EMAIL")
 """Variables that lead back to the real home, or stand in for a file in it."""
+SLOW_FIXTURES = {"model", "project", "reader", "shop"}
+SLOW_FOLDERS = {"benchmarks", "endurance", "recovery"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests that are marked long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    items.sort(key=_turn)
+
+
+def _turn(item):
+    """Slow tests go first, so that no worker is left with one at the end."""
+    return item.path.parent.name not in SLOW_FOLDERS, SLOW_FIXTURES.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(autouse=True)
