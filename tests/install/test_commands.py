@@ -50,6 +50,9 @@ def test_the_model_is_offered_the_skill_and_no_command(desk, host):
     desk.prompt(host, "hello")
     offered = json.dumps(desk.model.requests[-1].body)
     assert set(re.findall(r"perpetuum:(\w+)", offered)) == {"perpetuum"}
+    if host == "codex":  # By default it lists skills by name alone.
+        desk.prompt(host, "hello", "--disable", "omit_skill_descriptions")
+        offered = json.dumps(desk.model.requests[-1].body)
     assert "Prepares and steers perpetuum loops" in offered
 
 
