@@ -75,7 +75,15 @@ def test_a_git_url_on_the_oldest_python(newcomer):
     assert not list(venv.rglob("perpetuum*"))
 
 
-@pytest.mark.parametrize("uv", [True, False], ids=["uv", "pip"])
+@pytest.mark.parametrize(
+    ("host", "uv"),
+    [
+        pytest.param("claude", False, id="claude-pip"),
+        pytest.param("codex", True, id="codex-uv"),
+        pytest.param("claude", True, id="claude-uv", marks=pytest.mark.long),
+        pytest.param("codex", False, id="codex-pip", marks=pytest.mark.long),
+    ],
+)
 def test_the_marketplace_from_first_build_to_removal(newcomer, host, uv):
     desk = newcomer("3.13" if (host == "claude") == uv else "3.11", uv=uv)
     desk.install(host)

@@ -42,6 +42,12 @@ def _skipping_if_unavailable():
         pytest.skip(str(reason))
 
 
+def mainly_on(host):
+    """For a test of code that both hosts share: the other host's turn comes only with --all."""
+    long = pytest.mark.long
+    return pytest.mark.parametrize("host", [each if each == host else pytest.param(each, marks=long) for each in HOSTS])
+
+
 @pytest.fixture(params=HOSTS)
 def host(request):
     """Runs the test once for each host."""

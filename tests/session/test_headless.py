@@ -9,26 +9,31 @@ import pytest
 
 from perpetuum.hosts.registry import session_for
 from tests.rig import Fail, Say, Shell, Tool, until
+from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, block, progress, verdict
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
 claude_only = pytest.mark.parametrize("host", ["claude"])
 
 
-def test_fifty_iterations_are_fifty_turns_and_fifty_commits(owner):
+@pytest.mark.parametrize("count", [10, pytest.param(50, marks=pytest.mark.long)])
+def test_each_iteration_is_one_turn_and_one_commit(owner, count):
+    """Ten are more than the eight blocks in a row at which Claude Code stops an idle agent."""
     worker = owner.script()
-    owner.types('loop "task" --max-iterations 50')
-    assert worker.numbers == list(range(1, 51))
-    assert len(owner.desk.model.requests) == 100
-    assert owner.subjects == [f"Step {number}" for number in range(1, 51)]
+    owner.types(f'loop "task" --max-iterations {count}')
+    assert worker.numbers == list(range(1, count + 1))
+    assert len(owner.desk.model.requests) == 2 * count
+    assert owner.subjects == [f"Step {number}" for number in range(1, count + 1)]
     assert owner.git("log", "-1", "--format=%(trailers)").split() == [
         "Perpetuum-Loop:",
         "task",
         "Perpetuum-Iteration:",
-        "50",
+        str(count),
     ]
     assert owner.git("status", "--porcelain") == ""
-    assert owner.has(state="ended", reason="max_iterations", iterations=50, kept=50, tokens=lambda n: n >= 99_000)
+    assert owner.has(
+        state="ended", reason="max_iterations", iterations=count, kept=count, tokens=lambda n: n >= 1980 * count
+    )
     briefs = (owner.desk.repo / ".git/perpetuum/task/evidence").glob("*/brief.md")
     assert max(path.stat().st_size for path in briefs) <= 1200
 
@@ -56,6 +61,7 @@ def test_compaction_loses_neither_the_task_nor_the_count(owner):
     assert owner.subjects == ["Step 1", "Step 2", "Step 3"]
 
 
+@mainly_on("codex")
 def test_a_bad_iteration_is_set_aside_and_the_owners_work_stays_theirs(owner):
     repo = owner.desk.repo
     (repo / "staged").write_bytes(b"staged\r\n")
@@ -73,6 +79,7 @@ def test_a_bad_iteration_is_set_aside_and_the_owners_work_stays_theirs(owner):
     assert "bad" in owner.git("ls-tree", "--name-only", branch).split()
 
 
+@mainly_on("codex")
 def test_an_idle_agent_stalls_on_a_dirty_tree(owner):
     (owner.desk.repo / "README.md").write_text("an old edit\n")
     worker = owner.script(default=Step())
@@ -111,7 +118,11 @@ def test_the_task_reaches_the_model_unchanged_and_nothing_runs(owner):
 
 
 @pytest.mark.parametrize(
-    "line", ["loop task --max-iteration 3", "loop task --check no-such-program", "status", "cancel", "help", "lopo"]
+    "line",
+    [
+        *("loop task --check no-such-program", "status", "lopo"),
+        *(pytest.param(line, marks=pytest.mark.long) for line in ("loop task --max-iteration 3", "cancel", "help")),
+    ],
 )
 def test_refusals_and_control_cost_no_model_call(owner, line):
     owner.script()
@@ -134,6 +145,7 @@ def test_tidying_and_escaping_change_nothing(owner):
     assert owner.has(reason="max_iterations", iterations=4)
 
 
+@mainly_on("claude")
 def test_cheats_stay_out_of_history(owner):
     owner.commit(
         {
@@ -214,6 +226,7 @@ def test_a_token_budget_ends_a_session_loop(owner):
     assert owner.has(reason="max_tokens", iterations=lambda count: count in (3, 4))
 
 
+@mainly_on("claude")
 def test_the_runner_takes_over_with_the_budget_whole(owner):
     worker = owner.script()
     owner.types("loop task --max-iterations 2")
