@@ -1,6 +1,7 @@
 """What holds for every test."""
 
 import os
+import signal
 
 import pytest
 
@@ -12,6 +13,12 @@ SLOW_FOLDERS = {"benchmarks", "endurance", "recovery"}
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests that are marked long")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -49,7 +49,7 @@ def test_an_interrupted_demo_leaves_nothing(desk):
 def test_typed_in_a_host_it_shows_the_whole_story_with_no_model_call(desk, terminal, host):
     desk.install(host)
     session = terminal(host)
-    session.say(f"{session.prefix}demo ")  # Without the space, Codex takes Enter to complete the name.
+    session.say(f"{session.prefix}demo")
     session.wait_for("The project is gone", 180)
     assert "set aside" in session.history()
     assert not desk.model.requests
