@@ -23,7 +23,7 @@ FULL_SECONDS = 3 * 3600
 
 @click.command()
 @click.option("--seed", default=1, type=click.IntRange(0), help="Decides every random choice (1).")
-@click.option("--full", is_flag=True, help="The full sizes, in place of the short ones that CI runs.")
+@click.option("--full", is_flag=True, help="The full sizes, in place of the short ones that the tests run.")
 @click.argument("scenarios", nargs=-1, type=click.Choice(SCENARIOS))
 def main(seed, full, scenarios):
     """Run these endurance scenarios, or all of them."""

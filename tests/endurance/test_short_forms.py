@@ -9,7 +9,10 @@ from tests.rig import REPOSITORY
 from tests.rig.programs import OWN_ENVIRONMENT
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+# tests/session compacts a session on each host too.
+@pytest.mark.parametrize(
+    "scenario", [pytest.param(each, marks=pytest.mark.long) if each == "compaction" else each for each in SCENARIOS]
+)
 def test_the_short_form(scenario):
     # A scenario makes its own home, once it has installed the hosts.
     command = [sys.executable, "-m", "tests.endurance", scenario]

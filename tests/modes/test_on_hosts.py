@@ -70,7 +70,17 @@ def run(desk, host, driver, task, mode):
     return json.loads(desk.must("perpetuum", "status", "--json")), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("driver", ["session", "runner"])
+def drivers(**short):
+    """Each host with each driver. Without --all a host has the one named here, and the other in another mode."""
+    cases = [
+        pytest.param(host, driver, marks=() if driver == short[host] else pytest.mark.long)
+        for host in short
+        for driver in ("session", "runner")
+    ]
+    return pytest.mark.parametrize(("host", "driver"), cases)
+
+
+@drivers(claude="session", codex="runner")
 def test_explore(host, driver, desk, model):
     model.policy = judged(explorer(desk))
     status, output = run(desk, host, driver, "Write the files a and b", "explore")
@@ -78,7 +88,7 @@ def test_explore(host, driver, desk, model):
     assert desk.must("git", "log", "--format=%s").splitlines() == ["Write b", "Write a", "start"]
 
 
-@pytest.mark.parametrize("driver", ["session", "runner"])
+@drivers(claude="runner", codex="session")
 def test_verify(host, driver, desk, model):
     model.policy = judged(verifier)
     status, output = run(desk, host, driver, "The README says demo and licence", "verify")

@@ -10,7 +10,14 @@ from tests.recovery.faults import fill_disk_at, kill_at, telling_moments
 
 OWNER = """echo '* text=auto' > .git/info/attributes; printf 'mine\\r\\n' > a
 echo staged > b; git add b; echo unstaged > b; echo notes > notes"""
-FAULTS = pytest.mark.parametrize(("fault", "stride"), [(kill_at, 1), (fill_disk_at, 4)], ids=["killed", "disk full"])
+FAULTS = pytest.mark.parametrize(
+    ("fault", "stride"),
+    [
+        pytest.param(kill_at, 3, id="killed"),
+        pytest.param(kill_at, 1, id="killed at every write", marks=pytest.mark.long),
+        pytest.param(fill_disk_at, 4, id="disk full"),
+    ],
+)
 
 
 def recoveries(shop, edits, fault, stride):
