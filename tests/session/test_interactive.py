@@ -218,11 +218,13 @@ def test_an_api_error_is_recorded_and_retried(owner, window):
 
 @claude_only
 def test_background_work_is_waited_for(owner, window):
-    slow = Tool("Bash", {"command": "sleep 6; touch late", "run_in_background": True})
+    go = owner.desk.root / "go"
+    slow = Tool("Bash", {"command": f"until [ -e {go} ]; do sleep 0.2; done; touch late", "run_in_background": True})
     worker = owner.script({1: Step(slow, "It is running.")})
     screen = window()
     screen.say("/perpetuum:loop task --max-iterations 1")
     screen.wait_for("1 background task")
+    go.touch()
     owner.awaits(reason="max_iterations", kept=1)
     assert worker.numbers == [1]
     assert owner.git("show", "--name-only", "--format=") == "late"
