@@ -66,20 +66,26 @@ def fill_disk_at(shop, moment):
         return bool(struck[0])
 
 
-def telling_moments(shop):
-    """Ends the turn, and returns a moment for each state that the disk went through. Many git calls only read."""
-    moments, last = [], None
+def telling_moments(shop, fault):
+    """Ends the turn, and returns a moment for each state that the disk went through. Many git calls only read.
 
-    def look(now, _):
-        nonlocal last
+    The last renames need no space, so a full disk has no moment there.
+    """
+    moments, last, reach = [], None, 0
+
+    def look(now, event):
+        nonlocal last, reach
+        if fault is not fill_disk_at or event in NEED_SPACE:
+            reach = now
         if (disk := _disk(shop.root)) != last:
             moments.append(now)
         last = disk
 
     with (shop.root.parent / "moments.json").open("w+") as file:
-        _in_child(shop, look, afterwards=lambda: print(json.dumps(moments), file=file, flush=True))
+        _in_child(shop, look, afterwards=lambda: print(json.dumps([moments, reach]), file=file, flush=True))
         file.seek(0)
-        return json.load(file)
+        moments, reach = json.load(file)
+    return [moment for moment in moments if moment <= reach]
 
 
 def _disk(root):

@@ -30,7 +30,7 @@ def recoveries(shop, edits, fault, stride):
         shutil.copytree(saved, shop.root, symlinks=True)
 
     rewind()
-    moments = telling_moments(shop)
+    moments = telling_moments(shop, fault)
     assert len(moments) > 40
     for moment in moments[::stride]:
         print("Cut off at write", moment)
