@@ -86,29 +86,27 @@ def test_colour_follows_the_terminal_and_no_color(night, view):
     assert SHOWN in night.say(*view.split())
 
 
-@pytest.mark.parametrize("count", [1500, pytest.param(10_000, marks=pytest.mark.long)])
-def test_a_long_history(story, monkeypatch, count):
+def test_ten_thousand_iterations(story, monkeypatch):
     loop = story(max_iterations=0)
     loop.iterate("One of many")
-    loop.repeat_last(count - 1)
+    loop.repeat_last(9_999)
     parsed, parse = [], Journal._parse
     monkeypatch.setattr(Journal, "_parse", lambda self, line: parsed.append(1) or parse(self, line))
 
-    assert loop.json("status")["iterations"] == count
-    assert f"parser {count}" in loop.say("status", "--line")
+    assert loop.json("status")["iterations"] == 10_000
+    assert "parser 10000" in loop.say("status", "--line")
     assert "parser" in loop.say("status", "--all")
     assert not parsed
-    assert f"{count} kept" in loop.say("status")
+    assert "10000 kept" in loop.say("status")
     assert 0 < len(parsed) < 200
 
     parsed.clear()
-    assert f"Left out: {count - 100} earlier commits." in loop.say("report")
-    assert len(parsed) < count  # Of two lines an iteration.
+    assert "Left out: 9900 earlier commits." in loop.say("report")
+    assert len(parsed) < 10_000  # Of 20,000.
     page = loop.root.parent / "report.html"
     loop.say("report", "--html", str(page))
     assert page.stat().st_size < 1024**2
-    left_out = f"Left out: the first {count - 500} turns, and the diffs and evidence of all but the latest 100"
-    assert left_out in page.read_text()
+    assert "Left out: the first 9500 turns, and the diffs and evidence of all but the latest 100" in page.read_text()
 
     for view in ("log", "log --json", "report"):
         assert len(loop.say(*view.split(), session=CLAUDE).encode()) < 10_000
