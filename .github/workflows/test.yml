@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 0"
 
 permissions:
   contents: read
@@ -27,4 +29,4 @@ jobs:
           node-version: 22
       - if: runner.os == 'macOS'
         run: brew install tmux
-      - run: .ci/run
+      - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}
