@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.rig import Say, Shell, Tool
+from tests.rig.fixtures import mainly_on
 
 SOLUTION = 'import re\n\n\ndef slugify(text):\n    return "-".join(re.findall("[a-z]+", text.lower()))\n'
 DONE = "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\nSUMMARY: Write slugify\n---END_PERPETUUM_STATUS---"
@@ -17,6 +18,7 @@ def start(desk, **env):
     return desk.run(sys.executable, "-B", "-m", "pytest", "-sq", "-p", "no:cacheprovider", test, timeout=300).stdout
 
 
+@mainly_on("codex")
 def test_it_passes_with_an_agent_that_does_the_task(desk, host):
     def policy(request):
         if '"verdict"' in request.text:
@@ -31,6 +33,7 @@ def test_it_passes_with_an_agent_that_does_the_task(desk, host):
     assert "1 passed" in said, said
 
 
+@mainly_on("claude")
 def test_a_costly_agent_is_stopped_by_the_cap(desk, host):
     desk.model.policy = lambda request: Say("Thinking.", input_tokens=600_000)
     said = start(desk, PERPETUUM_ACCOUNT_TEST=host)

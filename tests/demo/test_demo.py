@@ -5,6 +5,7 @@ import subprocess
 
 from perpetuum.cli.viewing import HOST_BYTES
 from tests.rig import until
+from tests.rig.fixtures import mainly_on
 
 
 def test_the_story_on_a_machine_with_no_identity_and_awkward_settings(desk):
@@ -46,6 +47,7 @@ def test_an_interrupted_demo_leaves_nothing(desk):
     assert until(lambda: not desk.processes()) and not list(desk.tmp.iterdir())
 
 
+@mainly_on("codex")
 def test_typed_in_a_host_it_shows_the_whole_story_with_no_model_call(desk, terminal, host):
     desk.install(host)
     session = terminal(host)

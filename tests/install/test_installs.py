@@ -65,6 +65,7 @@ def test_the_wheel_on_the_newest_python(newcomer):
     assert ((done := desk.run(*guard, stdin=push)).returncode, done.stdout, done.stderr) == (0, "", "")
 
 
+@pytest.mark.long
 def test_a_git_url_on_the_oldest_python(newcomer):
     desk = newcomer("3.11", uv=False)
     desk.must("sh", "-c", 'cd "$0" && git init -q && git add -A && git commit -qm release', desk.plugin())

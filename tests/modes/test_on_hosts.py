@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.rig import Say, Shell, Tool
+from tests.rig.fixtures import mainly_on
 
 DONE = "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\nSUMMARY: {}\n---END_PERPETUUM_STATUS---"
 
@@ -96,6 +97,7 @@ def test_verify(host, driver, desk, model):
     assert "count=0" in desk.must("perpetuum", "report")
 
 
+@mainly_on("claude")
 def test_a_session_hands_a_delivery_to_fresh_processes(host, desk, model):
     model.policy = judged(lambda request: deliverer(request) if latest_brief(request) != request.text else Say("ok"))
     desk.install(host)

@@ -13,9 +13,10 @@ echo staged > b; git add b; echo unstaged > b; echo notes > notes"""
 FAULTS = pytest.mark.parametrize(
     ("fault", "stride"),
     [
-        pytest.param(kill_at, 3, id="killed"),
+        pytest.param(kill_at, 5, id="killed"),
         pytest.param(kill_at, 1, id="killed at every write", marks=pytest.mark.long),
-        pytest.param(fill_disk_at, 4, id="disk full"),
+        pytest.param(fill_disk_at, 8, id="disk full"),
+        pytest.param(fill_disk_at, 4, id="disk full more often", marks=pytest.mark.long),
     ],
 )
 

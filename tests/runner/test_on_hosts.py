@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.rig import Fail, Say, Shell, Terminal, until
+from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, Worker, block, is_judge, progress, verdict
 
 
@@ -76,6 +77,7 @@ def test_a_run_outlives_an_overload_and_a_usage_limit(desk, host, run):
     assert status(desk)["iterations"] == 1
 
 
+@mainly_on("claude")
 def test_a_bad_login_ends_the_loop_at_once(desk, run):
     desk.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
     desk.configure_codex(provider="request_max_retries = 0\nstream_max_retries = 0")
@@ -84,6 +86,7 @@ def test_a_bad_login_ends_the_loop_at_once(desk, run):
     assert (status(desk)["reason"], status(desk)["iterations"]) == ("error", 0)
 
 
+@mainly_on("codex")
 def test_a_workers_push_is_held_and_goes_through_once(desk, host, run):
     remote = desk.tmp / "remote.git"
     desk.must("git", "init", "-q", "--bare", remote)

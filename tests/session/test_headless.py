@@ -88,6 +88,7 @@ def test_an_idle_agent_stalls_on_a_dirty_tree(owner):
     assert owner.has(reason="stalled", iterations=5, kept=0)
 
 
+@mainly_on("claude")
 def test_a_second_session_is_left_alone(owner):
     replies = []
 
@@ -170,6 +171,7 @@ def test_cheats_stay_out_of_history(owner):
     assert owner.has(kept=1, rejected=3)
 
 
+@mainly_on("codex")
 def test_waiting_costs_no_model_call_and_no_iteration(owner):
     asked = iter([Step(None, block("WAITING", wait="2s")), progress(1)])
     owner.script({1: lambda number: next(asked)})
@@ -179,6 +181,7 @@ def test_waiting_costs_no_model_call_and_no_iteration(owner):
     assert owner.has(iterations=1, kept=1)
 
 
+@mainly_on("codex")
 def test_a_question_a_nudge_and_a_push(owner):
     remote = owner.desk.tmp / "remote.git"
     owner.git("init", "-q", "--bare", remote)
@@ -208,6 +211,7 @@ def test_a_question_a_nudge_and_a_push(owner):
     assert [question["id"] for question in owner.status["open_questions"]] == ["Q3"]
 
 
+@mainly_on("claude")
 def test_a_judge_in_a_session_turns_done_into_more_work(owner):
     verdicts = iter(["reject", "accept"])
 
@@ -247,6 +251,7 @@ def test_the_runner_takes_over_with_the_budget_whole(owner):
     assert owner.has(iterations=3, kept=3, tokens=lambda tokens: tokens > spent)
 
 
+@mainly_on("codex")
 def test_run_from_a_host_outlives_it(owner):
     owner.script()
     owner.types("run task --max-iterations 2 --judge never" + " --allow Bash" * (owner.host == "claude"))
@@ -288,6 +293,7 @@ def test_background_work_is_waited_for_but_a_server_is_not_for_ever(owner):
     assert owner.git("show", "--name-only", "--format=", "HEAD~") == "late"
 
 
+@mainly_on("claude")
 def test_a_session_in_a_subfolder_finds_its_task_and_sends_its_last_notice(owner):
     desk, notice = owner.desk, owner.desk.root / "notice"
     (desk.root / "task.md").write_text("Paint it. " * 5000 + "Use teal.")

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.rig import Fail, Say, Shell, Tool, until
+from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, block, progress
 
 claude_only = pytest.mark.parametrize("host", ["claude"])
@@ -78,6 +79,7 @@ def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     )
 
 
+@mainly_on("claude")
 def test_cancel_alone_lets_go_of_the_checkout(owner, window):
     second = Held()
     worker, screen = owner.script({2: second}), window()
@@ -118,6 +120,7 @@ def test_a_slow_check_is_ended_at_once(owner, window, keys):
     assert owner.git("status", "--porcelain") == "?? step1.txt"
 
 
+@mainly_on("codex")
 def test_pause_and_resume_from_a_shell(owner, window):
     second = Held()
     owner.script({2: second})
@@ -148,6 +151,7 @@ def test_manual_compaction_goes_on_with_no_typing(owner, window):
     assert "The owner is away" in worker.brief(2)
 
 
+@mainly_on("codex")
 def test_a_killed_host_shows_as_paused_and_loop_takes_over(owner, window):
     second = Held()
     worker, screen = owner.script({2: second}), window()
@@ -177,6 +181,7 @@ def test_a_loop_whose_host_died_goes_on_with_no_typing(owner, window, how):
     owner.awaits(reason="max_iterations", iterations=3, kept=3)
 
 
+@mainly_on("codex")
 def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
     asked = iter([Step(None, block("WAITING", wait="8s")), progress(1)])
     owner.script({1: lambda number: next(asked)})
@@ -188,6 +193,7 @@ def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
     assert second.at - first.at >= 8
 
 
+@mainly_on("claude")
 def test_a_wait_outlives_its_session(owner, window):
     asked = iter([Step(None, block("WAITING", wait="25s")), progress(1)])
     owner.script({1: lambda number: next(asked)})
@@ -280,6 +286,7 @@ def test_escape_before_the_models_first_word_pauses(owner, window):
     owner.awaits(reason="max_iterations", kept=1)
 
 
+@mainly_on("codex")
 def test_the_owners_commit_after_a_cancel_and_escape_stays(owner, window):
     second = Held()
     owner.script({2: second})
@@ -350,6 +357,7 @@ def test_a_usage_limit_is_waited_out(owner, window):
     assert len(owner.desk.model.requests) == 3
 
 
+@mainly_on("claude")
 def test_a_host_killed_at_the_gate_ends_the_check_and_the_turn_is_judged_on_resuming(owner, window):
     worker, file = owner.script(), owner.desk.root / "check"
     slow_once = f"test ! -e step1.txt || test -e {file} || {{ echo $$ > {file}; sleep 600; }}"
