@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 0"
 
 permissions:
   contents: read
@@ -19,6 +21,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The compatibility tests install the released commit.
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
@@ -27,4 +31,4 @@ jobs:
           node-version: 22
       - if: runner.os == 'macOS'
         run: brew install tmux
-      - run: .ci/run
+      - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}

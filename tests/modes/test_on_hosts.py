@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.rig import Say, Shell, Tool, until
+from tests.rig import Say, Shell, Tool
+from tests.rig.fixtures import mainly_on
 
 DONE = "---PERPETUUM_STATUS---\nSTATUS: COMPLETE\nSUMMARY: {}\n---END_PERPETUUM_STATUS---"
 
@@ -70,7 +71,17 @@ def run(desk, host, driver, task, mode):
     return json.loads(desk.must("perpetuum", "status", "--json")), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("driver", ["session", "runner"])
+def drivers(**short):
+    """Each host with each driver. Without --all a host has the one named here, and the other in another mode."""
+    cases = [
+        pytest.param(host, driver, marks=() if driver == short[host] else pytest.mark.long)
+        for host in short
+        for driver in ("session", "runner")
+    ]
+    return pytest.mark.parametrize(("host", "driver"), cases)
+
+
+@drivers(claude="session", codex="runner")
 def test_explore(host, driver, desk, model):
     model.policy = judged(explorer(desk))
     status, output = run(desk, host, driver, "Write the files a and b", "explore")
@@ -78,7 +89,7 @@ def test_explore(host, driver, desk, model):
     assert desk.must("git", "log", "--format=%s").splitlines() == ["Write b", "Write a", "start"]
 
 
-@pytest.mark.parametrize("driver", ["session", "runner"])
+@drivers(claude="runner", codex="session")
 def test_verify(host, driver, desk, model):
     model.policy = judged(verifier)
     status, output = run(desk, host, driver, "The README says demo and licence", "verify")
@@ -86,6 +97,7 @@ def test_verify(host, driver, desk, model):
     assert "count=0" in desk.must("perpetuum", "report")
 
 
+@mainly_on("claude")
 def test_a_session_hands_a_delivery_to_fresh_processes(host, desk, model):
     model.policy = judged(lambda request: deliverer(request) if latest_brief(request) != request.text else Say("ok"))
     desk.install(host)
@@ -95,7 +107,7 @@ def test_a_session_hands_a_delivery_to_fresh_processes(host, desk, model):
     def status():
         return json.loads(desk.must("perpetuum", "status", "--json"))
 
-    assert until(lambda: status()["state"] in ("ended", "paused"), 180), done.stdout + done.stderr
+    assert desk.awaits(lambda now: now["state"] in ("ended", "paused"), 180), done.stdout + done.stderr
     assert (status()["reason"], status()["verified"]) == ("completed", True), desk.must("perpetuum", "status")
     assert desk.must("git", "log", "--format=%s").splitlines() == ["Write a", "start"]
     (acceptance,) = [request for request in model.requests if "Rule on ticket" in request.text]

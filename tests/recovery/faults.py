@@ -5,6 +5,7 @@ Python's audit hook hears of every file operation and every child process, so no
 
 import errno
 import json
+import mmap
 import os
 import signal
 import sys
@@ -48,31 +49,43 @@ def _in_child(shop, before_each_write, afterwards=lambda: None):
 
 
 def kill_at(shop, moment):
+    """Returns whether the fault struck."""
     return _in_child(shop, lambda now, _: now == moment and os.kill(os.getpid(), signal.SIGKILL))
 
 
 def fill_disk_at(shop, moment):
+    """Returns whether the fault struck. The loop may survive it, so the exit status cannot tell."""
+
     def refuse(now, event):
         if now >= moment and event in NEED_SPACE:
+            struck[0] = True
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    _in_child(shop, refuse)
+    with mmap.mmap(-1, 1) as struck:  # Shared with the child.
+        _in_child(shop, refuse)
+        return bool(struck[0])
 
 
-def telling_moments(shop):
-    """Ends the turn, and returns a moment for each state that the disk went through. Many git calls only read."""
-    moments, last = [], None
+def telling_moments(shop, fault):
+    """Ends the turn, and returns a moment for each state that the disk went through. Many git calls only read.
 
-    def look(now, _):
-        nonlocal last
+    The last renames need no space, so a full disk has no moment there.
+    """
+    moments, last, reach = [], None, 0
+
+    def look(now, event):
+        nonlocal last, reach
+        if fault is not fill_disk_at or event in NEED_SPACE:
+            reach = now
         if (disk := _disk(shop.root)) != last:
             moments.append(now)
         last = disk
 
     with (shop.root.parent / "moments.json").open("w+") as file:
-        _in_child(shop, look, afterwards=lambda: print(json.dumps(moments), file=file, flush=True))
+        _in_child(shop, look, afterwards=lambda: print(json.dumps([moments, reach]), file=file, flush=True))
         file.seek(0)
-        return json.load(file)
+        moments, reach = json.load(file)
+    return [moment for moment in moments if moment <= reach]
 
 
 def _disk(root):

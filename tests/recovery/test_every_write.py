@@ -10,7 +10,15 @@ from tests.recovery.faults import fill_disk_at, kill_at, telling_moments
 
 OWNER = """echo '* text=auto' > .git/info/attributes; printf 'mine\\r\\n' > a
 echo staged > b; git add b; echo unstaged > b; echo notes > notes"""
-FAULTS = pytest.mark.parametrize(("fault", "stride"), [(kill_at, 1), (fill_disk_at, 4)], ids=["killed", "disk full"])
+FAULTS = pytest.mark.parametrize(
+    ("fault", "stride"),
+    [
+        pytest.param(kill_at, 5, id="killed"),
+        pytest.param(kill_at, 1, id="killed at every write", marks=pytest.mark.long),
+        pytest.param(fill_disk_at, 8, id="disk full"),
+        pytest.param(fill_disk_at, 4, id="disk full more often", marks=pytest.mark.long),
+    ],
+)
 
 
 def recoveries(shop, edits, fault, stride):
@@ -23,12 +31,12 @@ def recoveries(shop, edits, fault, stride):
         shutil.copytree(saved, shop.root, symlinks=True)
 
     rewind()
-    moments = telling_moments(shop)
+    moments = telling_moments(shop, fault)
     assert len(moments) > 40
     for moment in moments[::stride]:
         print("Cut off at write", moment)
         rewind()
-        assert fault(shop, moment) is not False
+        assert fault(shop, moment), "the fault never struck"
         if shop.restart() and shop.state.iterations == 0:  # The end of the turn was never recorded.
             shop.attempt()
         assert (shop.state.spend.tokens, shop.state.damaged_lines) == (TOKENS_A_TURN, 0)

@@ -30,7 +30,6 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if "make_desk" in getattr(item, "fixturenames", ()):
         item.add_marker("hosts")
-        item.add_marker(pytest.mark.flaky(reruns=1))  # The hosts keep their own time, and drop keys on a busy machine.
 
 
 @contextmanager
@@ -41,6 +40,12 @@ def _skipping_if_unavailable():
         if os.environ.get("CI", "").lower() in ("true", "1"):
             pytest.fail(f"CI has to run the real hosts, but {reason}")
         pytest.skip(str(reason))
+
+
+def mainly_on(host):
+    """For a test of code that both hosts share: the other host's turn comes only with --all."""
+    long = pytest.mark.long
+    return pytest.mark.parametrize("host", [each if each == host else pytest.param(each, marks=long) for each in HOSTS])
 
 
 @pytest.fixture(params=HOSTS)

@@ -1,6 +1,7 @@
 """The loop in each host's interactive program, typed into and read from the screen."""
 
 import json
+import re
 import threading
 import time
 
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from tests.rig import Fail, Say, Shell, Tool, until
+from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, block, progress
 
 claude_only = pytest.mark.parametrize("host", ["claude"])
@@ -40,21 +42,30 @@ def driver(owner):
     return json.loads((owner.desk.repo / ".git/perpetuum/task/state.json").read_text())["state"]["driver"]
 
 
+def queue(owner, screen, command):
+    """Types a command during a turn, and returns once the host has it in line."""
+    screen.say(line := owner.prefix + command)
+    if owner.host == "claude":
+        assert until(
+            lambda: any(f'"content":"{line}"' in path.read_text() for path in owner.desk.transcripts("claude"))
+        )
+    else:
+        screen.wait_for(f"↳ {re.escape(line)}")
+
+
 def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     second, fourth = Held(), Held()
     worker, screen = owner.script({2: second, 4: fourth}), window()
     screen.say(f"{owner.prefix}loop task --max-iterations 50")
     second.wait()
     screen.wait_for("--max-iterations 50(?s:.*)unverified")
-    screen.say(f"{owner.prefix}status")
-    time.sleep(1)
+    queue(owner, screen, "status")
     second.released.set()
     fourth.wait()
     screen.wait_for(r"\d kept")
     screen.wait_for(r"perpetuum 3/50  kept \w{7}  Step 3")
     screen.say(f"{owner.prefix}nudge A command that is queued first delays nothing")
-    screen.say(f"{owner.prefix}cancel")
-    time.sleep(1)
+    queue(owner, screen, "cancel")
     fourth.released.set()
     screen.wait_for("ended: cancelled")
     assert owner.has(reason="cancelled", iterations=lambda count: count in (3, 4))
@@ -68,13 +79,13 @@ def test_status_is_answered_and_the_loop_goes_on_until_cancel(owner, window):
     )
 
 
+@mainly_on("claude")
 def test_cancel_alone_lets_go_of_the_checkout(owner, window):
     second = Held()
     worker, screen = owner.script({2: second}), window()
     screen.say(f"{owner.prefix}loop task")
     second.wait()
-    screen.say(f"{owner.prefix}cancel")
-    time.sleep(1)
+    queue(owner, screen, "cancel")
     second.released.set()
     screen.wait_for("ended: cancelled")
     assert until(lambda: not (owner.desk.repo / ".git/perpetuum-active").exists(), 60)
@@ -109,6 +120,7 @@ def test_a_slow_check_is_ended_at_once(owner, window, keys):
     assert owner.git("status", "--porcelain") == "?? step1.txt"
 
 
+@mainly_on("codex")
 def test_pause_and_resume_from_a_shell(owner, window):
     second = Held()
     owner.script({2: second})
@@ -139,6 +151,7 @@ def test_manual_compaction_goes_on_with_no_typing(owner, window):
     assert "The owner is away" in worker.brief(2)
 
 
+@mainly_on("codex")
 def test_a_killed_host_shows_as_paused_and_loop_takes_over(owner, window):
     second = Held()
     worker, screen = owner.script({2: second}), window()
@@ -168,6 +181,7 @@ def test_a_loop_whose_host_died_goes_on_with_no_typing(owner, window, how):
     owner.awaits(reason="max_iterations", iterations=3, kept=3)
 
 
+@mainly_on("codex")
 def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
     asked = iter([Step(None, block("WAITING", wait="8s")), progress(1)])
     owner.script({1: lambda number: next(asked)})
@@ -179,6 +193,7 @@ def test_a_wait_leaves_the_session_free_and_ends_by_itself(owner, window):
     assert second.at - first.at >= 8
 
 
+@mainly_on("claude")
 def test_a_wait_outlives_its_session(owner, window):
     asked = iter([Step(None, block("WAITING", wait="25s")), progress(1)])
     owner.script({1: lambda number: next(asked)})
@@ -209,11 +224,13 @@ def test_an_api_error_is_recorded_and_retried(owner, window):
 
 @claude_only
 def test_background_work_is_waited_for(owner, window):
-    slow = Tool("Bash", {"command": "sleep 6; touch late", "run_in_background": True})
+    go = owner.desk.root / "go"
+    slow = Tool("Bash", {"command": f"until [ -e {go} ]; do sleep 0.2; done; touch late", "run_in_background": True})
     worker = owner.script({1: Step(slow, "It is running.")})
     screen = window()
     screen.say("/perpetuum:loop task --max-iterations 1")
     screen.wait_for("1 background task")
+    go.touch()
     owner.awaits(reason="max_iterations", kept=1)
     assert worker.numbers == [1]
     assert owner.git("show", "--name-only", "--format=") == "late"
@@ -269,6 +286,7 @@ def test_escape_before_the_models_first_word_pauses(owner, window):
     owner.awaits(reason="max_iterations", kept=1)
 
 
+@mainly_on("codex")
 def test_the_owners_commit_after_a_cancel_and_escape_stays(owner, window):
     second = Held()
     owner.script({2: second})
@@ -317,13 +335,8 @@ def test_a_loop_that_was_closed_with_ctrl_c_goes_on_when_resumed(owner, window):
     screen.say(f"{owner.prefix}loop task --max-iterations 1")
     assert until((owner.desk.repo / "started").exists, 90)
     host = psutil.Process(driver(owner)["pid"])
-
-    def closed():
-        screen.press("C-c")
-        time.sleep(0.3)
-        return not host.is_running() or host.status() == psutil.STATUS_ZOMBIE
-
-    assert until(closed, 60)
+    screen.quit()
+    assert until(lambda: not host.is_running() or host.status() == psutil.STATUS_ZOMBIE, 60)
     owner.script()
     window("--resume", driver(owner)["session"])
     owner.awaits(reason="max_iterations", kept=1)
@@ -344,6 +357,7 @@ def test_a_usage_limit_is_waited_out(owner, window):
     assert len(owner.desk.model.requests) == 3
 
 
+@mainly_on("claude")
 def test_a_host_killed_at_the_gate_ends_the_check_and_the_turn_is_judged_on_resuming(owner, window):
     worker, file = owner.script(), owner.desk.root / "check"
     slow_once = f"test ! -e step1.txt || test -e {file} || {{ echo $$ > {file}; sleep 600; }}"
