@@ -110,3 +110,11 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
     higher = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}
     limit = f" --{state.reason.replace('_', '-')} {higher[state.reason]}" if state.reason in higher else ""
     return f"{prefix}{'loop' if state.in_session else 'run'} --name {loop.name}{limit}"
+
+
+def still_holds_checkout(loop: Loop, state: State) -> bool:
+    """For a loop that has been told to stop: its turn or its gate is still running."""
+    if state.active or state.worker.disputed or not state.worker.ownership.with_agent:
+        return False
+    driver = state.driver
+    return process_lives(driver) and not expired(loop, state) and not stopped_turn(loop, state)

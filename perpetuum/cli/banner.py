@@ -10,12 +10,15 @@ from perpetuum.core.text import count_of, one_line
 from perpetuum.engine.judge import judge_agent
 from perpetuum.gate.scripts import unprotected_scripts
 from perpetuum.hosts.table import agent_for, session_for
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.history import History
+from perpetuum.system.files import readable
 from perpetuum.views.censor import Censor
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
 COMMANDS = ("setup", "check", "metric", "when", "agent_command", "notify_command")
 TRIGGERS = ("every", "cron", "webhook")
-GUARDS = ("protect", "scope", "max_files", "allow_test_removal", "permit")
+GUARDS = ("protect", "scope", "max_files", "allow_test_removal", "no_clean_copy", "permit")
 
 
 def banner(context: Context, contract: Contract, kind: str, host: str, earlier: State | None) -> str:
@@ -30,7 +33,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *_given("Metric", settings, "minimize", "maximize", "min_delta", "target"),
         *_given("Guards", settings, *GUARDS),
         *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
-        *_given("Branch", settings, "branch"),
+        ("Branch", _branch(context, contract, earlier)),
         *_agents(settings, kind, host),
         *(("Note", note) for note in _notes(context, settings, kind, host)),
     ]
@@ -49,6 +52,16 @@ def _listed(settings: Settings, *keys: str, defaults: bool = False) -> str:
 
 def _given(title: str, settings: Settings, *keys: str) -> list[tuple[str, str]]:
     return [(title, text)] if (text := _listed(settings, *keys)) else []
+
+
+def _branch(context: Context, contract: Contract, earlier: State | None) -> str:
+    settings, position = contract.settings, earlier and earlier.worker.position
+    if position:
+        name = position.branch
+    else:
+        own = f"perpetuum/{contract.name}" if settings.worktree else None
+        name = settings.branch or own or History(Git(context.place.root), context.place.git_dir).branch()
+    return f"Commits go to {readable(name).removeprefix('refs/heads/')}." if name else "None: HEAD is detached."
 
 
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The commands that end, pause, resume and reconfigure a loop."""
 
+import sys
 import tomllib
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from perpetuum.core.contract import SETTINGS_FILE, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import KEYS, key_named, kind_of, overlay, show_value
 from perpetuum.engine import control
-from perpetuum.liveness import expired, how_to_go_on, process_lives
+from perpetuum.liveness import expired, how_to_go_on, process_lives, still_holds_checkout
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import Loop
 from perpetuum.views.censor import Censor
@@ -42,6 +43,13 @@ def pause(context: Context, name: str | None) -> None:
     loop = _unended(context, name)
     control.pause(loop)
     context.tell_news(loop)
+    if sys.stdout.isatty() and not context.in_host and still_holds_checkout(loop, loop.state):
+        click.echo("Waiting for that. Ctrl-C stops the waiting, and the pause stands.")
+        control.await_release(loop)
+        if loop.state.phase == "paused":
+            click.echo(f"perpetuum paused: The checkout is yours.  (to go on: {how_to_go_on(loop, loop.state)})")
+        else:
+            click.echo(f"Loop {loop.name} is not paused any more: it is {loop.state.phase}.")
 
 
 @click.command()

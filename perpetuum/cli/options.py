@@ -38,6 +38,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "check_timeout": ("D", "The time for each check, metric and commit hook."),
         "junit": ("PATH", "Where a check other than pytest writes JUnit XML."),
         "allow_test_removal": ("", "Let tests vanish or become skips."),
+        "no_clean_copy": ("", "Run checks only where the agent works."),
         "protect": ("GLOB", "Paths that the agent may not change, in gitignore syntax."),
         "scope": ("GLOB", "The only paths that the agent may change."),
         "max_files": ("N", "The most files that one iteration may change."),
@@ -96,7 +97,7 @@ class WithSettings(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records = {each.name: record for each in self.get_params(ctx) if (record := each.get_help_record(ctx))}
         sections = {
-            title: [(records[key][0].partition(" / --no-")[0], records.pop(key)[1]) for key in group]
+            title: [(records[key][0].partition(" / --")[0], records.pop(key)[1]) for key in group]
             for title, group in GROUPS.items()
         }
         for title, rows in ({"Options": list(records.values())} | sections).items():
@@ -109,7 +110,8 @@ class WithSettings(click.Command):
 def _option(key: str, metavar: str, text: str) -> click.Option:
     kind, default = kind_of(key), Settings.model_fields[key].default
     if kind is bool:
-        return click.Option([f"{option(key)}/{option(f'no_{key}')}"], default=None, help=text)
+        opposite = key.removeprefix("no_") if key.startswith("no_") else f"no_{key}"
+        return click.Option([f"{option(key)}/{option(opposite)}"], default=None, help=text)
     text += " May be repeated." if kind is tuple else f" Default: {show_value(default)}." if default else ""
     choices = choices_of(key)
     return click.Option(

@@ -17,6 +17,10 @@ from perpetuum.liveness import how_to_go_on, process_lives
 from perpetuum.store import catalog
 from perpetuum.store.loop import Loop
 
+MAY_HAVE_PASSED = ("fault", "closed", "obstacle")
+"""A tick tries again after these pauses. If the cause is still there, the loop pauses again."""
+OWNERS_PAUSES = ("owner", "flag", "check_in", "interrupt")
+
 
 def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_run: bool) -> int:
     loop = _ticked_before(context, task, given)
@@ -27,12 +31,12 @@ def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_r
     note_death(loop)
     read_flags(loop)
     state = loop.state
-    if state.reason or (state.phase == "paused" and state.driver and state.pause_cause not in ("fault", "closed")):
+    if state.reason or (state.phase == "paused" and state.driver and state.pause_cause not in MAY_HAVE_PASSED):
         cure = how_to_go_on(loop, state)
         how = "has ended" if state.reason else "is paused"
         click.echo(f"Loop {loop.name} {how}: {state.why}" + (f" To go on: {cure}" if cure else ""))
-        return EXIT_STATUS[state.reason] if state.reason else 0
-    if state.active and process_lives(state.driver):
+        return EXIT_STATUS[state.reason] if state.reason else int(state.pause_cause not in OWNERS_PAUSES)
+    if (state.active or state.pause_cause == "obstacle") and process_lives(state.driver):
         click.echo(f"Loop {loop.name} is at work already, so this tick does nothing.")
         return 0
     limits = {key: value for key, value in given.items() if key not in FIXED}

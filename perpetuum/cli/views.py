@@ -9,6 +9,7 @@ import click
 
 from perpetuum.cli.context import Context, name_option
 from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.store.place import Place
 
 if TYPE_CHECKING:
     from perpetuum.store.loop import Loop
@@ -104,10 +105,22 @@ def report(context: Context, name: str | None, html: str | None) -> None:
     path, page = context.cwd / Path(html).expanduser(), report_html(view)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _make_way(path.resolve())
         path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise Refused(f"Cannot write {path}: {error.strerror}. Give --html another file.") from None
     click.echo(f"Wrote {path}")
+
+
+def _make_way(report: Path) -> None:
+    from perpetuum.ratchet.repository import make_way_for_report
+
+    try:
+        place = Place.around(report.parent)
+    except Refused:
+        return
+    if not make_way_for_report(place.root, place.git_dir, report.relative_to(place.root).as_posix()):
+        raise Refused(f"Git tracks {report}, so it was not overwritten. Give --html another file.")
 
 
 @click.command()

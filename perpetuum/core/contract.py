@@ -43,6 +43,7 @@ class Settings(Record):
     check_timeout: timedelta = timedelta(minutes=10)
     junit: str | None = None
     allow_test_removal: bool = False
+    no_clean_copy: bool = False
     protect: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
     max_files: int = 0

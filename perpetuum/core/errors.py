@@ -25,3 +25,13 @@ class Interrupted(Exception):
 
 class CheckoutTrouble(Obstacle):
     """Git or the files are in the way. It says what to put right, and leaves how to go on to whoever catches it."""
+
+
+class Moved(PerpetuumError):
+    """The loop's records are no longer where they were. Writing anything would make the old folder again."""
+
+    def __init__(self, folder: object) -> None:
+        super().__init__(
+            f"The repository was moved or deleted: {folder} is gone. If it moved, nothing is lost. To go on, "
+            "in its new folder: perpetuum run"
+        )

@@ -79,6 +79,8 @@ class Held(Event):
     unsure: bool = False
     fresh_start: bool = False
     """Everything in the checkout is the owner's, an unfinished attempt included."""
+    tangled: tuple[str, ...] = ()
+    """Files of the attempt in which the owner's lines cannot be told from the agent's."""
 
 
 class Released(Event):

@@ -46,3 +46,4 @@ class Trees(NamedTuple):
     base: str
     tree: str
     changes: tuple[Change, ...]
+    head: str | None = None

@@ -158,14 +158,14 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
         case on.Woke():
             worker.lasting_tasks = (*worker.lasting_tasks, *event.lasting_tasks)[-TASKS_KEPT:]
         case on.Measured():
-            worker.measured, worker.measured_is_stale = event.standing, False
+            worker.measured, worker.measured_at, worker.measured_is_stale = event.standing, worker.position, False
         case on.Configured() if not MEASURED_BY.isdisjoint(event.changes):
             worker.measured_is_stale = True
         case on.Compacted():
             worker.briefed = False
         case on.Held():
             worker.position, worker.released_tree, worker.unsure = event.position, None, event.unsure
-            worker.measured_is_stale |= event.owner_changed
+            worker.measured_is_stale, worker.tangled = worker.measured_is_stale or event.owner_changed, event.tangled
             worker.seen_trees = circuit_breaker.with_tree(worker.seen_trees, event.position.tree)
             if event.fresh_start:
                 worker.turn, worker.disputed = None, False
@@ -194,6 +194,8 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
             if iteration.counts:
                 circuit_breaker.count(worker, iteration, event.toward_plateau)
                 _conclude_attempt(worker, iteration)
+            if iteration.outcome == "kept":
+                worker.measured_at = event.position
             worker.turns_without_worker = 0 if iteration.counts else worker.turns_without_worker + 1
             worker.position, worker.last, worker.unreviewed = event.position, iteration, True
             worker.turn = worker.intent = worker.intent_measured = None
@@ -227,6 +229,7 @@ def _conclude_attempt(worker: WorkerState, iteration: Iteration) -> None:
 
 def _close_attempt(worker: WorkerState) -> None:
     worker.failed_tree, worker.repairs_used, worker.agent_messages, worker.unsure = None, 0, (), False
+    worker.tangled = ()
 
 
 def _update_question(state: State, key: str, **changes: object) -> None:

@@ -65,3 +65,10 @@ def _length(text: str, now: datetime) -> timedelta:
         # Timestamps, since subtracting within one zone ignores a change of daylight saving.
         return timedelta(seconds=max(0, (moment if moment > now else undated).timestamp() - now.timestamp()))
     return DEFAULT_WAIT
+
+
+class Deferred(Exception):
+    """The judge cannot rule now. The attempt is held, and the worker is not to blame."""
+
+    def __init__(self, cause: Outage | Ended) -> None:
+        self.cause = cause

@@ -9,6 +9,7 @@ from pydantic import Field
 from perpetuum.core.record import Part, Record
 from perpetuum.core.turn import Role
 
+FILES_NAMED = 12
 UnitStatus = Literal["pending", "active", "done", "skipped", "failed"]
 
 

@@ -17,6 +17,7 @@ class WorkerState(BaseModel):
     disputed: bool = False
     """The owner was asked to sort the checkout out, so what they leave in it is theirs."""
     measured: Measurements = Field(default_factory=Measurements)
+    measured_at: Position | None = None
     measured_is_stale: bool = False
     """The owner has changed the tree or the checks since."""
 
@@ -37,6 +38,8 @@ class WorkerState(BaseModel):
     """Of the agent's own commits in this attempt."""
     unsure: bool = False
     """The attempt holds changes from a crash, which may be the owner's."""
+    tangled: tuple[str, ...] = ()
+    """Files of the attempt that hold lines of the owner's too."""
     intent: Iteration | None = None
     """The verdict that is being carried out."""
     intent_measured: Measurements | None = None

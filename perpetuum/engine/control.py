@@ -16,9 +16,11 @@ from perpetuum.engine.flags import PAUSED, clear_flags
 from perpetuum.engine.spending import count_orphan
 from perpetuum.execution.process import end_tagged
 from perpetuum.hosts.table import transcript_for
-from perpetuum.liveness import in_a_turn, process_lives, why_dead
+from perpetuum.liveness import in_a_turn, process_lives, still_holds_checkout, why_dead
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.files import write_atomically
+
+COMMIT_SECONDS = 10
 
 
 def note_death(loop: Loop) -> None:
@@ -46,11 +48,22 @@ def cancel(loop: Loop, *, after_current: bool = False) -> None:
         count_orphan(loop)
         for tag in (loop.tag, loop.poll_tag):
             end_tagged(tag)
+    else:  # A commit that is under way is stopped, or else counted.
+        loop.clock.sleep(
+            COMMIT_SECONDS, lambda: loop.state.worker.intent is None or not process_lives(loop.state.driver)
+        )
     settle(loop)
 
 
 def pause(loop: Loop) -> None:
     loop.record(on.Paused(cause="owner", why="Paused by the owner."))
+    settle(loop)
+
+
+def await_release(loop: Loop) -> None:
+    while still_holds_checkout(loop, loop.state):
+        loop.clock.sleep(1, lambda: not loop.state.worker.ownership.with_agent)
+        settle(loop)
     settle(loop)
 
 

@@ -1,11 +1,14 @@
 """Whose the changes in the checkout are. The loop holds it while the agent works, and lets go whenever it stops."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from perpetuum.core.errors import Dispute, Obstacle
-from perpetuum.core.events import Abandoned, Concluded, Folded, Held, Lost, Released, SetAside, Warned
+from perpetuum.core.errors import Dispute, Interrupted, Obstacle
+from perpetuum.core.events import Abandoned, Concluded, Event, Folded, Held, Lost, Released, SetAside, Steered, Warned
 from perpetuum.core.position import Position
+from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, redact
+from perpetuum.core.waits import Deferred
 from perpetuum.core.work import Iteration
 from perpetuum.engine.spending import count_orphan
 from perpetuum.execution.process import end_tagged
@@ -13,13 +16,18 @@ from perpetuum.ratchet import handover
 from perpetuum.ratchet.attempt import Attempt, collect
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.commit import Kept, recover_keep
+from perpetuum.ratchet.handover import Hold
 from perpetuum.ratchet.pack import pack_loose_objects
 from perpetuum.ratchet.set_aside import recover_set_aside, set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
+from perpetuum.system.files import listing
+from perpetuum.system.installation import templates_dir
 from perpetuum.workspace.ignored import IgnoredWatch
+from perpetuum.workspace.in_place import InPlace
 
 ITERATIONS_A_PACK = 500
+NOTE_BYTES = 600
 
 
 def checkout_of(loop: Loop, anywhere: Place | None = None) -> Checkout:
@@ -31,8 +39,9 @@ def checkout_of(loop: Loop, anywhere: Place | None = None) -> Checkout:
 
 
 class Custody:
-    def __init__(self, loop: Loop) -> None:
-        self.loop = loop
+    def __init__(self, loop: Loop, *, marked: bool = False) -> None:
+        """`marked`: the agent's git runs under `AGENT_NAME`."""
+        self.loop, self._marked = loop, marked
         self.checkout = checkout_of(loop)
 
     @property
@@ -56,27 +65,39 @@ class Custody:
         if self.loop.state.worker.ownership.unknown:
             end_tagged(self.loop.tag)
         self._recover_intent()
-        state = self.loop.state
-        if state.worker.disputed:
+        worker = self.loop.state.worker
+        if worker.disputed:
             self.loop.record(Held(position=handover.baseline(self.checkout), owner_changed=True, fresh_start=True))
-        elif not state.worker.ownership.with_agent:
-            hold = handover.take_hold(
-                self.checkout, self.position, state.worker.released_tree if state.worker.ownership.with_owner else None
-            )
-            unsure = bool(hold.pending) and (state.worker.ownership.unknown or state.worker.unsure)
-            edited = state.worker.ownership.with_owner and self.ignored.take_hold()
-            self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed or edited, unsure=unsure))
-            if (
-                state.worker.ownership.unknown
-                and state.worker.position
-                and hold.position.head != state.worker.position.head
-            ):
-                old, new = ((each.head or "nothing")[:7] for each in (state.worker.position, hold.position))
-                moved = f"The branch moved from {old} to {new} when the loop was cut off."
-                self.loop.record(Warned(text=f"{moved} That counts as your doing, and has not passed the gate."))
-            if state.worker.ownership.unknown and hold.pending:
-                files = one_line(", ".join(hold.pending[:20]), 400)
-                self.loop.record(Warned(text=f"Changes found after the loop was cut off must pass the gate: {files}"))
+        elif worker.ownership.with_owner:
+            hold = handover.take_hold(self.checkout, self.position, worker.released_tree)
+            self._record_hold(hold._replace(owner_changed=self.ignored.take_hold() or hold.owner_changed))
+        elif worker.ownership.unknown:
+            old, hold = self.position.head, handover.take_hold(self.checkout, self.position, None)
+            self._record_hold(hold, after_crash=True)
+            if hold.position.head != old:
+                was, now = ((each or "nothing")[:7] for each in (old, hold.position.head))
+                moved = f"The branch moved from {was} to {now} when the loop was cut off."
+                self.warn(f"{moved} That counts as your doing, and has not passed the gate.")
+            if hold.pending:
+                self.warn(f"Changes found after the loop was cut off must pass the gate: {listing(hold.pending, 20)}")
+
+    def record_holds(self, workspace: InPlace) -> None:
+        while workspace.holds:
+            self._record_hold(workspace.holds.pop(0))
+
+    @contextmanager
+    def after_turn(self, workspace: InPlace) -> Iterator[None]:
+        """No agent is at work meanwhile, so what changes that is not our doing is the owner's, however this ends."""
+        turns = self.loop.state.turns
+        try:
+            yield
+        except (Interrupted, Obstacle, Deferred):
+            self._hand_back(workspace, turns, look=False)
+            raise
+        self._hand_back(workspace, turns, look=True)
+
+    def warn(self, *notes: str) -> None:
+        self.loop.record(*(Warned(text=one_line(note, NOTE_BYTES)) for note in notes))
 
     def require_restored(self) -> None:
         """Setting an attempt aside cannot undo what it did to protected files that git ignores."""
@@ -98,32 +119,39 @@ class Custody:
             return
         try:
             self.take_hold()
-            attempt = collect(self.checkout, self.position, self.spare_label)
+            attempt = collect(self.checkout, self.position, self.spare_label, marked=self._marked)
             self.ignored.let_go()
         except Obstacle:
             self.loop.record(Lost())
             return
-        self._fold(attempt)
+        self._record_collected(attempt)
+        self.warn(*attempt.notes)
         self.loop.record(Released(position=attempt.position, tree=attempt.tree))
 
     def collect(self, label: str) -> Attempt:
-        attempt = collect(self.checkout, self.position, label)
-        self._fold(attempt)
+        attempt = collect(self.checkout, self.position, label, marked=self._marked)
+        self._record_collected(attempt)
         return attempt
 
     def may_restore(self, attempt: Attempt, reason: str) -> None:
         """Raises unless everything in the attempt is the agent's own, and private."""
-        if attempt.held_by:
+        worker, paths = self.loop.state.worker, [change.path for change in attempt.changes]
+        if attempt.held_by or attempt.position.gated:
+            holder = attempt.held_by or "a remote, a tag, another branch or a later commit"
             raise Dispute(
-                f"The attempt failed the gate ({reason}), but {attempt.held_by} already holds its commits, so they "
+                f"The attempt failed the gate ({reason}), but {holder} already holds its commits, so they "
                 "stay. Revert what you do not want. On resuming, whatever is in the checkout counts as yours."
             )
-        if self.loop.state.worker.unsure and not self.loop.settings.worktree:
-            files = one_line(", ".join(change.path for change in attempt.changes[:20]), 400)
-            raise Dispute(
-                f"Changes from when the loop was cut off failed the gate ({reason}). They may be yours, so they "
-                f"stay: {files}. Undo what you do not want. On resuming, whatever is in the checkout counts as yours."
-            )
+        if worker.unsure and not self.loop.settings.worktree:
+            doubt = f"Changes from when the loop was cut off failed the gate ({reason}). They may be yours"
+        elif mixed := set(worker.tangled).intersection(paths):
+            doubt = f"The attempt failed the gate ({reason}). Some of its lines in {listing(mixed)} may be yours"
+        else:
+            return
+        raise Dispute(
+            f"{doubt}, so they stay: {one_line(', '.join(paths[:20]), 400)}. Undo what you do not want. "
+            "On resuming, whatever is in the checkout counts as yours."
+        )
 
     def set_unfinished_aside(self) -> None:
         """Before an ending at a limit. What cannot safely be restored stays as it is."""
@@ -134,8 +162,10 @@ class Custody:
                 self.may_restore(attempt, "")
                 ruled_on = state.worker.last is not None and state.worker.last.tree == attempt.tree
                 label = state.worker.last.label if state.worker.last and ruled_on else self.spare_label
-                set_aside(self.checkout, attempt, label)
+                notes = set_aside(self.checkout, attempt, label)
                 self.loop.record(SetAside(label=label))
+                taken = listing((change.path for change in attempt.changes), 12)
+                self.warn(*attempt.notes, f"Taken back with the unfinished attempt: {taken}.", *notes)
 
     def conclude(self, iteration: Iteration, kept: Kept | None = None) -> None:
         if kept:
@@ -161,7 +191,7 @@ class Custody:
         if intent is None:
             return
         if intent.outcome == "set_aside":
-            recover_set_aside(self.checkout, self.position, intent.tree, intent.label)
+            self.warn(*recover_set_aside(self.checkout, self.position, intent.tree, intent.label))
         if intent.outcome != "kept":
             self.conclude(intent)
         elif kept := recover_keep(self.checkout, self.position, intent.tree, intent.number):
@@ -169,6 +199,47 @@ class Custody:
         else:
             self.loop.record(Abandoned())
 
-    def _fold(self, attempt: Attempt) -> None:
+    def _record_collected(self, attempt: Attempt) -> None:
+        worker, events = self.loop.state.worker, list[Event]()
+        if attempt.base_moved:
+            events.append(
+                Held(position=attempt.position, owner_changed=True, unsure=worker.unsure, tangled=worker.tangled)
+            )
         if attempt.messages:
-            self.loop.record(Folded(messages=tuple(clip(redact(message), 2000) for message in attempt.messages[-20:])))
+            events.append(Folded(messages=tuple(clip(redact(message), 2000) for message in attempt.messages[-20:])))
+        if attempt.nested:
+            events.append(Steered(mail=(self._nested_notice(attempt),)))
+        self.loop.record(*events)
+
+    def _nested_notice(self, attempt: Attempt) -> str:
+        """A loop that began before this prompt was written has not locked it."""
+        shipped = {"nested": (templates_dir() / "prompts/nested.md").read_text(encoding="utf-8")}
+        return render(shipped | self.loop.contract.prompts, "nested", folders=one_line(listing(attempt.nested)))
+
+    def _record_hold(self, hold: Hold, *, after_crash: bool = False) -> None:
+        worker = self.loop.state.worker
+        unsure = bool(hold.pending) and (after_crash or worker.unsure)
+        tangled = tuple(sorted(hold.tangled.union(worker.tangled).intersection(hold.pending)))
+        self.loop.record(Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure, tangled=tangled))
+        if hold.swept:
+            self.warn(f"Your commit holds changes of the agent's that have not passed the gate: {listing(hold.swept)}.")
+
+    def _hand_back(self, workspace: InPlace, turns_before: int, *, look: bool) -> None:
+        """Records the tree that we last saw or made, unless the checkout still has it."""
+        try:
+            if cut_short := self.loop.state.worker.intent is not None:
+                self._recover_intent()
+            if cut_short and self.loop.state.turns == turns_before:
+                with suppress(Obstacle):
+                    workspace.tidy({})  # A commit hook may have been at the files.
+            self.record_holds(workspace)
+            state, position, tree = self.loop.state, workspace.attempt.position, workspace.attempt.tree
+            if state.turns > turns_before and state.worker.failed_tree is None:
+                position, tree = self.position, self.position.tree
+            untouched = look and handover.is_untouched(self.checkout, position, tree)
+        except Obstacle:
+            self.loop.record(Lost())
+            return
+        if not untouched and self.loop.state.worker.ownership.with_agent:
+            self.ignored.let_go()
+            self.loop.record(Released(position=position, tree=tree))

@@ -10,27 +10,23 @@ from perpetuum.core import events as on
 from perpetuum.core.decide import Decision, decide
 from perpetuum.core.errors import CheckoutTrouble, Dispute, Interrupted, Obstacle
 from perpetuum.core.phases import Wait
-from perpetuum.core.questions import ask
-from perpetuum.core.status_block import Report
 from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
-from perpetuum.core.waits import after_outage
+from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
 from perpetuum.engine import briefs, gating, reports, waiting
 from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import read_flags
-from perpetuum.engine.judge import Deferred
+from perpetuum.engine.gating import Gatekeeper
 from perpetuum.engine.landing import Landing
-from perpetuum.gate.base import Verdict
-from perpetuum.gate.evaluate import evaluate
 from perpetuum.modes.table import MODES, mode_named
+from perpetuum.ratchet.commit import Overtaken
 from perpetuum.steering.sync import sync
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
 from perpetuum.triggers.base import Trigger
 from perpetuum.views.publish import publish, write_checkpoint
-from perpetuum.workspace.in_place import InPlace
 
 MOST_JUDGE_OUTAGES = 20
 """About an hour of overload. A pause lasts until the owner is back, so a bad minute must not cause one."""
@@ -59,11 +55,14 @@ class Engine:
     waits_for: Callable[[Wait], bool] = lambda wait: True
     """Whether this driver sits through such a wait."""
     starts_cycles: Callable[[], bool] = lambda: True
+    marks_agent: bool = False
+    """The driver runs its agent's git under `AGENT_NAME`."""
     root: Path = Path()
     """The checkout's top folder, as the agent has to write it."""
 
     def __post_init__(self) -> None:
-        self.custody = Custody(self.loop)
+        self.custody = Custody(self.loop, marked=self.marks_agent)
+        self.gatekeeper = Gatekeeper(self.custody, self._stopped)
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -75,14 +74,14 @@ class Engine:
         if turn := self._turn_to_gate():
             report, attempt = reports.report_of_turn(loop, turn), custody.collect(turn.label)
             if not reports.drop_if_only_waiting(loop, turn, report, attempt):
-                workspace = InPlace(custody.checkout, attempt, custody.ignored)
-                gate = partial(self._evaluate, workspace, turn, report)
-                landing = Landing(custody, workspace, turn, report)
-                verdict = gate()
-                if verdict.keeps:
-                    verdict = landing.commit(verdict, gate)
-                if not verdict.keeps:
-                    landing.withhold(verdict)
+                with custody.after_turn(workspace := self.gatekeeper.workspace(attempt)):
+                    gate = partial(self.gatekeeper.verdict, workspace, turn, report)
+                    landing = Landing(custody, workspace, turn, report, self.halted)
+                    verdict = gate()
+                    if verdict.keeps:
+                        verdict = landing.commit(verdict, gate)
+                    if not verdict.keeps:
+                        landing.withhold(verdict)
             self._require_active()
 
         decision = self._decide()
@@ -100,7 +99,7 @@ class Engine:
 
     def next_work(self) -> Work | None:
         """Iterates until there is a brief. None: the loop has paused, ended or is wanted back."""
-        loop = self.loop
+        loop, overtaken = self.loop, 0
         try:
             while True:
                 self._require_active()
@@ -110,6 +109,9 @@ class Engine:
                         return work
                 except Deferred as deferred:
                     self._defer(deferred.cause)
+                except Overtaken:
+                    if (overtaken := overtaken + 1) >= gating.TRIES:
+                        raise
         except Interrupted:
             pass
         except Obstacle as obstacle:
@@ -117,9 +119,10 @@ class Engine:
             loop.record(
                 on.Paused(cause="disputed" if isinstance(obstacle, Dispute) else "obstacle", why=f"{obstacle}{cure}")
             )
-        if not loop.state.active and not any(isinstance(event, on.Ended | on.Paused) for _, event in loop.unpublished):
-            self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")  # Another process stopped it.
+        by_another_process = not any(isinstance(event, on.Ended | on.Paused) for _, event in loop.unpublished)
         self.let_go()
+        if by_another_process and not loop.state.active:
+            self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")
         return None
 
     def end_turn(self, turn: Turn, cursor: str | None = None) -> None:
@@ -182,17 +185,6 @@ class Engine:
         self._take_up()
         return self.loop.state.worker.turn  # Gone if the owner has settled a dispute: its changes are theirs now.
 
-    def _evaluate(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
-        loop, terms = self.loop, gating.terms_for(self.loop, turn.assignment, claim=report.claim)
-        notes = workspace.attempt.notes
-        verdict = evaluate(workspace.trees, terms, gating.tools_for(loop, workspace, turn.label, self._stopped))
-        if asked := verdict.referral:
-            with loop.locked() as state:
-                loop.record(
-                    *ask(state, asked.text, options=asked.options, context=asked.context, unit=turn.assignment.unit)
-                )
-        return verdict._replace(notes=(*notes, *verdict.notes))
-
     def _defer(self, cause: Outage | on.Ended) -> None:
         if isinstance(cause, on.Ended):
             self.end(cause)
@@ -253,7 +245,7 @@ class Engine:
         if self.loop.state.wait:
             self.loop.record(on.Woke())
         self.custody.take_hold()
-        gating.measure_again_if_stale(self.custody, self._stopped)
+        self.gatekeeper.measure_again_if_stale()
 
     def _begin(self, assignment: Assignment) -> Work:
         loop = self.loop

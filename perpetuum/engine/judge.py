@@ -12,7 +12,7 @@ from perpetuum.core.errors import Interrupted, Obstacle
 from perpetuum.core.events import Ended, Spent
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, printable, redact
-from perpetuum.core.turn import Outage
+from perpetuum.core.waits import Deferred
 from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
@@ -37,13 +37,6 @@ SCHEMA = {
     "required": ["verdict", "reason"],
     "additionalProperties": False,
 }
-
-
-class Deferred(Exception):
-    """The judge cannot rule now. The attempt is held, and the worker is not to blame."""
-
-    def __init__(self, cause: Outage | Ended) -> None:
-        self.cause = cause
 
 
 class NoAnswer(Exception):

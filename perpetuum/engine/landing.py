@@ -1,6 +1,6 @@
 """Carries a verdict out. The intent is recorded first, so that after a crash git can tell how far it got."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from perpetuum.core.commit_message import commit_message, subject
@@ -8,14 +8,13 @@ from perpetuum.core.errors import Interrupted
 from perpetuum.core.events import Abandoned, Intended
 from perpetuum.core.status_block import Report
 from perpetuum.core.text import clip, one_line, printable, redact
-from perpetuum.core.work import Iteration, OpenTurn, Refusal
-from perpetuum.engine.custody import Custody
+from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Refusal
+from perpetuum.engine.custody import NOTE_BYTES, Custody
 from perpetuum.gate.base import Verdict
-from perpetuum.ratchet.commit import CommitRefused, Rewritten, keep
+from perpetuum.ratchet.commit import CommitRefused, Rewritten, keep, pre_commit_line
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.workspace.in_place import InPlace
 
-FILES_NAMED = 12
 HOOK_OUTPUT_BYTES = 2500
 
 
@@ -24,24 +23,24 @@ class Landing(NamedTuple):
     workspace: InPlace
     turn: OpenTurn
     report: Report
+    halted: Callable[[], bool]
 
     def commit(self, verdict: Verdict, gate: Callable[[], Verdict]) -> Verdict:
         """The owner's commit hooks have the last word. What they rewrite goes through the gate again, once."""
-        loop, workspace = self.custody.loop, self.workspace
+        loop, workspace, checkout = self.custody.loop, self.workspace, self.custody.checkout
+        timeout = loop.settings.check_timeout.total_seconds()
         for _ in range(2):
             iteration = self._intend(verdict)
             message = commit_message(loop.name, iteration, loop.state.worker.agent_messages)
             try:
-                kept = keep(
-                    self.custody.checkout, workspace.attempt, message, loop.settings.check_timeout.total_seconds()
-                )
+                kept = keep(checkout, workspace.attempt, message, timeout, self._cancelled)
             except CommitRefused as refused:
-                loop.record(Abandoned())
+                self._after_hooks()
                 output = redact(printable(str(refused)))[-HOOK_OUTPUT_BYTES:]
-                return _refused(verdict._replace(trees=workspace.tidy()[0]), "a commit hook refused it", output)
-            except Rewritten:
-                loop.record(Abandoned())
-                workspace.attempt = self.custody.collect(self.turn.label)
+                verdict = verdict._replace(trees=workspace.trees).noting(*workspace.attempt.notes)
+                return _refused(verdict, "a commit hook refused it", output)
+            except Rewritten as rewritten:
+                self._after_hooks(rewritten.staged)
                 if not workspace.attempt.changes:
                     return _refused(verdict._replace(trees=workspace.trees), "a commit hook undid the change")
                 again = gate()
@@ -59,9 +58,18 @@ class Landing(NamedTuple):
         if aside:
             self.custody.may_restore(self.workspace.attempt, aside.reason)
         iteration = self._intend(verdict)
-        if aside:
-            set_aside(self.custody.checkout, self.workspace.attempt, self.turn.label)
+        notes = set_aside(self.custody.checkout, self.workspace.attempt, self.turn.label) if aside else ()
         self.custody.conclude(iteration)
+        self.custody.warn(*notes)
+
+    def _cancelled(self) -> bool:
+        """A pause lets the commit finish, or the gate would have to run again."""
+        return self.custody.loop.state.phase == "ended" or self.halted()
+
+    def _after_hooks(self, staged: Collection[str] = ()) -> None:
+        self.custody.loop.record(Abandoned())
+        self.workspace.tidy({pre_commit_line(self.custody.checkout): bool(staged)}, joining=staged)
+        self.custody.record_holds(self.workspace)
 
     def _intend(self, verdict: Verdict) -> Iteration:
         loop, iteration = self.custody.loop, self._iteration(verdict)
@@ -103,7 +111,7 @@ class Landing(NamedTuple):
             tests_before=state.worker.measured.tests,
             tests=verdict.measured.tests,
             metric=verdict.measured.metric if measured else None,
-            notes=tuple(dict.fromkeys(one_line(note, 400) for note in verdict.notes)),
+            notes=tuple(dict.fromkeys(one_line(note, NOTE_BYTES) for note in verdict.notes)),
         )
 
 

@@ -42,7 +42,8 @@ def drop_if_only_waiting(loop: Loop, turn: OpenTurn, report: Report, attempt: At
     if report.status != "WAITING" or attempt.tree not in (loop.state.worker.failed_tree, attempt.position.tree):
         return False
     with loop.locked():
-        loop.record(*requests(loop, report, turn.assignment.unit), TurnDropped())
+        notes = (Warned(text=one_line(note, 600)) for note in attempt.notes)
+        loop.record(*notes, *requests(loop, report, turn.assignment.unit), TurnDropped())
     return True
 
 

@@ -11,10 +11,10 @@ from perpetuum.core.contract import Contract
 from perpetuum.core.errors import Obstacle, PerpetuumError, Refused
 from perpetuum.core.phases import Driver
 from perpetuum.core.text import one_line
-from perpetuum.engine import gating
 from perpetuum.engine.control import drives, note_death
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
+from perpetuum.engine.gating import Gatekeeper
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged
@@ -118,10 +118,12 @@ def _measure(loop: Loop, undo: ExitStack) -> None:
         elif settings.branch and not settings.worktree:
             undo.enter_context(branches.switched_to(root, settings.branch))
         position = handover.baseline(custody.checkout)
-        measured = gating.measure(custody, collect(custody.checkout, position, "baseline"))
+        workspace = Gatekeeper(custody).workspace(collect(custody.checkout, position, "baseline"))
+        measured = Gatekeeper(custody).measure(workspace)
     except Obstacle as obstacle:
         raise Refused(str(obstacle)) from obstacle
     loop.record(on.Held(position=position), measured)
+    custody.record_holds(workspace)
 
 
 def _set_up(loop: Loop, command: str) -> None:

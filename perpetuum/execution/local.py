@@ -21,6 +21,7 @@ class LocalExecutor:
     def run(self, command: Command) -> Finished:
         own_tag = f"CALL_{os.urandom(8).hex()}"
         tags = {process.TAG_PREFIX + tag: "1" for tag in (*self._tags, own_tag)}
+        command.cwd.stat()  # If the repository has moved, making the output's folder would bring its path back.
         command.output.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as files:
             child = subprocess.Popen(

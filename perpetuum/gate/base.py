@@ -24,6 +24,8 @@ class Terms(NamedTuple):
     referred_before: bool = False
     """The judge put the last claim to the owner."""
     proof_file: str = ""
+    gives_way: bool = False
+    """Return at once if the owner's work outdates the verdict: the caller will ask again."""
 
 
 class Referral(NamedTuple):
@@ -53,6 +55,10 @@ class Verdict(NamedTuple):
     @property
     def keeps(self) -> bool:
         return bool(self.trees.changes) and self.refusal is None
+
+    def is_outdated_since(self, first: Trees) -> bool:
+        """Someone has committed, or has changed files that may be what failed."""
+        return self.trees.head != first.head or (self.trees.base != first.base and self.refusal is not None)
 
     def noting(self, *notes: str) -> "Verdict":
         return self._replace(notes=(*self.notes, *notes))

@@ -2,7 +2,7 @@
 
 from perpetuum.core.position import Trees
 from perpetuum.core.text import one_line
-from perpetuum.core.work import Measurements, Refusal
+from perpetuum.core.work import Refusal
 from perpetuum.gate import checks, guards, judge, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
 from perpetuum.system.files import listing
@@ -16,19 +16,19 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     steps: tuple[Step, ...] = (guards.examine, _measure, proof.examine, judge.examine)  # The cheapest first.
     for step in steps:
         verdict = verdict if verdict.refusal else step(verdict, terms, tools)
+        if terms.gives_way and verdict.is_outdated_since(trees):
+            return verdict
     on_target = bool(verdict.trees.changes) and metric.target_reached(terms.settings, verdict.measured.metric)
     verdict = verdict._replace(claimed=terms.assignment.role == "worker" and (terms.claim or on_target))
     return _examine_claim(verdict, terms, tools) if verdict.claimed and not verdict.refusal else verdict
 
 
-def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Measurements:
+def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     """Of the owner's own tree. Raises `Refused` if a step cannot work."""
     verdict = guards.baseline(Verdict(trees, terms.before), terms, tools)
-    try:
-        return metric.baseline(checks.baseline(verdict, terms, tools), terms, tools).measured
-    finally:
-        if terms.settings.check or terms.settings.metric:
-            tools.workspace.tidy()
+    for setting, step in (("check", checks.baseline), ("metric", metric.baseline)):
+        verdict = _tidying_after(step, setting, verdict, terms, tools)
+    return verdict
 
 
 def _measure(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
@@ -39,7 +39,7 @@ def _measure(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         tested, verdict = verdict.trees, verdict._replace(measured=terms.before, refusal=None)
         for setting, step in MEASURING.items():
             verdict = verdict if verdict.refusal else _tidying_after(step, setting, verdict, terms, tools)
-        if verdict.trees.tree == tested.tree:
+        if verdict.trees.changes == tested.changes:
             return verdict
     files = listing({change.path for change in set(tested.changes) ^ set(verdict.trees.changes)})
     reason = one_line(f"the checks change the attempt's files every time they run: {files}")
@@ -49,12 +49,14 @@ def _measure(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     """After each step, or the agent's tests could rewrite the metric's script just before it runs."""
-    if not getattr(terms.settings, setting):
+    if not (lines := getattr(terms.settings, setting)):
         return step(verdict, terms, tools)
+    ran = dict.fromkeys([lines] if isinstance(lines, str) else lines, True)
     try:
         verdict = step(verdict, terms, tools)
+        ran |= {check.command: check.green for check in verdict.measured.checks if check.command in ran}
     finally:
-        trees, notes = tools.workspace.tidy()
+        trees, notes = tools.workspace.tidy(ran)
     return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
 
 

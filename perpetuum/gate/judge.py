@@ -43,7 +43,7 @@ def _consult(prompt: str, verdict: Verdict, tools: Tools) -> tuple[Verdict, Opin
     diff, measured = redact(tools.workspace.patch(verdict.trees, DIFF_BYTES)), verdict.measured
     checks, notes = [check.model_dump() for check in measured.checks], list[str]()
     facts = {"diff": diff, "checks": checks, "metric": measured.metric, "proof": verdict.proof}
-    opinion = tools.judge.ask(prompt, facts, lambda: notes.extend(tools.workspace.tidy(may_reformat=False)[1]))
+    opinion = tools.judge.ask(prompt, facts, lambda: notes.extend(tools.workspace.tidy(None)[1]))
     return verdict.noting(*notes), opinion
 
 

@@ -1,6 +1,6 @@
 """What the drivers need from a host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -28,6 +28,7 @@ class Call(NamedTuple):
     host_args: tuple[str, ...] = ()
     guard: tuple[str, ...] = ()
     """The command that the host runs as its PreToolUse hook; empty for none."""
+    env: Mapping[str, str] = {}
     cost_left: float | None = None
     tokens_left: int | None = None
     turn_timeout: float | None = None

@@ -104,7 +104,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
         stdin=call.brief,
         output=stream.output,
         errors=stream.errors,
-        env={**dict.fromkeys(parent_session()), "PERPETUUM_ROLE": call.role},
+        env={**dict.fromkeys(parent_session()), **call.env, "PERPETUUM_ROLE": call.role},
         timeout=call.turn_timeout,
         stop=watch.should_end,
         interrupt_first=stream.answers_interrupt,

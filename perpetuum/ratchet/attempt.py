@@ -1,15 +1,17 @@
-"""Turns whatever the agent and the checks did into one attempt on top of the position."""
+"""Turns whatever the agent did into one attempt on top of the position."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from perpetuum.core.position import Change, Position
+from perpetuum.ratchet.authorship import logged
+from perpetuum.ratchet.base import find_base, moved_on, subjects
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.exclusions import changes_ignore_rules
 from perpetuum.ratchet.history import Commit, Published
+from perpetuum.ratchet.nested import edited_since_last_look
 from perpetuum.ratchet.objects import as_changes, empty_tree, news
-from perpetuum.ratchet.restore import differences
 from perpetuum.ratchet.snapshot import Snapshot
 from perpetuum.system.files import listing
 
@@ -29,31 +31,44 @@ class Attempt(NamedTuple):
     """For the owner."""
     label: str
     snapshot: Snapshot
+    base_moved: bool = False
+    """`position` has taken in commits of others."""
+    nested: tuple[str, ...] = ()
+    """Repositories inside the checkout in which the turn changed something."""
 
 
 @writes
-def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
-    """Snapshot and pin the turn's work. The branch and the index go back to the position; the files stay."""
-    objects, history = checkout.objects, checkout.history
-    history.require_branch_of(given)
+def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool = False) -> Attempt:
+    """Snapshot and pin the turn's work. The agent's commits and the index go back to the position; the files stay.
+
+    `marked`: the agent ran under `AGENT_NAME`, so that a plain commit of the owner's can be told from its own.
+    """
+    objects, history, pins = checkout.objects, checkout.history, checkout.pins()
+    history.require_branch_of(recorded)
     tip, staged = history.head(), checkout.index.tree()
-    snapshot = checkout.snapshots.take(given.tree)
+    snapshot = checkout.snapshots.take(recorded.tree)
+    given, notes = _take_in_others(checkout, recorded, tip, snapshot, marked)
+    if given != recorded:
+        snapshot = checkout.snapshots.take(given.tree)
     commits = history.commits(given.head, tip)
     published = _to_adopt(checkout, given, commits)
     position = _adopt(checkout, given, published.commit) if published else given
-
-    pins = checkout.pins()
-    if published:
-        pins.position(position, given)
-        pins.owner(given.tree, given.exact, "Before published commits were taken in", pins.of_position(given))
-    if (snapshot.tree, snapshot.exact, tip, staged) != (given.tree, given.exact, given.head, given.staged):
+    if position != recorded:
+        pins.position(position, recorded)
+        pins.owner(recorded.tree, recorded.exact, "Before the base moved", pins.of_position(recorded))
+    if not marked and tip != position.head and (folded := logged(checkout, [tip], position.head)):
+        pins.owner(snapshot.tree, snapshot.exact, "Before commits that may be the owner's were folded", tip)
+        notes.append(
+            f"Folded into the attempt: {subjects(folded)}. To get it back: git branch saved {folded[0].id[:12]}"
+        )
+    if (snapshot.tree, snapshot.exact, tip, staged) != (recorded.tree, recorded.exact, recorded.head, recorded.staged):
         index = pins.state(staged, None, "The index after the turn") if staged != given.staged else None
         pins.attempt(label, position, snapshot.tree, snapshot.exact, tip if tip != position.head else None, index)
         pins.write()
     checkout.index.put(news(objects.diff(staged, position.staged)))
     history.move(tip, position.head, "fold the agent's commits into its attempt")
-
-    notes = _notes(checkout, snapshot)
+    nested = edited_since_last_look(checkout, snapshot)
+    notes += _notes(checkout, snapshot, nested)
     deltas = objects.diff(position.tree, snapshot.tree)
     owners = checkout.owners_work(position) if deltas else {}
     wiped = {
@@ -77,43 +92,20 @@ def collect(checkout: Checkout, given: Position, label: str) -> Attempt:
             notes.append(f"The attempt changes .gitignore. Seen by the checks, not committed: {listing(hidden)}.")
     messages = tuple(commit.message for commit in commits)
     held_by = published.holder if published else None
-    return Attempt(snapshot.tree, as_changes(deltas), position, messages, held_by, tuple(notes), label, snapshot)
+    changes, moved = as_changes(deltas), given != recorded
+    return Attempt(
+        snapshot.tree, changes, position, messages, held_by, tuple(notes), label, snapshot, moved, tuple(nested)
+    )
 
 
-@writes
-def after_checks(checkout: Checkout, attempt: Attempt, *, may_reformat: bool = True) -> Attempt:
-    """Sort out what the checks did to the files. A new tree has to pass the gate again. Only new notes return."""
-    objects, position, before = checkout.objects, attempt.position, attempt.snapshot
-    checkout.history.require_branch_of(position)
-    own = objects.diff(position.tree, attempt.tree)
-    now = checkout.snapshots.take(attempt.tree, include=own, admit_new=False)
-    notes = []
-    with checkout.exclusions() as exclusions:
-        made = now.left_out.keys() - before.left_out.keys()
-        exclusions.leftovers |= made
-        if not changes_ignore_rules(own):
-            exclusions.add_ignored(checkout.root, now.ignored)
-    if made:
-        notes.append(f"The checks left {listing(made)} behind. Such files are never committed.")
-
-    pins = checkout.pins()
-    allowed = own if may_reformat else {}
-    if stray := {path: delta for path, delta in differences(objects, before, now).items() if path not in allowed}:
-        # The owner may have made this edit while the checks ran, so it is pinned for good.
-        pins.owner(now.tree, now.exact, "Before files that changed during the checks were put back")
-        pins.write()
-        checkout.undo(stray, before.exact)
-        now = checkout.snapshots.take(attempt.tree, include=own, admit_new=False)
-        notes.append(
-            f"Changed during the checks, and put back: {listing(stray)}. "
-            f"The changed version is in refs/perpetuum/{checkout.loop}/owner."
-        )
-    if (now.tree, now.exact) != (before.tree, before.exact):
-        pins.attempt(attempt.label, position, now.tree, now.exact)
-        pins.write()
-    changes = as_changes(objects.diff(position.tree, now.tree))
-    taken = replace(now, left_out=before.left_out)
-    return attempt._replace(tree=now.tree, changes=changes, notes=tuple(notes), snapshot=taken)
+def _take_in_others(
+    checkout: Checkout, position: Position, tip: str | None, now: Snapshot, marked: bool
+) -> tuple[Position, list[str]]:
+    if tip == position.head or (base := find_base(checkout, position, tip, marked=marked)).head == position.head:
+        return position, []
+    others = base.arrivals.others
+    note = f"Not the agent's, so left on the branch and not gated: {subjects(others)}."
+    return moved_on(checkout, position, base, now), [note] if others else []
 
 
 def _moved(checkout: Checkout, old: str, new: str) -> list[str]:
@@ -146,15 +138,17 @@ def _adopt(checkout: Checkout, position: Position, commit: str) -> Position:
     return position.model_copy(update={"head": commit, "staged": staged, "gated": gated})
 
 
-def _notes(checkout: Checkout, snapshot: Snapshot) -> list[str]:
+def _notes(checkout: Checkout, snapshot: Snapshot, nested: Iterable[str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     with checkout.exclusions() as exclusions:
         for path, reason in snapshot.left_out.items():
             if path not in exclusions.told:
                 by_reason.setdefault(reason, []).append(path)
-        submodules = set(snapshot.dirty_submodules) - exclusions.told
-        exclusions.told = {*snapshot.left_out, *snapshot.dirty_submodules}
+        edited = [path for path in nested if f"{path}/" in exclusions.told or f"{path}/" not in snapshot.left_out]
+        exclusions.told = set(snapshot.left_out)
     notes = [f"Left on disk and not committed ({reason}): {listing(paths)}." for reason, paths in by_reason.items()]
-    if submodules:
-        notes.append(f"Uncommitted work inside the submodule {listing(submodules)} is neither committed nor undone.")
+    if edited:
+        notes.append(
+            f"Files changed inside the nested repository {listing(edited)}. That is neither committed nor undone."
+        )
     return notes

@@ -59,6 +59,8 @@ class Checkout:
     def writing(self) -> Iterator[None]:
         """A marker that is still there tells the next step that this one was killed."""
         marker = self.folder / "busy"
+        if not self.root.is_dir():  # Or its folders would be made again.
+            raise CheckoutTrouble(f"The folder {self.root} is gone. Put it back.")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if marker.exists():

@@ -2,9 +2,12 @@
 
 import os
 import re
+import shlex
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import NamedTuple
 
-from perpetuum.core.errors import CheckoutTrouble
+from perpetuum.core.errors import CheckoutTrouble, Interrupted
 from perpetuum.core.position import Position
 from perpetuum.execution.base import Command
 from perpetuum.ratchet.attempt import Attempt
@@ -13,6 +16,7 @@ from perpetuum.ratchet.exclusions import changes_ignore_rules
 from perpetuum.ratchet.git import NO_HOOKS
 from perpetuum.ratchet.history import Commit
 from perpetuum.ratchet.objects import Delta, TreeEntry, copy_index, news
+from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.snapshot import Snapshot
 from perpetuum.system.files import listing, read_tail, readable
 
@@ -35,6 +39,14 @@ class CommitRefused(Exception):
 class Rewritten(Exception):
     """A commit hook changed the attempt. Nothing is committed, and the new content is in the working tree."""
 
+    def __init__(self, staged: Collection[str] = ()) -> None:
+        self.staged = staged
+        """The paths that the hook itself put in the commit."""
+
+
+class Overtaken(CheckoutTrouble):
+    """Someone else has committed since the attempt was gated."""
+
 
 class _Contents(NamedTuple):
     owners: dict[str, TreeEntry]
@@ -45,29 +57,31 @@ class _Contents(NamedTuple):
 
 
 @writes
-def keep(checkout: Checkout, attempt: Attempt, message: str, timeout: float) -> Kept:
+def keep(
+    checkout: Checkout, attempt: Attempt, message: str, timeout: float, stop: Callable[[], bool] = lambda: False
+) -> Kept:
     """After a `CheckoutTrouble` the commit may exist: `recover_keep` finishes the job."""
     position, history = attempt.position, checkout.history
     history.require_branch_of(position)
     if history.head() != position.head:
-        raise CheckoutTrouble("A commit was made while the checks ran. The work has to pass the gate again.")
+        raise Overtaken("A commit was made while the checks ran. The work has to pass the gate again.")
     checkout.index.wait_until_free()
     contents = _contents(checkout, position, attempt.tree)
     parent = position.head
     if contents.owners:
         tree = checkout.objects.graft(parent, contents.owners)
-        if failure := _commit(checkout, tree, _owners_message(checkout.loop, contents), timeout, hooks=False):
+        if failure := _commit(checkout, tree, _owners_message(checkout.loop, contents), timeout, stop, hooks=False):
             raise failure
         parent = history.head()
-    failure = _commit(checkout, contents.tree, message, timeout, hooks=True)
+    failure = _commit(checkout, contents.tree, message, timeout, stop, hooks=True)
     commits = history.commits(position.head, history.head())
     made = next((commit for commit in commits if commit.parent == parent), None)
     if made and made.tree == contents.tree:
         return _finish(checkout, position, attempt.snapshot, contents, made, attempt.label)
     if len(commits) > bool(contents.owners) + bool(made) or (failure and made):
-        raise CheckoutTrouble("Something else committed at the same moment. Check `git log`.")
+        raise Overtaken("Something else committed at the same moment. Check `git log`.")
     _take_back(checkout, position, commits)
-    if isinstance(failure, CheckoutTrouble):
+    if isinstance(failure, CheckoutTrouble | Interrupted):
         raise failure
     raise _blame_hook(checkout, attempt, contents, made, failure)
 
@@ -130,7 +144,9 @@ def _has_trailer(commit: Commit, key: str, value: object) -> bool:
     return found[-1:] == [str(value)]
 
 
-def _commit(checkout: Checkout, tree: str, message: str, timeout: float, *, hooks: bool) -> Exception | None:
+def _commit(
+    checkout: Checkout, tree: str, message: str, timeout: float, stop: Callable[[], bool], *, hooks: bool
+) -> Exception | None:
     """Run `git commit` on a private index that holds `tree`, and return what went wrong."""
     with checkout.objects.scratch() as index:
         copy_index(checkout.snapshots.index, index)
@@ -140,10 +156,14 @@ def _commit(checkout: Checkout, tree: str, message: str, timeout: float, *, hook
         text.write_bytes(message.replace("\0", "").encode(errors="replace"))
         line = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--no-status", "--file=-")
         settings = ("i18n.commitEncoding=UTF-8", "index.sparse=false", *(() if hooks else NO_HOOKS))
-        finished = checkout.git.run_as_owner(Command(line, checkout.root, log, timeout, stdin=text), index, settings)
+        finished = checkout.git.run_as_owner(
+            Command(line, checkout.root, log, timeout, stdin=text, stop=stop), index, settings
+        )
         status, output = None if finished.cut else finished.status, read_tail(log, HOOK_OUTPUT_BYTES).strip()
     if status == 0:
         return None
+    if finished.cut == "stopped":
+        return Interrupted()
     # Git exits with 1 when a hook refuses, and with 128 for troubles of its own, such as signing.
     if hooks and status in (1, None) and _has_hooks(checkout):
         silent = "A commit hook refused, and printed nothing."
@@ -182,7 +202,7 @@ def _blame_hook(
     if made is None:
         # Formatters fix the files and then refuse, expecting to be run again.
         if on_disk.keys() & contents.kept.keys():
-            return Rewritten(str(refusal))
+            return Rewritten()
         return refusal or CommitRefused("A hook undid the commit.")
     rewritten = objects.diff(contents.tree, made.tree)
     if swept_in := rewritten.keys() - contents.kept.keys() - on_disk.keys():
@@ -192,7 +212,7 @@ def _blame_hook(
         )
     # A hook may rewrite only what is staged. The gate tests the working tree, so the content goes there.
     checkout.undo({path: Delta(new, old) for path, (old, new) in rewritten.items() if path not in on_disk}, None)
-    return Rewritten(f"A commit hook changed {listing(rewritten)}.")
+    return Rewritten(rewritten.keys())
 
 
 def _finish(
@@ -202,6 +222,7 @@ def _finish(
     staged_before = objects.diff(old.head, old.staged).keys() & contents.kept.keys()
     raw_before = {path for path, (raw, _) in objects.diff(old.exact, snapshot.exact).items() if raw.exists}
     objects.note_commit(commit.id, commit.tree)
+    replace(Relocations.load(checkout.folder), origins={}).save(checkout.folder)
     with checkout.exclusions() as exclusions:
         exclusions.skip_worktree -= exclusions.sparse & contents.kept.keys()
         exclusions.sparse -= contents.kept.keys()
@@ -225,3 +246,8 @@ def _finish(
 def _holds_more_than_line_ends(checkout: Checkout, paths: set[str]) -> bool:
     """A clean filter can keep part of a file, such as a notebook's outputs, out of every commit."""
     return any("filter" in found for found in checkout.objects.attributes(paths).values())
+
+
+def pre_commit_line(checkout: Checkout) -> str:
+    """Runs the owner's pre-commit hook on everything uncommitted, in whichever checkout."""
+    return f"git add --all && {shlex.quote(str(checkout.git.hooks_folder() / 'pre-commit'))}"

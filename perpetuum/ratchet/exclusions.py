@@ -13,6 +13,7 @@ from perpetuum.core.patterns import pattern
 from perpetuum.system import side_files
 
 MAX_FILE_BYTES = 50 * 1024**2
+REPORTS = "perpetuum-reports.json"
 DRAFT_NAME = ".perpetuum-restoring"
 SECRET_NAME = pattern(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)", re.I)
 SAMPLE_NAME = pattern(r"\.env(\..+)?\.(example|sample|template|dist|defaults)", re.I)
@@ -26,6 +27,16 @@ KEY_SEARCH_BYTES = 256 * 1024
 
 def is_ours(path: str) -> bool:
     return path.startswith(".perpetuum/") or path.rpartition("/")[2] == DRAFT_NAME
+
+
+def reports_in(git_dir: Path) -> set[str]:
+    """The files that `report --html` wrote in this checkout. Any process may add one, during any turn."""
+    return set(side_files.load(git_dir / REPORTS).get("paths", ()))
+
+
+def note_reports(git_dir: Path, paths: set[str]) -> None:
+    if paths != reports_in(git_dir):
+        side_files.save(git_dir / REPORTS, paths=paths)
 
 
 def is_bytecode(path: str) -> bool:

@@ -78,10 +78,10 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, index=index, stdin=stdin)).split("\0")[:-1]
 
-    def ask(self, *args: str) -> str | None:
+    def ask(self, *args: str, stdin: bytes = b"") -> str | None:
         """The answer to a question that git answers with failure when there is none."""
         try:
-            return self.line(*args)
+            return self.line(*args, stdin=stdin)
         except GitFailed:
             return None
 

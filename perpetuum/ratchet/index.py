@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from perpetuum.core.errors import CheckoutTrouble
-from perpetuum.ratchet.exclusions import Exclusions
+from perpetuum.ratchet.exclusions import Exclusions, note_reports, reports_in
 from perpetuum.ratchet.git import GitFailed, join_paths
 from perpetuum.ratchet.objects import Objects, TreeEntry, copy_index
 from perpetuum.system import side_files
@@ -53,7 +53,8 @@ class OwnersIndex:
         return {line[2:]: line[0] for line in self._git.fields("ls-files", "-z", "-v")}
 
     def note_flags(self, exclusions: Exclusions) -> None:
-        tags = self.tags()
+        tags, git_dir = self.tags(), self.file.parent
+        note_reports(git_dir, reports_in(git_dir) - tags.keys())  # The owner has made that one a file like any other.
         exclusions.skip_worktree = {path for path, tag in tags.items() if tag in "Ss"}
         exclusions.assume_unchanged = {path for path, tag in tags.items() if tag.islower()}
         exclusions.sparse = {path for path in exclusions.skip_worktree if not os.path.lexists(self._git.root / path)}

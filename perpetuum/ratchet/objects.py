@@ -134,6 +134,12 @@ class Objects:
         options = ("-t", kind, "-w", "--no-filters", "--stdin-paths")
         return self.git.line("hash-object", *options, stdin="".join(quoted).encode()).split() if files else []
 
+    def store_bytes(self, content: bytes) -> str:
+        return self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+
+    def tree_of(self, commit: str) -> str:
+        return self.git.line("rev-parse", f"{commit}^{{tree}}")
+
     def attributes(self, paths: Collection[str], index: Path | None = None) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
         if paths:

@@ -6,14 +6,17 @@ owner             a chain of every state in which we replaced something that may
 """
 
 import json
+import re
+import shlex
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from perpetuum.core.position import Position
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
 from perpetuum.ratchet.objects import Objects, hasher
+from perpetuum.system.files import readable
 
 IDENTITY = "perpetuum <perpetuum@localhost>"
 
@@ -80,9 +83,10 @@ class Pins:
         parents = (self.of_position(position), used, *also)
         self._refs[ref] = self.state(tree, exact, f"Attempt {label} of loop {self._loop}\n\n{record}", *parents)
 
-    def owner(self, tree: str, exact: str | None, why: str, *also: str | None) -> None:
+    def owner(self, tree: str, exact: str | None, why: str, *also: str | None) -> str:
         ref = f"refs/perpetuum/{self._loop}/owner"
-        self._refs[ref] = self.state(tree, exact, why, self._current(ref), *also)
+        self._refs[ref] = commit = self.state(tree, exact, why, self._current(ref), *also)
+        return commit
 
     def drop(self, labels: Iterable[str]) -> None:
         for label in labels:
@@ -104,3 +108,11 @@ class Pins:
 
     def _current(self, ref: str) -> str | None:
         return self._refs[ref] if ref in self._refs else self._history.resolve(ref)
+
+
+def way_back(commit: str, paths: Collection[str]) -> str:
+    """The command that puts these files back as `commit` has them. A note has no room to spell out many."""
+    files = shlex.join(sorted(map(readable, paths)))
+    if len(files) > 150 or not re.fullmatch(r"[\w ./'+@,=-]*", files):
+        return f"git restore --patch --source={commit[:12]}"
+    return f"git restore --source={commit[:12]} -- {files}"

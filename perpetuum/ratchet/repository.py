@@ -6,9 +6,11 @@ from pathlib import Path
 
 from perpetuum.core.errors import Refused
 from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.exclusions import note_reports, reports_in
 from perpetuum.ratchet.git import Git, GitFailed
 from perpetuum.ratchet.objects import news
 from perpetuum.ratchet.pins import Pinned, read_attempt
+from perpetuum.system.files import readable
 
 
 class NoSuchAttempt(Refused):
@@ -96,3 +98,19 @@ def drop_attempts(checkout: Checkout, labels: Iterable[str]) -> None:
     pins = checkout.pins()
     pins.drop(labels)
     pins.write()
+
+
+def make_way_for_report(root: Path, git_dir: Path, path: str) -> bool:
+    """Keeps the file out of every attempt. False if git tracks it."""
+    if path in Git(root).fields("--literal-pathspecs", "ls-files", "-z", "--", path):
+        return False
+    note_reports(git_dir, reports_in(git_dir) | {path})
+    return True
+
+
+def still_uncommitted(root: Path, base: str, tree: str) -> list[str]:
+    """Of the paths in which two trees differ."""
+    git = Git(root)
+    status = git.fields("--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames")
+    changed = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, tree, "--")
+    return sorted(map(readable, {line[3:] for line in status}.intersection(changed)))

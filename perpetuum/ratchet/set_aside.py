@@ -6,18 +6,20 @@ from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.exclusions import DRAFT_NAME, changes_ignore_rules, is_within
 from perpetuum.ratchet.objects import Deltas
-from perpetuum.ratchet.pins import read_attempt
+from perpetuum.ratchet.pins import read_attempt, way_back
+from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.restore import differences
 from perpetuum.ratchet.snapshot import Snapshot
 from perpetuum.system.files import listing
 
 
 @writes
-def set_aside(checkout: Checkout, attempt: Attempt, label: str) -> None:
-    _restore(checkout, attempt.position, attempt.snapshot, label, recovering=False)
+def set_aside(checkout: Checkout, attempt: Attempt, label: str) -> list[str]:
+    """Returns notes for the owner."""
+    return _restore(checkout, attempt.position, attempt.snapshot, label, recovering=False)
 
 
-def _restore(checkout: Checkout, position: Position, attempt: Snapshot, label: str, *, recovering: bool) -> None:
+def _restore(checkout: Checkout, position: Position, attempt: Snapshot, label: str, *, recovering: bool) -> list[str]:
     objects = checkout.objects
     checkout.history.require_branch_of(position)
     deltas = differences(objects, Snapshot(position.tree, position.exact), attempt)
@@ -34,6 +36,10 @@ def _restore(checkout: Checkout, position: Position, attempt: Snapshot, label: s
             f"{listing(changed_since)} changed after the attempt was checked, so nothing was restored. "
             "Look at the change."
         )
+    relocations = Relocations.load(checkout.folder)
+    stayed = relocations.move_back(checkout.git, position.tree)
+    relocations.save(checkout.folder)
+    notes = [f"Not moved back, as something else has its old name: {listing(stayed)}."] if stayed else []
     checkout.undo({path: delta for path, delta in deltas.items() if path not in changed_since}, position.exact)
     _unstage_intents(checkout, deltas)
 
@@ -48,17 +54,19 @@ def _restore(checkout: Checkout, position: Position, attempt: Snapshot, label: s
         pins.write()
         checkout.undo(hidden, None)
         checkout.snapshots.take(position.tree)
+        notes.append(f"Set aside with its .gitignore: {listing(hidden)}. To undo that: {way_back(unveiled, hidden)}")
+    return notes
 
 
 @writes
-def recover_set_aside(checkout: Checkout, position: Position, tree: str, label: str) -> None:
+def recover_set_aside(checkout: Checkout, position: Position, tree: str, label: str) -> list[str]:
     """Finish a `set_aside` that was cut short, leaving alone any file that changed since."""
     for path in checkout.objects.diff(position.tree, tree):
         if (draft := (checkout.root / path).with_name(DRAFT_NAME)).is_symlink() or draft.exists():
             draft.unlink()
     pinned = read_attempt(checkout.git, checkout.loop, label)
     exact = pinned.exact if pinned and pinned.tree == tree else checkout.snapshots.take(tree).exact
-    _restore(checkout, position, Snapshot(tree, exact), label, recovering=True)
+    return _restore(checkout, position, Snapshot(tree, exact), label, recovering=True)
 
 
 def _unstage_intents(checkout: Checkout, deltas: Deltas) -> None:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from perpetuum.ratchet.exclusions import Exclusions, is_ours, is_within, reason_to_leave_out
+from perpetuum.ratchet.exclusions import Exclusions, is_bytecode, is_ours, is_within, reason_to_leave_out, reports_in
 from perpetuum.ratchet.git import GitFailed, join_paths
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Objects, TreeEntry, absent, copy_index, hasher, news
+from perpetuum.ratchet.relocation import Relocations
 from perpetuum.system import side_files
 from perpetuum.system.files import signature
 
@@ -26,6 +27,8 @@ class Snapshot:
     left_out: Mapping[str, str] = field(default_factory=dict)
     """New paths that are not in the tree, each with the reason."""
     dirty_submodules: tuple[str, ...] = ()
+    unsorted: frozenset[str] = frozenset()
+    """New paths, where none was to be admitted."""
 
 
 @dataclass
@@ -46,6 +49,10 @@ class Snapshotter:
         self._folder = folder
         self.index = folder / "index"
         self._cache = folder / "snapshot.json"
+
+    @staticmethod
+    def latest(folder: Path) -> str | None:
+        return side_files.load(folder / "snapshot.json").get("tree")
 
     def forget(self) -> None:
         self._cache.unlink(missing_ok=True)
@@ -78,7 +85,7 @@ class Snapshotter:
             self.forget()
         suspects = self._reseat(known["tree"], base) if known else self._rebuild(base)
         status = self._status()
-        admitted, left_out = self._sort_new(status, exclusions, include, admit_new)
+        admitted, left_out, unsorted = self._sort_new(status, exclusions, include, admit_new)
         deleted = {path: absent(base) for path in status.deleted if path not in exclusions.sparse}
         tree = base
         if deleted or admitted or status.modified:
@@ -93,7 +100,7 @@ class Snapshotter:
         exact = known.get("exact") if converted == known.get("converted") else self._exact_tree(converted)
         if not self._cache.exists() or converted != known.get("converted"):
             side_files.save(self._cache, tree=tree, exact=exact, converted=converted)
-        return Snapshot(tree, exact, frozenset(status.ignored), left_out, tuple(status.dirty_submodules))
+        return Snapshot(tree, exact, frozenset(status.ignored), left_out, tuple(status.dirty_submodules), unsorted)
 
     def _reseat(self, last: str, base: str) -> dict[str, TreeEntry]:
         entries = news(self._objects.diff(last, base))
@@ -115,17 +122,17 @@ class Snapshotter:
         return {path: entries[path] for path, found in attributes.items() if not CONVERTING.isdisjoint(found)}
 
     def _status(self) -> _Status:
-        status = _Status()
+        status, reports = _Status(), reports_in(self._owners_index.parent)
         for line in self._git.fields("status", *STATUS, index=self.index):
             if line[0] == "?":
-                status.untracked.append(line[2:])
+                status.untracked += [] if line[2:] in reports else [line[2:]]
             elif line[0] == "!":
                 status.ignored.add(line[2:])
             elif line[0] == "1":
                 _, state, submodule, _, mode, _, _, blob, path = line.split(" ", 8)
                 if submodule[2:] != "..":
                     status.dirty_submodules.append(path)
-                if state[1] == "." or is_ours(path):
+                if state[1] == "." or is_ours(path) or path in reports:
                     continue
                 if state[1] == "D":
                     status.deleted[path] = blob
@@ -135,22 +142,28 @@ class Snapshotter:
 
     def _sort_new(
         self, status: _Status, exclusions: Exclusions, include: Collection[str], admit_new: bool
-    ) -> tuple[list[str], dict[str, str]]:
+    ) -> tuple[list[str], dict[str, str], frozenset[str]]:
+        relocations = Relocations.load(self._folder)
+        strangers = [path for path in status.untracked if path not in include and not is_bytecode(path)]
+        relocations.follow(self._git, status.deleted, strangers, status.ignored)
+        relocations.save(self._folder)
         admitted = [path for path in include if is_within(path, status.ignored) and not is_ours(path)]
-        left_out = {}
+        left_out, unsorted, moved = {}, set(), set(relocations.moved)
         for path in status.untracked:
             name = path.removesuffix("/")
             if name in include and not is_ours(path):
                 admitted.append(name)
             elif exclusions.excludes(path):
                 continue
+            elif is_within(path, moved):
+                left_out[path] = "git ignored it where it lay before"
             elif not admit_new:
-                left_out[path] = "made by a check"
+                unsorted.add(path)
             elif (reason := reason_to_leave_out(self._root / path)) and not self._is_known(path, status):
                 left_out[path] = reason
             else:
                 admitted.append(name)
-        return admitted, left_out
+        return admitted, left_out, frozenset(unsorted)
 
     def _is_known(self, path: str, status: _Status) -> bool:
         """A declared submodule, or a file that git held already in another folder, such as a key for tests."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from perpetuum.core import events as on
 from perpetuum.core.decide import out_of_time
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import Moved, Refused
 from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
 from perpetuum.core.text import one_line
 from perpetuum.engine import waiting
@@ -18,6 +18,7 @@ from perpetuum.engine.iteration import Engine, Work
 from perpetuum.engine.spending import run_agent
 from perpetuum.execution.process import started_at
 from perpetuum.hosts.table import agent_for
+from perpetuum.ratchet.authorship import AGENT_NAME
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.installation import guard_command
 from perpetuum.triggers.table import open_triggers
@@ -48,6 +49,7 @@ class Runner:
             loop,
             self.progress.line,
             halted=self._halted,
+            marks_agent=True,
             waits_for=self._waits_for,
             starts_cycles=lambda: self.me.kind != "tick" or loop.state.cycles == cycles,
         )
@@ -57,6 +59,8 @@ class Runner:
                 while self._stand_by(engine):
                     self._work(engine)
         except Exception as fault:
+            if not loop.folder.is_dir():
+                raise Moved(loop.folder) from None
             self._give_up(engine, fault)
             return 1
         state = loop.state
@@ -89,6 +93,7 @@ class Runner:
             allow=settings.allow,
             host_args=settings.host_arg,
             guard=guard_command(loop.folder),
+            env={"GIT_COMMITTER_NAME": AGENT_NAME},
             stop=stop,
             on_activity=self.progress.activity,
         )

@@ -1,14 +1,9 @@
 """Which answers count, and which of them give consent."""
 
-import re
-
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Answered
 from perpetuum.core.work import Question
-
-_YES = r"y|yes|yep|yeah|ok|okay|sure|allow(ed| it)?|approved?|granted|go ahead|do it|proceed"
-_NO = r"n|no|nope|never|not now|not yet|den(y|ied)|declined?|reject(ed)?|refused?|don['’]?t|do not"
-_COURTESY = r"please|thanks|thank you|once"
+from perpetuum.core.yes_or_no import is_no, is_yes
 
 
 def needs_command(question: Question) -> bool:
@@ -19,13 +14,8 @@ def needs_command(question: Question) -> bool:
 def answered(question: Question, text: str) -> Answered:
     if question.action is None:
         return Answered(id=question.id, text=text)
-    plain = " ".join(re.sub(r"[.,!]", " ", text.casefold()).split())
-    if re.fullmatch(rf"(please )?({_YES})( ({_YES}|{_COURTESY}))*", plain):
-        return Answered(id=question.id, text=text, granted=True)
-    # A reason may follow a no, since a wrong no costs little. "No problem" is not one.
-    reasoned = re.match(rf"({_NO})\s*[,.;:!–—-]", text.casefold()) and not re.search(rf"\b({_YES})\b", plain)
-    if reasoned or re.fullmatch(rf"(please )?({_NO})( ({_NO}|{_COURTESY}))*", plain):
-        return Answered(id=question.id, text=text)
+    if is_yes(text) or is_no(text):
+        return Answered(id=question.id, text=text, granted=is_yes(text))
     raise Refused(
         f"{question.id} asks for consent, which takes a plain yes or no. Nothing was allowed. "
         f"Run: perpetuum answer {question.id} yes (or no), and put any condition in a nudge."

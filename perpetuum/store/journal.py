@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from perpetuum.core import ownership
+from perpetuum.core.errors import Moved
 from perpetuum.core.events import EVENTS, Entry
 from perpetuum.core.record import FIRST_FORMAT, require_known_format, too_new
 from perpetuum.store import formats
@@ -25,6 +26,8 @@ class Journal:
 
     def current(self) -> StateFile:
         size = self.path.stat().st_size if self.path.exists() else 0
+        if not size and self._current and self._current.offset and not self.path.parent.is_dir():
+            raise Moved(self.path.parent)
         if self._current is None or size < self._current.offset:
             self._current = StateFile.load(self.path.with_name("state.json"), size)
         current = self._current

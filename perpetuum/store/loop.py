@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from perpetuum.core.contract import Contract, Settings
-from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.errors import Moved, PerpetuumError, Refused
 from perpetuum.core.events import Entry, Event
 from perpetuum.core.record import require_known_format
 from perpetuum.core.state import State
@@ -50,6 +50,8 @@ class Loop:
                 require_known_format(record["format"], path)
                 self._contract = (stat.st_ino, stat.st_mtime_ns), formats.read(Contract, record, record["format"], path)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            if not self._found_from.common_dir.is_dir():
+                raise Moved(self._found_from.common_dir) from None
             raise DamagedContract(
                 f"The contract of loop {self.name} is missing or damaged: {path}. Its commits are safe. "
                 "Move that file's folder away, then start a new loop."
@@ -106,12 +108,13 @@ class Loop:
     @contextmanager
     def locked(self) -> Iterator[State]:
         """Holds off other writers, so that a decision and its record are one step. Never for slow work."""
+        self.journal.current()  # Taking the lock would make a folder again that has moved.
         with self._lock:
             yield self.state
 
     def record(self, *events: Event) -> None:
         if events:
-            with self._lock:
+            with self.locked():
                 now = self.clock.now()
                 entries = [Entry(now, event) for event in events]
                 self.journal.append(entries, self._format_for(events))
@@ -140,6 +143,8 @@ def make_owner_root(place: Place) -> Path:
 @contextmanager
 def sole_writer(place: Place, patience: float = 5) -> Iterator[None]:
     """One writer for each checkout. The system frees the lock when its holder dies."""
+    if not place.common_dir.is_dir():
+        raise Moved(place.common_dir)
     lock = FileLock(place.git_dir / "perpetuum-writer.lock")
     try:
         lock.acquire(timeout=patience)

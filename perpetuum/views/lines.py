@@ -36,6 +36,7 @@ def verdict(iteration: Iteration, commands: Commands) -> str:
         parts += [words.OUTCOMES[iteration.outcome] if iteration.counts else "", iteration.summary]
     if iteration.outcome == "set_aside":
         parts.append(f"({commands(f'restore {iteration.label}')})")
+        parts.append(words.taken_back(iteration))
     parts.append(one_line(words.claim_of(iteration)))
     parts += [f"note: {note}" for note in iteration.notes[:3]]
     return "  ".join(filter(None, parts))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import time
+import zlib
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -59,7 +60,9 @@ def _notice(view: Overview, entry: on.Entry) -> Notice | None:
         return Notice(kind, asked.id, headline, f"{asked.id} {words.asked(asked)}", commands.answer(asked), asked.id)
     if isinstance(event, on.Paused) and event.cause not in _OWNERS_OWN_PAUSES and state.phase != "ended":
         kind = "check_in" if event.cause == "check_in" else "paused"
-        return Notice(kind, stamp, "paused", f"{event.why} {view.progress}.", view.go_on)
+        # Each tick tries again after an obstacle.
+        key = f"{state.turns}-{zlib.crc32(event.why.encode()):x}" if event.cause == "obstacle" else stamp
+        return Notice(kind, key, "paused", f"{event.why} {view.progress}.", view.go_on)
     if isinstance(event, on.Waited):
         wait = event.wait
         if wait.kind != "trigger" and wait.until and wait.until - entry.at >= LONG_WAIT:

@@ -1,5 +1,6 @@
 """The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,9 +14,12 @@ from perpetuum.core.text import count_of
 from perpetuum.core.transitions import elapsed
 from perpetuum.core.turn import Spend
 from perpetuum.hosts.table import command_prefix
-from perpetuum.liveness import how_to_go_on, why_dead
+from perpetuum.liveness import how_to_go_on, still_holds_checkout, why_dead
+from perpetuum.ratchet.repository import still_uncommitted
+from perpetuum.ratchet.snapshot import Snapshotter
 from perpetuum.steering.sync import problems
 from perpetuum.store.loop import Loop
+from perpetuum.system.files import listing
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.history import LoggedTurn, Timeline
@@ -29,7 +33,7 @@ BYTES_PER_ITERATION = 12_000
 class Need:
     """Something that only the owner can do."""
 
-    kind: Literal["question", "consent", "stopped", "damage", "file", "notice"]
+    kind: Literal["question", "consent", "stopped", "damage", "file", "notice", "ungated"]
     text: str
     command: str = ""
 
@@ -83,6 +87,24 @@ class Overview:
             return None
         return why_dead(self.loop, self.state)
 
+    @cached_property
+    def pausing(self) -> bool:
+        """The checkout is not yet the owner's."""
+        asked = self.state.pause_cause in ("owner", "flag") and not self.damage
+        return asked and still_holds_checkout(self.loop, self.state)
+
+    @cached_property
+    def ungated(self) -> list[str]:
+        """The agent's changes that an ending has left in the checkout."""
+        worker = self.state.worker
+        if self.state.phase != "ended" or self.damage or worker.position is None:
+            return []
+        tree = worker.released_tree or Snapshotter.latest(self.loop.folder / "ratchet")
+        with suppress(PerpetuumError):
+            if tree and tree != worker.position.tree:
+                return still_uncommitted(self.loop.place.root, worker.position.tree, tree)
+        return []
+
     @property
     def phase(self) -> Phase:
         return "paused" if self.dead or (self.damage and self.state.active) else self.state.phase
@@ -110,6 +132,8 @@ class Overview:
             return "damaged"
         if self.dead:
             return "paused (dead)"
+        if self.pausing:
+            return "pausing"
         if self.state.reason == "completed":
             return "completed, verified" if self.state.verified else "completed, unverified"
         return f"ended: {self.state.reason}" if self.state.reason else self.phase
@@ -223,6 +247,9 @@ class Overview:
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
             needs.append(Need("stopped", self.activity, self.go_on))
+        if self.ungated:
+            text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
+            needs.append(Need("ungated", text, "git status"))
         if damaged := self.state.damaged_lines:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))

@@ -13,9 +13,10 @@ from perpetuum.views.checkpoint import checkpoint
 from perpetuum.views.lines import line_for
 from perpetuum.views.overview import Overview
 from perpetuum.views.status import fields_of
+from perpetuum.views.words import PAUSING
 
 _FROM_A_DRIVER = (on.Bound, on.TurnStarted, on.Concluded, on.Waited)
-_CHANGE_THE_REPORT = (on.Ended, on.Concluded, on.SetAside, on.Answered)
+_CHANGE_THE_REPORT = (on.Ended, on.Concluded, on.SetAside, on.Answered, on.Released)
 
 
 def publish(loop: Loop) -> list[str]:
@@ -56,6 +57,8 @@ def _line(view: Overview, entry: on.Entry) -> str | None:
     if isinstance(entry.event, on.Ended) and view.state.phase == "ended":
         folder = view.loop.owner_folder if view.settings.worktree else f"{OWNER_FOLDER}/{view.name}"
         line = f"{line} {view.progress}. Report: {folder}/report.md"
+    if isinstance(entry.event, on.Paused) and view.pausing:
+        return f"perpetuum pausing: {PAUSING}"
     still_so = isinstance(entry.event, on.Ended | on.Paused) and entry.event.why == view.state.why
     if still_so and view.go_on and view.state.reason != "plateau":
         line = f"{line}  (to go on: {view.go_on})"

@@ -77,7 +77,7 @@ def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
         "remaining_left_out": max(0, sum(unit.status != "done" for unit in state.plan.units) - MOST_LISTED),
         "red": [check.command for check in state.worker.measured.checks if not check.green],
         "doubt": state.worker.last.doubt if state.worker.last else "",
-        "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice")],
+        "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice", "ungated")],
         "passing": words.passing,
         "figure": words.figure,
     }

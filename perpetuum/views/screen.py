@@ -117,6 +117,7 @@ class Layout:
         finishing = view.active and state.stop_after_current
         fields = [
             ("Task", view.task),
+            ("Wait", words.PAUSING if view.pausing else ""),
             ("Now" if view.active else "Why", "" if told else view.activity),
             *view.facts,
             ("Next", "it ends after the current iteration" if finishing else view.next),

@@ -34,6 +34,7 @@ def fields_of(view: Overview) -> dict[str, Any]:
             for each in state.open_questions
         ],
         "needs_owner": [asdict(need) for need in view.needs],
+        "ungated_files": view.ungated,
         "continue_with": view.go_on,
         "tokens": state.spend.tokens,
         "cost_usd": None if state.spend.cost_usd is None else round(state.spend.cost_usd, 6),

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
 from perpetuum.core.phases import Wait
-from perpetuum.core.work import Iteration, Question
+from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
+PAUSING = "Its turn is still running. Until it says paused, your edits here count as the agent's."
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,9 @@ def claim_of(iteration: Iteration) -> str:
     if iteration.doubt:
         return "not done yet: " + iteration.doubt.strip().partition("\n")[0]
     return "blocked" if iteration.blocked else ""
+
+
+def taken_back(iteration: Iteration) -> str:
+    """Some of it may be the owner's, if they worked during the turn."""
+    more = " and perhaps more" if len(iteration.files) == FILES_NAMED else ""
+    return f"took back: {', '.join(iteration.files)}{more}" if iteration.files else ""

@@ -1,17 +1,37 @@
 """What the gate needs of the place where a tree lies."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
 from perpetuum.core.position import Trees
+from perpetuum.core.work import Measurements
 from perpetuum.workspace.ignored import IgnoredWatch
+
+
+class Unwatched:
+    """For a place whose ignored files are nobody's."""
+
+    def baseline(self) -> dict[str, str]:
+        return {}
+
+    def changed(self, measured: Measurements) -> list[str]:
+        return []
+
+    def after_commands(self, measured: Measurements, *, at_baseline: bool) -> None:
+        return None
 
 
 class Workspace(Protocol):
     root: Path
-    ignored: IgnoredWatch
+
+    @property
+    def ignored(self) -> IgnoredWatch | Unwatched: ...
 
     def patch(self, trees: Trees, limit: int) -> str: ...
 
-    def tidy(self, *, may_reformat: bool = True) -> tuple[Trees, tuple[str, ...]]:
-        """Sorts out what commands have done to the files. Returns the attempt as it is now, and notes for the owner."""
+    def tidy(self, ran: Mapping[str, bool] | None) -> tuple[Trees, tuple[str, ...]]:
+        """Sorts out what has changed on disk. Returns the attempt as it is now, and notes for the owner.
+
+        `ran` has each command that ran, and whether it passed. None stands for an agent that was to change nothing.
+        """

@@ -12,6 +12,7 @@ from perpetuum.gate.base import Opinion, Terms, Tools, Verdict
 from perpetuum.gate.evaluate import evaluate, measure_baseline
 from perpetuum.workspace.ignored import IgnoredWatch
 from perpetuum.workspace.in_place import InPlace
+from perpetuum.workspace.witness import CopyWitness
 
 
 class FixedJudge:
@@ -35,11 +36,12 @@ def test_a_verdict_travels_as_json_and_the_arguments_stay(repo, tmp_path, edit, 
     settings = Settings(check=("! grep -q bad a",), protect=("b",))
 
     def arguments(script, terms):
-        workspace = InPlace(repo.checkout, repo.turn(script), IgnoredWatch(settings, repo.checkout, tmp_path))
+        witness = CopyWitness(repo.checkout, settings, LocalExecutor(), tmp_path, lambda: False)
+        workspace = InPlace(repo.checkout, repo.turn(script), IgnoredWatch(settings, repo.checkout, tmp_path), witness)
         return workspace.trees, terms, Tools(workspace, LocalExecutor(), FixedJudge(opinion), tmp_path, tmp_path / "1")
 
     repo.start()
-    before = measure_baseline(*arguments(":", Terms(settings, Measurements(), Assignment())))
+    before = measure_baseline(*arguments(":", Terms(settings, Measurements(), Assignment()))).measured
     trees, terms, tools = arguments(edit, Terms(settings, before, Assignment(), claim=True, judging="always"))
     given = copy.deepcopy((trees, terms))
     verdict = evaluate(trees, terms, tools)

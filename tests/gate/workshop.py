@@ -10,9 +10,10 @@ import pytest
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.events import Concluded, Paused
 from perpetuum.core.phases import Driver
-from perpetuum.core.turn import Spend, Turn
+from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.engine import control, start
 from perpetuum.engine.iteration import Engine
+from perpetuum.ratchet.authorship import AGENT_NAME
 from perpetuum.recipes.library import locked_prompts
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -24,18 +25,23 @@ RUNNER = Driver(kind="runner", host="command")
 
 class Clock:
     def __init__(self):
-        self.time = datetime(2030, 1, 1, tzinfo=UTC)
+        self.time, self.meanwhile = datetime(2030, 1, 1, tzinfo=UTC), None
 
     def now(self):
         return self.time
 
     def sleep(self, seconds, wake):
         self.time += timedelta(seconds=seconds)
+        meanwhile, self.meanwhile = self.meanwhile, None
+        if meanwhile:
+            meanwhile()
 
 
 class Workshop(Repo):
-    def __init__(self, root):
+    def __init__(self, root, marked=False):
+        """`marked`: as in a runner, where the agent's git is told from the owner's."""
         super().__init__(root)
+        self.marked = marked
         self.clock, self.told, self.work = Clock(), [], None
 
     def write(self, files):
@@ -64,7 +70,7 @@ class Workshop(Repo):
 
     def reopen(self):
         self.loop = Loop(Place.around(self.root), "main", self.clock)
-        self.engine = Engine(self.loop, self.told.append)
+        self.engine = Engine(self.loop, self.told.append, marks_agent=self.marked)
 
     def go_on(self):
         self.work = self.engine.next_work()
@@ -78,6 +84,15 @@ class Workshop(Repo):
         control.resume(self.loop)
         return self.go_on()
 
+    def agent(self, script):
+        self.sh(f"export GIT_COMMITTER_NAME='{AGENT_NAME}'\n{script}" if self.marked else script)
+
+    def wait_out_a_limit(self, meanwhile):
+        """The turn is cut off by a usage limit, and `meanwhile` runs while the loop waits."""
+        self.engine.end_turn(Turn(outage=Outage(kind="usage_limit", message="Limit reached")))
+        self.clock.meanwhile = meanwhile
+        return self.go_on()
+
     def end_turn(self, summary="Work", *, claim=False):
         status = "COMPLETE" if claim else "IN_PROGRESS"
         message = f"---PERPETUUM_STATUS---\nSTATUS: {status}\nSUMMARY: {summary}\n---END_PERPETUUM_STATUS---"
@@ -87,7 +102,7 @@ class Workshop(Repo):
         """One turn of the agent, given as a script or as files. Returns the iteration, if it came to a verdict."""
         assert self.work, self.state.why
         turns = self.state.turns
-        self.sh(edits) if isinstance(edits, str) else self.write(edits)
+        self.agent(edits) if isinstance(edits, str) else self.write(edits)
         self.end_turn(summary, claim=claim)
         self.go_on()
         return self.state.worker.last if self.state.turns > turns else None

@@ -3,12 +3,13 @@ import subprocess
 
 import pytest
 
-from perpetuum.ratchet.attempt import after_checks, collect
+from perpetuum.ratchet.attempt import collect
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.commit import keep
 from perpetuum.ratchet.handover import baseline
 from perpetuum.ratchet.repository import require_ready
 from perpetuum.ratchet.set_aside import set_aside
+from perpetuum.ratchet.tidying import after_commands, everything
 
 
 class Repo:
@@ -72,7 +73,7 @@ class Repo:
 
     def check(self, attempt, script=":"):
         self.sh(script)
-        return after_checks(self.checkout, attempt)
+        return after_commands(self.checkout, attempt, everything).attempt
 
     def keep(self, attempt, subject="Work", timeout=20):
         message = f"{subject}\n\nPerpetuum-Loop: main\nPerpetuum-Iteration: {self.iteration}\n"

@@ -40,7 +40,7 @@ def test_what_changes_during_a_pause_is_the_owners(repo, owner):
     assert (repo.subjects(), repo.sh("git show :b")) == (history, staged)
 
 
-@pytest.mark.parametrize("owner", ["echo mine >> a", "git commit -qam Mine", "git checkout -q a"])
+@pytest.mark.parametrize("owner", ["echo mine > a", "git commit -qam Mine", "git checkout -q a"])
 def test_the_owner_can_take_over_a_file_of_the_attempt(repo, owner):
     repo.start()
     assert pause(repo, "echo 1 > a", owner).pending == ()

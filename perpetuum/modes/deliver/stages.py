@@ -10,6 +10,7 @@ from perpetuum.core.questions import next_id
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import Assignment, Iteration, Question, Unit
+from perpetuum.core.yes_or_no import is_yes
 from perpetuum.modes import answers, queue
 from perpetuum.modes.answers import Review, Unusable
 from perpetuum.modes.profile import Stage, profile_of
@@ -17,8 +18,6 @@ from perpetuum.modes.typed import Facts, ModeState
 
 MOST_REWORKS = 2
 GOAL_BYTES = 4000
-_YES = re.compile(r"\W*(a\W*$|a\)|(y|yes|yep|ok|okay|approved?|i approve|lgtm|looks good|go (ahead|on))\b)", re.I)
-_RESERVATION = re.compile(r"\?|n['’]t\b|\b(but|no|not|except|unless|if|until|once|after|first|however)\b", re.I)
 
 DeliveryStep = Literal["goal", "plan", "work", "approval", "delivered"]
 
@@ -139,7 +138,7 @@ def take_answer(contract: Contract, state: State) -> list[Event]:
 
 def approves(answer: str) -> bool:
     """Only a plain yes. Anything else is taken as remarks, after which the owner is asked again."""
-    return bool(_YES.match(answer)) and not _RESERVATION.search(answer)
+    return is_yes(re.sub(r"(?i)^\W*a(?:\)|\W*$)", "yes ", answer))  # A is the option that says yes.
 
 
 def _supervisor(contract: Contract, state: State, prompt: str) -> Assignment:

@@ -1,0 +1,30 @@
+"""Checks a tree out into a repository of its own, which borrows the objects and can write to none of the original's."""
+
+from pathlib import Path
+
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.exclusions import Exclusions
+from perpetuum.ratchet.git import Git, join_paths
+from perpetuum.ratchet.objects import SUBMODULE
+
+
+def check_out_copy(checkout: Checkout, root: Path, head: str | None, tree: str, exact: str | None) -> list[str]:
+    """Returns the paths of the submodules, which are left empty."""
+    objects, source = checkout.objects, str(checkout.history.common_dir)
+    checkout.git.run(
+        "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", source, str(root)
+    )
+    copy = Git(root)
+    copy.run("remote", "remove", "origin")
+    if head:
+        copy.run("update-ref", "--no-deref", "HEAD", head)
+        copy.run("read-tree", head)
+    sparse = Exclusions.load(checkout.folder).sparse
+    entries = {path: entry for path, entry in objects.entries(tree).items() if path not in sparse}
+    with objects.scratch() as index:
+        checkout.git.run("read-tree", tree, index=index)
+        checkout.git.run("checkout-index", f"--prefix={root}/", "-z", "--stdin", index=index, stdin=join_paths(entries))
+    for path, entry in objects.entries(exact).items():
+        if path in entries and not (root / path).is_symlink():
+            (root / path).write_bytes(checkout.git.run("cat-file", "blob", entry.blob))
+    return [path for path, entry in entries.items() if entry.mode == SUBMODULE]

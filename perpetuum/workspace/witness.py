@@ -1,0 +1,104 @@
+"""Shows what commands do to the files, by running them again in a clean copy, where nobody else is at work."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from perpetuum.core.contract import Settings
+from perpetuum.core.errors import CheckoutTrouble
+from perpetuum.core.patterns import pattern
+from perpetuum.execution.base import Command, Executor
+from perpetuum.execution.redirected import RedirectedExecutor
+from perpetuum.ratchet.attempt import Attempt
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.exclusions import fingerprint
+from perpetuum.ratchet.tidying import Blame
+from perpetuum.system import side_files
+from perpetuum.workspace.clean_copy import clean_copy
+
+VARIES = "varies"
+_SERIAL = pattern(r"[0-9a-f]*\d[0-9a-f]*")
+
+
+class Rehearsal(NamedTuple):
+    contents: dict[str, str]
+    """Of each path asked about that the commands changed."""
+    new_shapes: set[str]
+    faithful: bool
+    """Each command fared as it did in the checkout."""
+
+
+@dataclass
+class CopyWitness:
+    checkout: Checkout
+    settings: Settings
+    executor: Executor
+    evidence: Path
+    stop: Callable[[], bool]
+
+    def blame(self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]) -> Blame:
+        """`ran` has each command, and whether it passed. What one was shown to do before needs no second showing."""
+        file, own = self.checkout.folder / "shown.json", {change.path for change in attempt.changes}
+        shown: dict[str, Any] = {"contents": {}, "shapes": []} | side_files.load(file)
+        on_disk = {path: _content(self.checkout.root / path) for path in changed}
+        certain = {path for path in changed - own if shown["contents"].get(path) in (VARIES, on_disk[path])}
+        certain |= {path for path in new if _shape(path) in shown["shapes"]}
+        changed, new = changed - certain, new - certain
+        if self.settings.no_clean_copy:  # A formatter is likelier than the owner at the very same files.
+            return Blame(certain | (changed & own), new)
+        first = self._rehearse(attempt, ran, changed, new) if ran and (changed or new) else None
+        if first is None:
+            return Blame(certain, changed | new)
+        contents = {path: content for path, content in first.contents.items() if content == on_disk[path]}
+        if (differing := first.contents.keys() - contents.keys()) and (
+            again := self._rehearse(attempt, ran, differing, set())
+        ):
+            contents |= {path: VARIES for path, each in again.contents.items() if each != first.contents[path]}
+        remembered = shown["contents"] | {path: content for path, content in contents.items() if path not in own}
+        side_files.save(file, contents=remembered, shapes={*shown["shapes"], *first.new_shapes})
+        certain |= {*contents, *(path for path in new if _shape(path) in first.new_shapes)}
+        return Blame(certain, (differing if first.faithful else changed | new) - certain)
+
+    def _rehearse(
+        self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]
+    ) -> Rehearsal | None:
+        if self.stop():
+            return None
+        where = (attempt.position.head, attempt.tree, attempt.snapshot.exact)
+        with suppress(CheckoutTrouble, OSError), clean_copy(self.checkout, *where) as copy:
+            executor = RedirectedExecutor(self.executor, self.checkout.root, copy.root)
+            before, had = {path: _content(copy.root / path) for path in changed}, _beside(copy.root, new)
+            timeout, faithful = self.settings.check_timeout.total_seconds(), True
+            for number, (line, passed) in enumerate(ran.items(), 1):
+                output = self.evidence / "clean-copy" / f"{number}.log"
+                finished = executor.run(Command(line, copy.root, output, timeout, stop=self.stop))
+                if finished.cut == "stopped":
+                    return None
+                faithful &= finished.ok == passed and finished.status not in (126, 127)
+            after = {path: _content(copy.root / path) for path in changed}
+            made = {_shape(path) for path in _beside(copy.root, new) - had} & set(map(_shape, new))
+            return Rehearsal({path: after[path] for path in changed if after[path] != before[path]}, made, faithful)
+        return None
+
+
+def _shape(path: str) -> str:
+    """Equal for names that differ only in a number, such as a time or a process id."""
+    return _SERIAL.sub("#", path.rstrip("/"))
+
+
+def _beside(root: Path, paths: Iterable[str]) -> set[str]:
+    """What is there that could have the shape of one of these."""
+    patterns = {"*".join(map(glob.escape, _SERIAL.split(path.rstrip("/")))) for path in paths}
+    return {found for each in patterns for found in glob.glob(each, root_dir=root, include_hidden=True)}  # noqa: PTH207
+
+
+def _content(file: Path) -> str:
+    """Git keeps no more of a mode than this."""
+    if not os.path.lexists(file):
+        return "none"
+    digest, mode = fingerprint(file).split()
+    return f"{digest} {int(mode, 8) & 0o170100:o}"
