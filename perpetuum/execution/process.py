@@ -36,7 +36,8 @@ def end_tagged(tag: str, parent: int | None = None, *, interrupt_first: bool = F
                 doomed.add(found)
     interrupt = [posix.interrupt] if interrupt_first else []
     for end in (*interrupt, psutil.Process.terminate, psutil.Process.kill):
-        for process in doomed:
+        # Parents first: a host that sees its command die would call the model once more.
+        for process in sorted(doomed, key=lambda each: (started_at(each.pid) or 0, each.pid)):
             with suppress(psutil.Error):
                 end(process)
         deadline = time.monotonic() + GRACE_SECONDS

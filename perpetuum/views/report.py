@@ -80,6 +80,7 @@ def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
         "troubles": [need.text for need in view.needs if need.kind in ("damage", "notice", "ungated")],
         "passing": words.passing,
         "figure": words.figure,
+        "taken_back": words.taken_back,
     }
 
 

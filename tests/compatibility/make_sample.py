@@ -1,4 +1,4 @@
-"""Adds a sample, after a change to what is stored: python -m tests.compatibility.make_sample format-1b
+"""Adds a sample, after a change to what is stored: python -m tests.compatibility.make_sample format-2
 
 A sample that has been released is never changed or made again.
 """
@@ -62,7 +62,7 @@ def live(project):
     (project.root / "parser.txt").write_text("The owner's start.\n")
     (hook := project.root / ".git/hooks/pre-commit").write_text(HOOK)
     hook.chmod(0o755)
-    gate = ("--check", "sh check.sh", "--junit", "results.xml", "--protect", "*.log", "--repairs", "1")
+    gate = ("--check", "sh check.sh", "--junit", "results.xml", "--protect", "*.log", "--repairs", "1", "--no-clean-copy")
     news = ("--when", "true", "--notify-command", "cat >> ~/notices.jsonl")
     perpetuum("tick", "Write a parser", "--name", "parser", "--judge", "never", *gate, *news, *agent)
     for command in ("pause", "config max_iterations 6", "resume"):

@@ -182,7 +182,19 @@ def test_a_plain_yes_approves(answer):
     assert approves(answer)
 
 
-@pytest.mark.parametrize("answer", ["no", "B", "A different layout", "yes, but add auth", "ok once it builds", "yet"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "no",
+        "B",
+        "A different layout",
+        "yes, but add auth",
+        "ok once it builds",
+        "yet",
+        "Okay, this is terrible. Redo it.",
+        "Yes. Rewrite the parser.",
+    ],
+)
 def test_anything_else_is_a_remark(answer):
     assert not approves(answer)
 

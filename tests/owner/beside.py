@@ -12,6 +12,7 @@ class Beside:
     def __init__(self, shop):
         self.shop, self.outside = shop, shop.root.with_name(f"{shop.root.name}-outside")
         self.outside.mkdir()
+        self.quoted = shlex.quote(str(self.outside))
         self.mate = shlex.quote(str(self.outside / "mate"))
         shop.commit(
             {"shared.txt": SHARED, "app.txt": "app\n", "pkg/code.txt": "code\n", ".gitignore": "/pkg/local.cfg\n"}

@@ -90,8 +90,8 @@ class Night:
         commit = f"git commit -qnm 'Owner {number}' own{number}.txt"
         noted = f"echo 'commit Owner {number}' >> {self.log}"
         side = f"git worktree add -q --detach ../side{number} && (cd ../side{number}; {own}; {commit})"
-        side = side.replace("../side", shlex.quote(str(self.beside.outside)) + "/side")
-        tip = f"$(git -C {shlex.quote(str(self.beside.outside))}/side{number} rev-parse HEAD)"
+        side = side.replace("../side", self.beside.quoted + "/side")
+        tip = f"$(git -C {self.beside.quoted}/side{number} rev-parse HEAD)"
         deeds = [edit] * 4 + [
             f"{edit}; git add {file}",
             *(f"git pull -q {how} || {ABORT}" for how in PULLS),

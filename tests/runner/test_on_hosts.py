@@ -137,3 +137,10 @@ def test_turns_that_are_cut_off_still_reach_max_cost(desk):
     options = ("--host", "claude", "--allow", "Bash", "--judge", "never", "--max-cost", "0.7", "--idle-timeout", "15s")
     done = desk.run("perpetuum", "run", "x", *options, timeout=400)
     assert (done.returncode, status(desk)["reason"]) == (3, "max_cost"), done.stdout
+
+
+def test_the_agents_git_bears_its_mark(desk, host, run):
+    desk.model.policy = Worker({1: Step("git var GIT_COMMITTER_IDENT > who", block("COMPLETE", "Who"))})
+    run("--judge", "never", exits=0)
+    assert (desk.repo / "who").read_text().startswith("perpetuum agent <")
+    assert "perpetuum agent" not in desk.must("git", "log", "--format=%an %cn")

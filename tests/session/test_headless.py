@@ -317,3 +317,16 @@ def test_the_banner_warns_of_a_read_only_sandbox(owner):
         owner.desk.codex("hello", "-s", sandbox)
         mode = session_for("codex").permission_mode("default", owner.desk.transcripts("codex")[-1])
         assert bool(session_for("codex").permission_warning(mode)) is (sandbox == "read-only")
+
+
+def test_a_pull_in_a_turn_outlives_the_attempt_that_is_set_aside(owner):
+    mate = owner.desk.root / "mate"
+    owner.git("clone", "-q", ".", str(mate))
+    (mate / "theirs").write_text("theirs")
+    owner.git("-C", str(mate), "add", ".")
+    owner.git("-C", str(mate), "-c", "user.name=Mate", "-c", "user.email=mate@example.com", "commit", "-qm", "Theirs")
+    owner.script({1: Step(f"git pull -q {mate}; touch bad", block(summary="Bad"))})
+    owner.types("loop task --check '! test -e bad' --repairs 0 --max-iterations 2")
+    assert owner.subjects == ["Theirs", "Step 2"]
+    assert owner.git("show", "HEAD:theirs") == "theirs"
+    assert owner.git("status", "--porcelain") == ""

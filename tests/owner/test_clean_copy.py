@@ -1,0 +1,61 @@
+import os
+import sys
+import venv
+
+from perpetuum.execution.base import Command
+from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.redirected import RedirectedExecutor
+from perpetuum.workspace.clean_copy import SMALL_BYTES, clean_copy
+
+
+def in_a_copy(shop, tmp_path, line):
+    """What the command prints in a copy of the last good tree."""
+    checkout, position, output = shop.engine.custody.checkout, shop.state.worker.position, tmp_path / "output"
+    with clean_copy(checkout, position.head, position.tree, position.exact) as copy:
+        executor = RedirectedExecutor(LocalExecutor(shop.loop.tag), checkout.root, copy.root)
+        assert executor.run(Command(line, copy.root, output, 60)).ok, output.read_text()
+    assert not copy.root.exists()
+    return output.read_text().split()
+
+
+def test_it_has_the_owners_files_and_none_of_the_agents(shop, tmp_path):
+    shop.commit({".gitignore": "*.local\n", "code": "committed\n"})
+    shop.write({"code": "edited\n", "owner.local": "settings\n", "huge.local": ""})
+    os.truncate(shop.root / "huge.local", SMALL_BYTES + 1)
+    shop.begin()
+    shop.keeps("echo fix > agent.local; touch kept")
+    shop.agent("touch ungated")
+    tracked = shop.sh("git ls-tree --name-only HEAD | grep -v '^[.]'").split()
+    assert in_a_copy(shop, tmp_path, "ls; cat code") == [*sorted([*tracked, "owner.local"]), "edited"]
+
+
+def test_nothing_that_is_written_in_it_reaches_the_owner(shop, tmp_path):
+    (data := tmp_path / "data").write_text("precious\n")
+    shop.commit({".gitignore": "*.db\n", "code": "one\n"})
+    shop.sh(f"echo rows > dev.db; ln -s {data} linked.db")
+    shop.begin()
+    before = shop.files(), shop.sh("git for-each-ref; git status --porcelain; git config --local --list")
+    writes = f"for each in dev.db linked.db code {shop.root}/code; do echo x > $each; done"
+    in_a_copy(shop, tmp_path, f"{writes}; git commit -qam Check; git tag v1; git config a.b c")
+    assert (shop.files(), shop.sh("git for-each-ref; git status --porcelain; git config --local --list")) == before
+    assert data.read_text() == "precious\n"
+
+
+def test_an_editable_install_leads_to_the_copy(shop, tmp_path):
+    shop.commit({".gitignore": ".venv\n", "src/thing.py": "WHERE = 'copy'\n"})
+    venv.create(shop.root / ".venv", symlinks=True)
+    packages = shop.root / f".venv/lib/python3.{sys.version_info.minor}/site-packages"
+    (packages / "thing.pth").write_text(f"{shop.root}/src\n")
+    shop.begin()
+    shop.write({"src/thing.py": "WHERE = 'original'\n"})
+    assert in_a_copy(shop, tmp_path, ".venv/bin/python -c 'import thing; print(thing.WHERE)'") == ["copy"]
+
+
+def test_a_workspace_link_leads_to_the_copy(shop, tmp_path):
+    shop.commit({".gitignore": "node_modules\n", "packages/ours/index.js": "copy\n"})
+    shop.write({"node_modules/theirs/index.js": "dependency\n"})
+    shop.sh("mkdir node_modules/@team; ln -s ../../packages/ours node_modules/@team/ours")
+    shop.begin()
+    shop.write({"packages/ours/index.js": "original\n"})
+    line = "cat node_modules/@team/ours/index.js node_modules/theirs/index.js"
+    assert in_a_copy(shop, tmp_path, line) == ["copy", "dependency"]
