@@ -1,6 +1,6 @@
 """Random nights with an owner and a colleague at work in every phase.
 
-For a long run: PERPETUUM_STEPS=10000 PERPETUUM_SEED=7 pytest -s <this file>
+For a long run: PERPETUUM_STEPS=10000 PERPETUUM_SEED=7 scripts/test <this file>
 """
 
 import os
@@ -15,7 +15,7 @@ from tests.gate.workshop import Workshop
 from tests.owner.beside import Beside
 from tests.recovery.faults import kill_at
 
-STEPS = int(os.environ.get("PERPETUUM_STEPS", "0"))
+STEPS = int(os.environ.get("PERPETUUM_STEPS", "150"))
 SEED = int(os.environ.get("PERPETUUM_SEED", "1"))
 STEPS_A_NIGHT = 25
 PHASES = ("turn", "turn", "checks", "checks", "hook", "wait", "pause", "crash")
@@ -170,15 +170,12 @@ class Night:
         return False
 
 
-@pytest.mark.timeout(600 + STEPS)
-@pytest.mark.parametrize("half", [0, 1])
-def test_nothing_of_anyone_elses_is_lost(shop, tmp_path, half):
-    for number in range(half, (STEPS or 100) // STEPS_A_NIGHT, 2):
-        night = Night(tmp_path / f"night{number}", Random(f"{SEED} {number}"))
-        try:
-            for _ in range(STEPS_A_NIGHT):
-                night.step()
-                night.holds_its_invariants()
-        except BaseException:
-            print(f"Night {number}, marked: {night.shop.marked}", *night.steps, night.beside.told, sep="\n")
-            raise
+@pytest.mark.parametrize("number", range(STEPS // STEPS_A_NIGHT))
+def test_nothing_of_anyone_elses_is_lost(shop, tmp_path, number):
+    night = Night(tmp_path / "night", Random(f"{SEED} {number}"))
+    try:
+        for _ in range(STEPS_A_NIGHT):
+            night.step()
+            night.holds_its_invariants()
+    finally:
+        print(f"Marked: {night.shop.marked}", *night.steps, night.beside.told, sep="\n")
