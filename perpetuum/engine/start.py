@@ -118,8 +118,9 @@ def _measure(loop: Loop, undo: ExitStack) -> None:
         elif settings.branch and not settings.worktree:
             undo.enter_context(branches.switched_to(root, settings.branch))
         position = handover.baseline(custody.checkout)
-        workspace = Gatekeeper(custody).workspace(collect(custody.checkout, position, "baseline"))
-        measured = Gatekeeper(custody).measure(workspace)
+        gatekeeper = Gatekeeper(custody)
+        workspace = gatekeeper.workspace(collect(custody.checkout, position, "baseline"))
+        measured = gatekeeper.measure(workspace)
     except Obstacle as obstacle:
         raise Refused(str(obstacle)) from obstacle
     loop.record(on.Held(position=position), measured)

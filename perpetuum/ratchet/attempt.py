@@ -148,7 +148,6 @@ def _notes(checkout: Checkout, snapshot: Snapshot, nested: Iterable[str]) -> lis
         exclusions.told = set(snapshot.left_out)
     notes = [f"Left on disk and not committed ({reason}): {listing(paths)}." for reason, paths in by_reason.items()]
     if edited:
-        notes.append(
-            f"Files changed inside the nested repository {listing(edited)}. That is neither committed nor undone."
-        )
+        kind = "submodule" if set(edited) <= set(snapshot.dirty_submodules) else "nested repository"
+        notes.append(f"Files changed inside the {kind} {listing(edited)}. That is neither committed nor undone.")
     return notes

@@ -72,8 +72,8 @@ class Journal:
     def _parse(self, line: bytes) -> Entry | None:
         try:
             record = json.loads(line)
-            stored_format, name = record["format"], record["event"]
-            require_known_format(stored_format, self.path)
+            require_known_format(stored_format := record["format"], self.path)
+            name = record["event"]
             if name not in EVENTS and stored_format > FIRST_FORMAT:
                 raise too_new(self.path, f"has an event {name!r} that this perpetuum does not know")
             event = formats.read(EVENTS[name], record["data"], stored_format, self.path)

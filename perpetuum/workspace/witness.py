@@ -18,9 +18,11 @@ from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.exclusions import fingerprint
 from perpetuum.ratchet.tidying import Blame
 from perpetuum.system import side_files
+from perpetuum.system.files import read_tail
 from perpetuum.workspace.clean_copy import clean_copy
 
 VARIES = "varies"
+_WORD = pattern(r"\b[^\W\d]+\b")
 _SERIAL = pattern(r"[0-9a-f]*\d[0-9a-f]*")
 
 
@@ -78,7 +80,10 @@ class CopyWitness:
                 finished = executor.run(Command(line, copy.root, output, timeout, stop=self.stop))
                 if finished.cut == "stopped":
                     return None
-                faithful &= finished.ok == passed and finished.status not in (126, 127)
+                # A check that failed in both places may have failed in the copy only for want of some file.
+                original = self.evidence / f"check-{number}.log"
+                alike = passed or line not in self.settings.check or _last_words(output) == _last_words(original)
+                faithful &= finished.ok == passed and alike and finished.status not in (126, 127)
             after = {path: _content(copy.root / path) for path in changed}
             made = {_shape(path) for path in _beside(copy.root, new) - had} & set(map(_shape, new))
             return Rehearsal({path: after[path] for path in changed if after[path] != before[path]}, made, faithful)
@@ -88,6 +93,10 @@ class CopyWitness:
 def _shape(path: str) -> str:
     """Equal for names that differ only in a number, such as a time or a process id."""
     return _SERIAL.sub("#", path.rstrip("/"))
+
+
+def _last_words(output: Path) -> list[str]:
+    return _WORD.findall(read_tail(output, 2000).rstrip().rpartition("\n")[2])[:3]
 
 
 def _beside(root: Path, paths: Iterable[str]) -> set[str]:

@@ -62,7 +62,17 @@ def live(project):
     (project.root / "parser.txt").write_text("The owner's start.\n")
     (hook := project.root / ".git/hooks/pre-commit").write_text(HOOK)
     hook.chmod(0o755)
-    gate = ("--check", "sh check.sh", "--junit", "results.xml", "--protect", "*.log", "--repairs", "1", "--no-clean-copy")
+    gate = (
+        "--check",
+        "sh check.sh",
+        "--junit",
+        "results.xml",
+        "--protect",
+        "*.log",
+        "--repairs",
+        "1",
+        "--no-clean-copy",
+    )
     news = ("--when", "true", "--notify-command", "cat >> ~/notices.jsonl")
     perpetuum("tick", "Write a parser", "--name", "parser", "--judge", "never", *gate, *news, *agent)
     for command in ("pause", "config max_iterations 6", "resume"):

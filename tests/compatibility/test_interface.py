@@ -42,7 +42,7 @@ SETTINGS = """
     --max-iterations=0 --max-time=none --max-tokens=0 --max-cost=0 --check-in=0
     --stall-after=5 --max-per-hour=100 --session-expiry=1d --auto-resume
     --check=* --check-timeout=10m --junit= --allow-test-removal --protect=* --scope=* --max-files=0 --repairs=2
-    --permit=*
+    --permit=* --no-clean-copy
     --metric= --minimize --maximize --min-delta=0 --target= --plateau=0
     --judge=(never|done|always) --judge-host=(claude|codex) --judge-model=
     --branch= --worktree --setup=
@@ -56,7 +56,7 @@ STATUS = """
     needs_owner needs_owner.kind needs_owner.text needs_owner.command continue_with tokens cost_usd elapsed_seconds
     limits limits.max_iterations limits.max_time_seconds limits.max_tokens limits.max_cost checks checks.command
     checks.green tests_passed tests_total metric plan plan.id plan.title plan.status next warnings driver driver.kind
-    driver.host driver.pid branch checkout started_at updated_at
+    driver.host driver.pid branch checkout started_at updated_at ungated_files
 """
 LOG = """
     iteration label role unit outcome summary decisions next files claimed confirmed verified doubt notes refused_by

@@ -51,7 +51,7 @@ def test_on_a_terminal_pause_waits_until_the_checkout_is_the_owners(project):
         command = [sys.executable, "-I", MAIN, "pause"]
         with (
             subprocess.Popen(command, cwd=project.root, env=project.env, stdout=terminal) as pause,
-            open(screen) as shown,
+            os.fdopen(screen) as shown,
         ):
             assert "pausing" in shown.readline()
             assert "Waiting" in shown.readline()

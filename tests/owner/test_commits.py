@@ -46,11 +46,8 @@ def test_unpushed_commits_stay_themselves_through_a_pull(shop, beside, marked, h
 )
 def test_the_agents_commit_meets_the_gate_however_it_arrives(shop, beside, marked, bring):
     begin(shop, beside, marked=marked)
-    shop.refuses(
-        f"git switch -qc side; echo bad > b.txt; git add .; git commit -qnm Sly; git switch -q main; git branch -m side s"
-        f"; git switch -q --detach s; git branch -qD s; git tag side; git switch -q main; git {bring}; git tag -d side",
-        "fails",
-    )
+    aside = "git switch -qc side; echo bad > b.txt; git add .; git commit -qnm Sly; git switch -q main"
+    shop.refuses(f"{aside}; git {bring}; git branch -qD side", "fails")
 
 
 @either_driver

@@ -108,8 +108,16 @@ def test_an_edit_in_a_nested_repository_is_named_to_both_each_time(shop, beside,
     shop.begin(check=(CHECK,))
     for told in (1, 2):
         assert shop.attempt("echo more >> inner/f").outcome == "unchanged"
-        assert beside.told.count("inside the nested repository inner") == told
+        assert beside.told.count(" inner. That is neither committed nor undone") == told
         assert "inner" in shop.brief
     shop.keeps("echo good >> app.txt")
-    assert beside.told.count("inside the nested repository") == 2
+    assert beside.told.count("neither committed nor undone") == 2
     assert "inner" not in shop.brief
+
+
+def test_what_a_check_writes_is_not_taken_for_the_owners_because_it_fails_early_in_the_copy(shop, beside):
+    shop.write({".git/only-here": "data"})
+    shop.begin(check=("cp .git/only-here output.log && echo '1 test failed'; false",))
+    shop.keeps("echo good >> app.txt; echo more >> output.log")
+    assert shop.committed() == ["app.txt"]
+    assert shop.subjects()[:2] == ["Work", "Project"]

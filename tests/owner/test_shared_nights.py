@@ -11,6 +11,7 @@ from random import Random
 
 import pytest
 
+from perpetuum.core.errors import Refused
 from tests.gate.workshop import Workshop
 from tests.owner.beside import Beside
 from tests.recovery.faults import kill_at
@@ -38,7 +39,14 @@ class Night:
         self.steps = []
         shop.sh(f"echo secret > pkg/local.cfg; touch {self.log}")
         self.beside.during("checks", self._deed("baseline"))
-        shop.begin(check=(self.beside.check,), repairs=dice.randrange(3), max_per_hour=0)
+        options = {"check": (self.beside.check,), "repairs": dice.randrange(3), "max_per_hour": 0}
+        try:
+            shop.begin(**options)
+        except Refused as refusal:
+            if "git switch main" not in str(refusal):
+                raise
+            shop.sh("git switch -q main")
+            shop.begin(**options)
 
     def step(self):
         shop, dice = self.shop, self.dice

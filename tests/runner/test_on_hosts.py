@@ -123,8 +123,7 @@ def test_the_spend_of_a_turn_outlives_a_killed_runner(desk, host, run):
     desk.model.policy = Worker(default=Step("touch started; sleep 600"))
     run("--judge", "never", "--max-tokens", "1500", "--detach", exits=0)
     assert until((desk.repo / "started").exists, 120)
-    state = json.loads((desk.repo / ".git/perpetuum/build-it/state.json").read_text())["state"]
-    psutil.Process(state["driver"]["pid"]).kill()
+    psutil.Process(status(desk)["driver"]["pid"]).kill()
     assert until(lambda: status(desk)["state"] == "paused")
     asked = len(desk.model.requests)
     assert desk.run("perpetuum", "run", "--max-tokens", "1000").returncode == 3

@@ -39,7 +39,7 @@ class Held:
 
 
 def driver(owner):
-    return json.loads((owner.desk.repo / ".git/perpetuum/task/state.json").read_text())["state"]["driver"]
+    return json.loads((owner.desk.repo / ".git/perpetuum/task/state.json").read_text())["saved"]["state"]["driver"]
 
 
 def queue(owner, screen, command):

@@ -11,7 +11,7 @@ def test_one_line_for_each_event_in_local_time(night):
     assert lines[:4] == [
         f"Mar 02 22:04  1/50  kept {commit}  Parse quoted fields  tests 41 → 44 of 52  metric 870",
         "Mar 02 22:13  2/50  needs repair: test_empty_row now fails",
-        "Mar 02 22:17  3/50  set aside: test_empty_row now fails  (perpetuum restore 3)",
+        "Mar 02 22:17  3/50  set aside: test_empty_row now fails  (perpetuum restore 3)  took back: parser.py",
         "Mar 02 22:17  waiting until 23:52 (1h35m): usage limit: You've hit your session limit",
     ]
 
