@@ -76,7 +76,8 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
         for path, delta in deltas.items()
         if path in owners and delta.new == owners[path].old and not _gave_way(checkout.root, path)
     }
-    for path in wiped.keys() & _moved(checkout, position.tree, snapshot.tree) if wiped else ():
+    # A move is an edit, so the owner's version is committed first instead of entering the agent's commit.
+    for path in wiped.keys() & objects.moves(position.tree, snapshot.tree).keys() if wiped else ():
         del wiped[path]
     if wiped:
         checkout.undo(wiped, position.exact)
@@ -106,11 +107,6 @@ def _take_in_others(
     others = base.arrivals.others
     note = f"Not the agent's, so left on the branch and not gated: {subjects(others)}."
     return moved_on(checkout, position, base, now), [note] if others else []
-
-
-def _moved(checkout: Checkout, old: str, new: str) -> list[str]:
-    """A move is an edit, so the owner's version is committed first instead of entering the agent's commit."""
-    return checkout.git.fields("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new, "--")[1::3]
 
 
 def _gave_way(root: Path, path: str) -> bool:

@@ -159,7 +159,9 @@ def _after_release(
         objects.diff(old.tree, tree).keys() & objects.diff(tree, now.tree).keys() & objects.entries(now.exact).keys()
     )
     tangled -= swept
-    tree = objects.graft(tree, {**olds(unfinished, tangled), **news(objects.diff(tree, now.tree), swept)})
+    tree = objects.graft(
+        tree, {**olds(objects.diff(old.tree, tree), tangled), **news(objects.diff(tree, now.tree), swept)}
+    )
     pending = objects.diff(tree, now.tree).keys()
     exact = mix_exact(checkout, now.exact, old.exact, pending)
     exact = mix_exact(checkout, exact, None, pending & objects.diff(old.tree, tree).keys())

@@ -25,14 +25,15 @@ class _Hunk(NamedTuple):
 def merge(objects: Objects, base: str | None, ours: str | None, theirs: str | None) -> Merged:
     """`theirs`, with what `ours` changed. Lines of ours that they have written over are theirs. Takes commits too."""
     their_changes, entries, conflicts = objects.diff(base, theirs), dict[str, TreeEntry](), set()
-    moved_to = {new.blob: path for path, (old, new) in their_changes.items() if not old.exists}
-    for path, (old, our) in objects.diff(base, ours).items():
+    our_changes = objects.diff(base, ours)
+    left = any(not their_changes[path].new.exists for path in our_changes.keys() & their_changes.keys())
+    moved_to = objects.moves(base, theirs) if left and base and theirs else {}
+    for origin, (old, our) in our_changes.items():
+        path = moved_to.get(origin, origin)
         their = their_changes[path].new if path in their_changes else old
         if their == old:
             entries[path] = our
-        elif not their.exists:
-            entries |= {moved_to[old.blob]: our} if old.blob in moved_to and our.exists else {}
-        elif their != our:
+        elif their.exists and their != our:
             merged = _merge_file(objects, old, our, their)
             conflicts |= set() if merged else {path}
             entries[path] = merged or their

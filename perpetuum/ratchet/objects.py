@@ -89,6 +89,11 @@ class Objects:
         """Spares the next iteration a process."""
         self._latest_commit = (commit, tree)
 
+    def moves(self, old: str, new: str) -> dict[str, str]:
+        """Where each file has gone that git takes for renamed, edited or not."""
+        fields = self.git.fields("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new, "--")
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
     def diff(self, old: str | None, new: str | None) -> Deltas:
         """Compare two commits or trees. None is the empty tree."""
         commit, tree = self._latest_commit

@@ -121,3 +121,15 @@ def test_what_a_check_writes_is_not_taken_for_the_owners_because_it_fails_early_
     shop.keeps("echo good >> app.txt; echo more >> output.log")
     assert shop.committed() == ["app.txt"]
     assert shop.subjects()[:2] == ["Work", "Project"]
+
+
+@pytest.mark.parametrize("edit", [":", "echo mine >> moved.txt"])
+@pytest.mark.parametrize("file", ["shared.txt", "new.txt"])
+def test_moving_a_file_does_not_launder_the_agents_lines(shop, beside, file, edit):
+    shop.begin(check=(CHECK,))
+    shop.write({file: f"bad\n{SHARED}"})
+    shop.wait_out_a_limit(lambda: shop.sh(f"mv {file} moved.txt; {edit}"))
+    iteration = shop.attempt(claim=True)
+    assert iteration.outcome == "set_aside" if iteration else "moved.txt may be yours" in shop.state.why
+    assert shop.sh(f"git grep ^bad {shop.state.worker.position.tree} || true") == ""
+    assert edit == ":" or shop.read("moved.txt").endswith(b"mine\n")
