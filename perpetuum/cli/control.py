@@ -19,6 +19,7 @@ from perpetuum.liveness import expired, how_to_go_on, process_lives, still_holds
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import Loop
 from perpetuum.views.censor import Censor
+from perpetuum.views.overview import Overview
 
 
 @click.command()
@@ -48,6 +49,9 @@ def pause(context: Context, name: str | None) -> None:
         control.await_release(loop)
         if loop.state.phase == "paused":
             click.echo(f"perpetuum paused: The checkout is yours.  (to go on: {how_to_go_on(loop, loop.state)})")
+            for need in Overview(loop).needs:
+                if need.kind == "ungated":
+                    click.echo(need.text)
         else:
             click.echo(f"Loop {loop.name} is not paused any more: it is {loop.state.phase}.")
 

@@ -81,6 +81,8 @@ class Held(Event):
     """Everything in the checkout is the owner's, an unfinished attempt included."""
     tangled: tuple[str, ...] = ()
     """Files of the attempt in which the owner's lines cannot be told from the agent's."""
+    suspect: tuple[str, ...] = ()
+    """Files in which a commit of someone else's may hold the agent's ungated work."""
 
 
 class Released(Event):

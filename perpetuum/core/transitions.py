@@ -159,6 +159,7 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
             worker.lasting_tasks = (*worker.lasting_tasks, *event.lasting_tasks)[-TASKS_KEPT:]
         case on.Measured():
             worker.measured, worker.measured_at, worker.measured_is_stale = event.standing, worker.position, False
+            worker.suspect = ()
         case on.Configured() if not MEASURED_BY.isdisjoint(event.changes):
             worker.measured_is_stale = True
         case on.Compacted():
@@ -167,8 +168,9 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
             worker.position, worker.released_tree, worker.unsure = event.position, None, event.unsure
             worker.measured_is_stale, worker.tangled = worker.measured_is_stale or event.owner_changed, event.tangled
             worker.seen_trees = circuit_breaker.with_tree(worker.seen_trees, event.position.tree)
+            worker.suspect = tuple(sorted({*worker.suspect, *event.suspect}))
             if event.fresh_start:
-                worker.turn, worker.disputed = None, False
+                worker.turn, worker.disputed, worker.suspect = None, False, ()
                 _close_attempt(worker)
         case on.Released():
             worker.position, worker.released_tree = event.position, event.tree

@@ -20,6 +20,8 @@ class WorkerState(BaseModel):
     measured_at: Position | None = None
     measured_is_stale: bool = False
     """The owner has changed the tree or the checks since."""
+    suspect: tuple[str, ...] = ()
+    """Files among those changes that may hold the agent's ungated work."""
 
     turn: OpenTurn | None = None
     call: OpenCall | None = None

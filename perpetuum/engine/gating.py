@@ -17,9 +17,12 @@ from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.redirected import RedirectedExecutor
 from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.evaluate import evaluate, measure_baseline
+from perpetuum.gate.laundering import require_protected_intact, require_tests_intact
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.handover import is_untouched
+from perpetuum.ratchet.nested import holding_agents_edits
 from perpetuum.store.loop import OWNER_FOLDER, Loop
+from perpetuum.system.files import listing, signature
 from perpetuum.workspace.base import Workspace
 from perpetuum.workspace.clean_copy import clean_copy
 from perpetuum.workspace.in_place import InPlace
@@ -46,6 +49,7 @@ class Gatekeeper:
     def verdict(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
         loop, notes = self.custody.loop, workspace.attempt.notes
         for tries_left in reversed(range(TRIES)):
+            self._require_protected_intact()
             self._measure_base_in_copy(workspace.attempt)
             worker, driver, trees = loop.state.worker, loop.state.driver, workspace.trees
             judging, referred = (
@@ -62,7 +66,10 @@ class Gatekeeper:
                 proof_file(loop),
                 bool(tries_left),
             )
+            reflog = signature(head_log := loop.place.git_dir / "logs/HEAD")
             verdict = evaluate(trees, terms, self._tools(workspace, turn.label))
+            # After a stash and its pop, or a switch and back, all looks the same, but the checks saw other files.
+            disturbed = signature(head_log) != reflog
             notes += verdict.notes
             changed_since = judging != "never" and not is_untouched(
                 self.custody.checkout, workspace.attempt.position, workspace.attempt.tree
@@ -72,7 +79,7 @@ class Gatekeeper:
             self.custody.record_holds(workspace)
             same, gave_way = workspace.attempt.changes == verdict.trees.changes, verdict.is_outdated_since(trees)
             verdict = verdict._replace(trees=workspace.trees, notes=notes)
-            if same and not (tries_left and (gave_way or verdict.is_outdated_since(trees))):
+            if same and not (tries_left and (disturbed or gave_way or verdict.is_outdated_since(trees))):
                 break
         else:
             raise CheckoutTrouble("The attempt's files keep changing while it is at the gate. Finish your edits.")
@@ -81,6 +88,9 @@ class Gatekeeper:
                 loop.record(
                     *ask(state, asked.text, options=asked.options, context=asked.context, unit=turn.assignment.unit)
                 )
+        if verdict.verified and (nested := holding_agents_edits(self.custody.checkout)):
+            why = f"Not verified: the checks saw the agent's edits inside {listing(nested)}, which no commit holds."
+            return verdict._replace(verified=False, notes=(why, *verdict.notes))
         return verdict
 
     def measure(self, workspace: InPlace) -> Measured:
@@ -93,6 +103,7 @@ class Gatekeeper:
         custody = self.custody
         if not custody.loop.state.worker.measured_is_stale:
             return
+        self._require_protected_intact()
         attempt = custody.collect(custody.spare_label)
         custody.warn(*attempt.notes)
         if not attempt.changes:
@@ -132,9 +143,15 @@ class Gatekeeper:
     def _record(self, measured: Measurements) -> None:
         loop = self.custody.loop
         before, now = loop.state.worker.measured.tests, measured.tests
+        if loop.state.worker.suspect:
+            require_tests_intact(loop.state.worker.measured, measured, loop.settings, loop.folder)
         loop.record(Measured(standing=measured))
         if before and now and now[1] < before[1]:
             self.custody.warn(f"After changes that count as yours, {now[1]:,} tests run. Before, {before[1]:,} did.")
+
+    def _require_protected_intact(self) -> None:
+        loop = self.custody.loop
+        require_protected_intact(loop.state.worker.suspect, loop.settings, loop.place.root)
 
     def _tools(self, workspace: Workspace, label: str) -> Tools:
         loop, evidence = self.custody.loop, self.custody.loop.evidence(label)

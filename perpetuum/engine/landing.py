@@ -11,7 +11,8 @@ from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Refusal
 from perpetuum.engine.custody import NOTE_BYTES, Custody
 from perpetuum.gate.base import Verdict
-from perpetuum.ratchet.commit import CommitRefused, Rewritten, keep, pre_commit_line
+from perpetuum.ratchet.commit import CommitRefused, Kept, Rewritten, keep, pre_commit_line
+from perpetuum.ratchet.hook_watch import HookWatch
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.workspace.in_place import InPlace
 
@@ -27,13 +28,12 @@ class Landing(NamedTuple):
 
     def commit(self, verdict: Verdict, gate: Callable[[], Verdict]) -> Verdict:
         """The owner's commit hooks have the last word. What they rewrite goes through the gate again, once."""
-        loop, workspace, checkout = self.custody.loop, self.workspace, self.custody.checkout
-        timeout = loop.settings.check_timeout.total_seconds()
+        loop, workspace = self.custody.loop, self.workspace
         for _ in range(2):
             iteration = self._intend(verdict)
             message = commit_message(loop.name, iteration, loop.state.worker.agent_messages)
             try:
-                kept = keep(checkout, workspace.attempt, message, timeout, self._cancelled)
+                kept = self._keep(message)
             except CommitRefused as refused:
                 self._after_hooks()
                 output = redact(printable(str(refused)))[-HOOK_OUTPUT_BYTES:]
@@ -62,9 +62,19 @@ class Landing(NamedTuple):
         self.custody.conclude(iteration)
         self.custody.warn(*notes)
 
-    def _cancelled(self) -> bool:
-        """A pause lets the commit finish, or the gate would have to run again."""
-        return self.custody.loop.state.phase == "ended" or self.halted()
+    def _keep(self, message: str) -> Kept:
+        loop, checkout, attempt = self.custody.loop, self.custody.checkout, self.workspace.attempt
+        watch = HookWatch(checkout, attempt)
+
+        def cancelled() -> bool:
+            """A pause lets the commit finish, or the gate would have to run again."""
+            watch.look()
+            return loop.state.phase == "ended" or self.halted()
+
+        try:
+            return keep(checkout, attempt, message, loop.settings.check_timeout.total_seconds(), cancelled)
+        finally:
+            self.custody.warn(*watch.save_what_was_undone())
 
     def _after_hooks(self, staged: Collection[str] = ()) -> None:
         self.custody.loop.record(Abandoned())

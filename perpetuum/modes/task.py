@@ -14,7 +14,10 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if state.worker.claim == "confirmed" and state.worker.last and not _owed_a_turn(contract.settings, state):
-        how = "and the gate confirmed it" if state.worker.last.verified else "with nothing to check it against"
+        unchecked = (
+            "but the gate could not confirm it" if contract.settings.check else "with nothing to check it against"
+        )
+        how = "and the gate confirmed it" if state.worker.last.verified else unchecked
         return Ended(
             reason="completed", why=f"The agent reported the task done, {how}.", verified=state.worker.last.verified
         )

@@ -13,7 +13,7 @@ from perpetuum.ratchet.history import Commit, Published
 from perpetuum.ratchet.nested import edited_since_last_look
 from perpetuum.ratchet.objects import as_changes, empty_tree, news
 from perpetuum.ratchet.snapshot import Snapshot
-from perpetuum.system.files import listing
+from perpetuum.system.files import listing, readable
 
 
 class Attempt(NamedTuple):
@@ -35,6 +35,8 @@ class Attempt(NamedTuple):
     """`position` has taken in commits of others."""
     nested: tuple[str, ...] = ()
     """Repositories inside the checkout in which the turn changed something."""
+    suspect: tuple[str, ...] = ()
+    """Files in which those commits may hold the agent's work."""
 
 
 @writes
@@ -47,7 +49,7 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
     history.require_branch_of(recorded)
     tip, staged = history.head(), checkout.index.tree()
     snapshot = checkout.snapshots.take(recorded.tree)
-    given, notes = _take_in_others(checkout, recorded, tip, snapshot, marked)
+    given, notes, suspect = _take_in_others(checkout, recorded, tip, snapshot, marked)
     if given != recorded:
         snapshot = checkout.snapshots.take(given.tree)
     commits = history.commits(given.head, tip)
@@ -59,7 +61,7 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
     if not marked and tip != position.head and (folded := logged(checkout, [tip], position.head)):
         pins.owner(snapshot.tree, snapshot.exact, "Before commits that may be the owner's were folded", tip)
         notes.append(
-            f"Folded into the attempt: {subjects(folded)}. To get it back: git branch saved {folded[0].id[:12]}"
+            f"Folded into the attempt: {subjects(folded)}. To get it back: git branch saved-{tip:.7} {tip:.12}"
         )
     if (snapshot.tree, snapshot.exact, tip, staged) != (recorded.tree, recorded.exact, recorded.head, recorded.staged):
         index = pins.state(staged, None, "The index after the turn") if staged != given.staged else None
@@ -67,7 +69,7 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
         pins.write()
     checkout.index.put(news(objects.diff(staged, position.staged)))
     history.move(tip, position.head, "fold the agent's commits into its attempt")
-    nested = edited_since_last_look(checkout, snapshot)
+    nested = edited_since_last_look(checkout, snapshot, in_a_turn=True)
     notes += _notes(checkout, snapshot, nested)
     deltas = objects.diff(position.tree, snapshot.tree)
     owners = checkout.owners_work(position) if deltas else {}
@@ -85,7 +87,7 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
         deltas = objects.diff(position.tree, snapshot.tree)
         pins.attempt(label, position, snapshot.tree, snapshot.exact)
         pins.write()
-        notes.append(f"The agent wiped your uncommitted work in {listing(wiped)}. It was put back.")
+        notes.append(f"Something in the turn wiped your uncommitted work in {listing(wiped)}. It was put back.")
     with checkout.exclusions() as exclusions:
         if not changes_ignore_rules(deltas):
             exclusions.add_ignored(checkout.root, snapshot.ignored)
@@ -95,18 +97,30 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
     held_by = published.holder if published else None
     changes, moved = as_changes(deltas), given != recorded
     return Attempt(
-        snapshot.tree, changes, position, messages, held_by, tuple(notes), label, snapshot, moved, tuple(nested)
+        snapshot.tree,
+        changes,
+        position,
+        messages,
+        held_by,
+        tuple(notes),
+        label,
+        snapshot,
+        moved,
+        tuple(nested),
+        suspect,
     )
 
 
 def _take_in_others(
     checkout: Checkout, position: Position, tip: str | None, now: Snapshot, marked: bool
-) -> tuple[Position, list[str]]:
+) -> tuple[Position, list[str], tuple[str, ...]]:
     if tip == position.head or (base := find_base(checkout, position, tip, marked=marked)).head == position.head:
-        return position, []
-    others = base.arrivals.others
-    note = f"Not the agent's, so left on the branch and not gated: {subjects(others)}."
-    return moved_on(checkout, position, base, now), [note] if others else []
+        return position, [], ()
+    others, moved, diff = base.arrivals.others, moved_on(checkout, position, base, now), checkout.objects.diff
+    note = f"Taken as someone else's, so left on the branch and not gated: {subjects(others)}."
+    touched = {path for each in base.arrivals.homemade for path in diff(next(iter(each.parents), None), each.id)}
+    suspect = tuple(map(readable, sorted(touched.intersection(diff(position.tree, moved.tree)))))
+    return moved, [note] if others else [], suspect
 
 
 def _gave_way(root: Path, path: str) -> bool:

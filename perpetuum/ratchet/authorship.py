@@ -51,6 +51,8 @@ class Arrivals(NamedTuple):
     agent_resolved: bool
     """It settled a conflict by hand, so a commit of someone else's may hold its work."""
     only_others_moved: bool
+    homemade: list[Logged]
+    """Those of `others` that no remote has sent, so that the agent may have had a hand in them."""
 
 
 def note_reflog(checkout: Checkout) -> None:
@@ -105,6 +107,8 @@ def sort_arrivals(checkout: Checkout, head: str | None, tip: str | None, *, mark
     old = {commit.identity for commit in gone}
     remember(checkout, (commit for commit in agents if commit.identity not in old))
     actions = [move.action for move in moves if move.by_agent]
+    local = set(checkout.git.line("rev-list", tip, "--not", "--remotes", *filter(None, [head])).split() if tip else ())
+    local |= {move.to.id for move in moves if _MAKES.match(move.action)}
     return Arrivals(
         agents,
         others,
@@ -112,6 +116,7 @@ def sort_arrivals(checkout: Checkout, head: str | None, tip: str | None, *, mark
         agent_rewrote=any(map(_REWRITES.match, actions)),
         agent_resolved=any(map(_RESOLVES.match, actions)),
         only_others_moved=marked and not actions and not agents,
+        homemade=[commit for commit in plain if commit.id in local],
     )
 
 

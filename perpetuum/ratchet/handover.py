@@ -10,7 +10,7 @@ from perpetuum.ratchet.base import carry_gated, find_base, mix_exact
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.exclusions import Exclusions, changes_ignore_rules, is_bytecode
 from perpetuum.ratchet.merge import merge
-from perpetuum.ratchet.nested import edited_since_last_look
+from perpetuum.ratchet.nested import edited_since_last_look, forget_edits
 from perpetuum.ratchet.objects import Deltas, as_changes, news, olds
 from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.snapshot import Snapshot
@@ -36,6 +36,8 @@ def baseline(checkout: Checkout) -> Position:
     exclusions.save(checkout.folder)
     checkout.index.forget()
     checkout.snapshots.forget()
+    of_any_loop = map(Relocations.load, checkout.folder.parents[1].glob(f"*/{checkout.folder.name}"))
+    Relocations(moved=sorted({path for each in of_any_loop for path in each.moved})).save(checkout.folder)
     staged = checkout.index.tree()
     snapshot = checkout.snapshots.take(staged)
     exclusions.ignored, exclusions.owners = set(snapshot.ignored), set(snapshot.left_out)
@@ -47,7 +49,7 @@ def baseline(checkout: Checkout) -> Position:
         pins.owner(position.tree, position.exact, "At a new baseline", earlier)
     pins.position(position)
     pins.write()
-    Relocations(moved=Relocations.load(checkout.folder).moved).save(checkout.folder)
+    forget_edits(checkout)
     _note_surroundings(checkout, snapshot, owners=snapshot.ignored)
     return position
 

@@ -77,9 +77,10 @@ class History:
             raise CheckoutTrouble(f"{operation}.")
         if (branch := readable(self.branch())) != position.branch:
             now, then = (name.removeprefix("refs/heads/") for name in (branch, position.branch))
+            create = "-c " if then and position.head and not self.resolve(position.branch) else ""
             raise CheckoutTrouble(
                 f"The checkout moved from {then or 'a detached HEAD'} to {now or 'a detached HEAD'}. "
-                f"Type `git switch {then or f'--detach {position.head}'}`."
+                f"Type `git switch {create}{then or f'--detach {position.head}'}`."
             )
 
     def commits(self, since: str | None, tip: str | None) -> list[Commit]:

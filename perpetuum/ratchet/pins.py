@@ -112,7 +112,7 @@ class Pins:
 
 def way_back(commit: str, paths: Collection[str]) -> str:
     """The command that puts these files back as `commit` has them. A note has no room to spell out many."""
-    files = shlex.join(sorted(map(readable, paths)))
-    if len(files) > 150 or not re.fullmatch(r"[\w ./'+@,=-]*", files):
+    files = shlex.join(sorted(f":/{readable(path)}" for path in paths))
+    if len(files) > 150 or not re.fullmatch(r"[\w ./'+@,=:-]*", files):
         return f"git restore --patch --source={commit[:12]}"
     return f"git restore --source={commit[:12]} -- {files}"

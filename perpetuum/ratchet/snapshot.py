@@ -156,7 +156,7 @@ class Snapshotter:
             elif exclusions.excludes(path):
                 continue
             elif is_within(path, moved):
-                left_out[path] = "git ignored it where it lay before"
+                left_out[path] = "git ignored it where it lay before: add it to .gitignore"
             elif not admit_new:
                 unsorted.add(path)
             elif (reason := reason_to_leave_out(self._root / path)) and not self._is_known(path, status):

@@ -70,6 +70,8 @@ def after_commands(
         )
         now = checkout.snapshots.take(attempt.tree, include=own, admit_new=False)
     tangled = changed & blame.possible & allowed
+    if tangled:
+        notes.append(f"If you saved {listing(tangled)} while the checks ran, your lines are part of this attempt.")
     owners = (changed | new) - blame.certain - tangled - (new & blame.possible)
     others = bool(owners) or checkout.history.head() != position.head
     taken = replace(now, left_out=before.left_out)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from perpetuum.core.record import FIRST_FORMAT, FORMAT, too_new
 from perpetuum.core.state import State
 
-ADDED_IN_2: frozenset[str] = frozenset({"Held.tangled", "Settings.no_clean_copy"})
+ADDED_IN_2: frozenset[str] = frozenset({"Held.suspect", "Held.tangled", "Settings.no_clean_copy"})
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""
 RENAMED_STATE = {
     "standing": "measured",

@@ -95,9 +95,10 @@ class Overview:
 
     @cached_property
     def ungated(self) -> list[str]:
-        """The agent's changes that an ending has left in the checkout."""
+        """The agent's changes that an ending or a pause has left in the checkout."""
         worker = self.state.worker
-        if self.state.phase != "ended" or self.damage or worker.position is None:
+        left = self.state.phase == "ended" or (self.state.phase == "paused" and worker.ownership.with_owner)
+        if not left or self.damage or worker.position is None:
             return []
         tree = worker.released_tree or Snapshotter.latest(self.loop.folder / "ratchet")
         with suppress(PerpetuumError):

@@ -98,6 +98,8 @@ def _verification(view: Overview, history: Timeline) -> str:
         commits = f"The gate changed along the way. At the end it had {listed or 'nothing to test with'}."
     if state.reason != "completed":
         return f"{commits} The task was not confirmed as done."
+    if not state.verified and settings.check:
+        return f"{commits} The gate could not confirm that the task is done: see the last iteration's note."
     if not state.verified:
         return f"{commits} That the task is done is the agent's word alone: add --check or --judge to verify it."
     return f"{commits} The gate confirmed that the task is done{'' if judging == 'never' else ', the judge included'}."

@@ -9,7 +9,7 @@ from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
-PAUSING = "Its turn is still running. Until it says paused, your edits here count as the agent's."
+PAUSING = "Its turn is still running. Until it says paused, your edits in its checkout count as the agent's."
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Rehearsal(NamedTuple):
     new_shapes: set[str]
     faithful: bool
     """Each command fared as it did in the checkout."""
+    writers: set[str]
+    """The commands that changed any of those paths."""
 
 
 @dataclass
@@ -45,29 +47,36 @@ class CopyWitness:
     def blame(self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]) -> Blame:
         """`ran` has each command, and whether it passed. What one was shown to do before needs no second showing."""
         file, own = self.checkout.folder / "shown.json", {change.path for change in attempt.changes}
-        shown: dict[str, Any] = {"contents": {}, "shapes": []} | side_files.load(file)
+        shown: dict[str, Any] = {"contents": {}, "shapes": [], "writers": []} | side_files.load(file)
         on_disk = {path: _content(self.checkout.root / path) for path in changed}
         certain = {path for path in changed - own if shown["contents"].get(path) in (VARIES, on_disk[path])}
         certain |= {path for path in new if _shape(path) in shown["shapes"]}
         changed, new = changed - certain, new - certain
         if self.settings.no_clean_copy:  # A formatter is likelier than the owner at the very same files.
             return Blame(certain | (changed & own), new)
-        first = self._rehearse(attempt, ran, changed, new) if ran and (changed or new) else None
+        expected = {path: on_disk[path] for path in changed}
+        first = None
+        if known_writers := {line: ran[line] for line in ran if line in shown["writers"] and changed and not new}:
+            first = self._rehearse(attempt, known_writers, expected, new)  # The formatter, without the suite.
+        if ran and (changed or new) and not (first and (first.contents == expected or known_writers == ran)):
+            first = self._rehearse(attempt, ran, expected, new)
         if first is None:
             return Blame(certain, changed | new)
         contents = {path: content for path, content in first.contents.items() if content == on_disk[path]}
         if (differing := first.contents.keys() - contents.keys()) and (
-            again := self._rehearse(attempt, ran, differing, set())
+            again := self._rehearse(attempt, ran, {path: on_disk[path] for path in differing}, set())
         ):
             contents |= {path: VARIES for path, each in again.contents.items() if each != first.contents[path]}
         remembered = shown["contents"] | {path: content for path, content in contents.items() if path not in own}
-        side_files.save(file, contents=remembered, shapes={*shown["shapes"], *first.new_shapes})
+        shapes, writers = {*shown["shapes"], *first.new_shapes}, {*shown["writers"], *first.writers}
+        side_files.save(file, contents=remembered, shapes=shapes, writers=writers)
         certain |= {*contents, *(path for path in new if _shape(path) in first.new_shapes)}
         return Blame(certain, (differing if first.faithful else changed | new) - certain)
 
     def _rehearse(
-        self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]
+        self, attempt: Attempt, ran: Mapping[str, bool], changed: Mapping[str, str], new: Set[str]
     ) -> Rehearsal | None:
+        """`changed` has each path's content in the checkout. It ends as soon as the copy has them all too."""
         if self.stop():
             return None
         where = (attempt.position.head, attempt.tree, attempt.snapshot.exact)
@@ -75,19 +84,28 @@ class CopyWitness:
             executor = RedirectedExecutor(self.executor, self.checkout.root, copy.root)
             before, had = {path: _content(copy.root / path) for path in changed}, _beside(copy.root, new)
             timeout, faithful = self.settings.check_timeout.total_seconds(), True
+            after, writers = before, set()
             for number, (line, passed) in enumerate(ran.items(), 1):
                 output = self.evidence / "clean-copy" / f"{number}.log"
                 finished = executor.run(Command(line, copy.root, output, timeout, stop=self.stop))
                 if finished.cut == "stopped":
                     return None
-                # A check that failed in both places may have failed in the copy only for want of some file.
-                original = self.evidence / f"check-{number}.log"
-                alike = passed or line not in self.settings.check or _last_words(output) == _last_words(original)
+                alike = passed or self._failed_alike(line, output)
                 faithful &= finished.ok == passed and alike and finished.status not in (126, 127)
-            after = {path: _content(copy.root / path) for path in changed}
+                earlier, after = after, {path: _content(copy.root / path) for path in changed}
+                writers |= {line} if after != earlier else set()
+                if after == changed and not new:
+                    break
             made = {_shape(path) for path in _beside(copy.root, new) - had} & set(map(_shape, new))
-            return Rehearsal({path: after[path] for path in changed if after[path] != before[path]}, made, faithful)
+            contents = {path: after[path] for path in changed if after[path] != before[path]}
+            return Rehearsal(contents, made, faithful, writers)
         return None
+
+    def _failed_alike(self, line: str, output: Path) -> bool:
+        """A check that failed in both places may have failed in the copy only for want of some file."""
+        if line not in self.settings.check:
+            return True
+        return _last_words(output) == _last_words(self.evidence / f"check-{self.settings.check.index(line) + 1}.log")
 
 
 def _shape(path: str) -> str:

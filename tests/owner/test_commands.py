@@ -42,6 +42,7 @@ def test_in_a_script_pause_says_pausing_and_returns(project):
         assert project.status["state"] == "paused"
         let_finish(project)
         assert until(lambda: "pausing" not in project.perpetuum("status"), 60)
+        assert project.status["ungated_files"] == ["half"]
 
 
 def test_on_a_terminal_pause_waits_until_the_checkout_is_the_owners(project):
@@ -58,6 +59,7 @@ def test_on_a_terminal_pause_waits_until_the_checkout_is_the_owners(project):
             assert pause.poll() is None
             let_finish(project)
             assert "The checkout is yours" in shown.readline()
+            assert "still in the checkout: half." in shown.readline()
             os.close(terminal)
         (project.root / "README.md").write_text("mine\n")
         project.perpetuum("resume")
@@ -133,3 +135,12 @@ def test_a_report_never_joins_an_attempt_or_replaces_a_tracked_file(project):
         runner.wait(60)
     assert project.git("show", "--name-only", "--format=") == "half"
     assert project.git("status", "--porcelain") == "?? out/"
+
+
+def test_the_next_loop_leaves_a_moved_ignored_file_out_too(project):
+    project.commit({".gitignore": "/conf/local.ini\n", "conf/a": "", "conf/local.ini": "password"})
+    for name, old, new in (("one", "conf", "cfg"), ("two", "cfg", "etc")):
+        agent = project.agent(f"os.rename('{old}', '{new}'); report('COMPLETE', 'Move')")
+        project.perpetuum("run", name, *agent, *NO_JUDGE)
+    assert project.git("log", "--all", "--format=%s", "--", "*local.ini") == ""
+    assert project.git("status", "--porcelain") == "?? etc/local.ini"

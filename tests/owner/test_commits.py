@@ -72,8 +72,8 @@ def test_a_session_names_the_plain_commit_that_it_folds(shop, beside):
     mine = shop.sh("git rev-parse HEAD")
     assert shop.attempt("echo bad >> app.txt").outcome == "set_aside"
     shop.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
-    shop.sh(re.search(r"git branch saved \w+", beside.told)[0])
-    assert shop.sh("git rev-parse saved") == mine
+    shop.sh(re.search(r"git branch saved-\w+ \w+", beside.told)[0])
+    assert shop.sh("git rev-parse --branches='saved-*'") == mine
 
 
 def test_an_agents_commit_under_the_owners_is_never_taken_as_gated(shop, beside):
@@ -120,3 +120,56 @@ def test_a_pull_does_not_excuse_the_test_that_the_agent_removed(shop, beside):
     iteration = shop.attempt("git pull -q; echo 'def test_a(): pass' > test_it.py")
     assert "test_b no longer runs" in iteration.refusal.reason
     assert shop.subjects()[0] == "Theirs"
+
+
+CUT = "echo 'def test_a(): pass' > test_it.py"
+
+
+@pytest.fixture
+def hard(shop, beside):
+    shop.commit({"test_it.py": "def test_a(): pass\ndef test_hard(): assert False\n"})
+    shop.sh("git push -q")
+    return shop
+
+
+def holds_up(shop, words):
+    assert (shop.state.pause_cause, shop.state.verified) == ("disputed", False)
+    assert words in shop.state.why
+    assert shop.subjects()[0] == "Ungated"
+
+
+@pytest.mark.parametrize("phase", ["turn", "checks", "pause"])
+def test_the_owners_commit_of_everything_does_not_excuse_a_deleted_test(hard, beside, phase):
+    hard.marked = True
+    hard.begin(check=(beside.check, "pytest -q"))
+    hard.agent(CUT)
+    sweep = "git commit -qnam Ungated"
+    if phase == "pause":
+        hard.pause()
+        hard.sh(sweep)
+        hard.resume()
+    else:
+        hard.sh(sweep) if phase == "turn" else beside.during("checks", sweep)
+        hard.attempt(claim=True)
+    holds_up(hard, "deletes or skips test_it.py::test_hard")
+    hard.resume()
+    assert hard.attempt(claim=True).verified
+
+
+@either_driver
+@pytest.mark.parametrize("protect, words", [((), "deletes or skips"), (("test_it.py",), "changes the protected")])
+def test_a_commit_from_another_clone_does_not_excuse_it_either(hard, beside, marked, protect, words):
+    hard.marked = marked
+    hard.begin(check=("pytest -q",), protect=protect)
+    hard.sh(f"cd {beside.mate}; git pull -q; {CUT}; git commit -qam Ungated")
+    hard.attempt(f"git pull -q {beside.mate}", claim=True)
+    holds_up(hard, words)
+
+
+def test_a_renamed_branch_gets_a_cure_that_works(shop, beside):
+    begin(shop, beside, marked=True)
+    shop.sh("git branch -m trunk")
+    assert shop.attempt("echo good >> app.txt") is None
+    shop.sh(re.search("`(git switch .*?)`", shop.state.why)[1])
+    shop.resume()
+    assert shop.committed() == ["app.txt"]

@@ -34,7 +34,7 @@ def test_what_a_check_does_in_a_clean_copy_too_is_put_back_and_shown_only_once(s
     runs.write_text("")
     shop.keeps("touch two")
     assert (shop.read("app.txt"), runs.read_text()) == (b"app\n", "run\n")
-    shop.sh(re.search(r"To undo that: (git .*)", beside.told)[1])
+    shop.sh("cd pkg; " + re.search(r"To undo that: (git .*)", beside.told)[1])
     assert shop.read("app.txt") == b"stamp\n"
 
 
@@ -133,3 +133,41 @@ def test_moving_a_file_does_not_launder_the_agents_lines(shop, beside, file, edi
     assert iteration.outcome == "set_aside" if iteration else "moved.txt may be yours" in shop.state.why
     assert shop.sh(f"git grep ^bad {shop.state.worker.position.tree} || true") == ""
     assert edit == ":" or shop.read("moved.txt").endswith(b"mine\n")
+
+
+def test_a_claim_that_rests_on_an_edit_in_a_nested_repository_is_unverified(shop, beside):
+    shop.sh("git init -q inner; cd inner; echo one > f; git add f; git commit -qm One")
+    shop.begin(check=("true",))
+    edited = shop.attempt("echo more >> inner/f", claim=True)
+    assert edited.confirmed and not edited.verified
+    assert "inside inner, which no commit holds" in edited.notes[0]
+    assert shop.attempt("git -C inner restore f", claim=True).verified
+
+
+def test_checks_that_ran_while_the_attempt_was_stashed_run_again(shop, beside):
+    stashed = beside.quoted + "/stashed"
+    shop.begin(check=(f"{beside.check}; passed=$?; rm {stashed} && git stash pop; exit $passed",))
+    beside.during("checks", f"git stash; touch {stashed}")
+    shop.refuses("echo bad >> app.txt", "fails")
+
+
+def test_a_save_that_a_failing_hook_wipes_can_be_brought_back(shop, beside):
+    shop.begin()
+    blob = "$(git hash-object shared.txt)"
+    until_saved = f"for _ in $(seq 600); do git cat-file -e {blob} && break; sleep 0.1; done; sleep 0.5"
+    shop.hook("pre-commit", f"echo mine >> shared.txt; {until_saved}; git show HEAD:shared.txt > shared.txt; false")
+    shop.refuses("echo good >> app.txt", "hook")
+    shop.sh(re.search(r"If that was your edit: (git .*)", beside.told)[1])
+    assert shop.read("shared.txt").decode() == f"{SHARED}mine\n"
+
+
+@pytest.mark.parametrize("formatter_first", [True, False])
+def test_showing_what_a_formatter_did_needs_no_run_of_the_suite(shop, beside, formatter_first):
+    checks = ("tr a-z A-Z < app.txt > .git/new; cat .git/new > app.txt", f"pwd >> {beside.quoted}/runs")
+    shop.commit({"app.txt": "APP\n"})
+    shop.begin(check=checks if formatter_first else checks[::-1])
+    shop.keeps("echo one >> app.txt")
+    (beside.outside / "runs").write_text("")
+    shop.keeps("echo two >> app.txt")
+    assert set((beside.outside / "runs").read_text().splitlines()) == {str(shop.root)}
+    assert shop.sh("git show HEAD:app.txt") == "APP\nONE\nTWO"
