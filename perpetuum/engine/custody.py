@@ -144,8 +144,8 @@ class Custody:
             )
         if worker.unsure and not self.loop.settings.worktree:
             doubt = f"Changes from when the loop was cut off failed the gate ({reason}). They may be yours"
-        elif mixed := set(worker.tangled).intersection(paths):
-            doubt = f"The attempt failed the gate ({reason}). Some of its lines in {listing(mixed)} may be yours"
+        elif worker.tangled:  # Whichever paths the attempt has now: those lines may have moved.
+            doubt = f"The attempt failed the gate ({reason}). Some lines in {listing(worker.tangled)} may be yours"
         else:
             return
         raise Dispute(
@@ -218,10 +218,10 @@ class Custody:
     def _record_hold(self, hold: Hold, *, after_crash: bool = False) -> None:
         worker = self.loop.state.worker
         unsure = bool(hold.pending) and (after_crash or worker.unsure)
-        tangled = tuple(sorted(hold.tangled.union(worker.tangled).intersection(hold.pending)))
+        tangled = tuple(sorted(hold.tangled.union(worker.tangled))) if hold.pending else ()
         held = Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure, tangled=tangled)
         self.loop.record(held.model_copy(update={"suspect": tuple(sorted(hold.swept))}))
-        if hold.swept:
+        if hold.swept and not after_crash:
             self.warn(f"Your commit holds changes of the agent's that have not passed the gate: {listing(hold.swept)}.")
 
     def _hand_back(self, workspace: InPlace, turns_before: int, *, look: bool) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from perpetuum.core.position import Change, Position
 from perpetuum.ratchet.authorship import logged
-from perpetuum.ratchet.base import find_base, moved_on, subjects
+from perpetuum.ratchet.base import find_base, moved_on, subjects, touched_by
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.exclusions import changes_ignore_rules
 from perpetuum.ratchet.history import Commit, Published
@@ -118,7 +118,7 @@ def _take_in_others(
         return position, [], ()
     others, moved, diff = base.arrivals.others, moved_on(checkout, position, base, now), checkout.objects.diff
     note = f"Taken as someone else's, so left on the branch and not gated: {subjects(others)}."
-    touched = {path for each in base.arrivals.homemade for path in diff(next(iter(each.parents), None), each.id)}
+    touched = touched_by(checkout, base.arrivals.homemade)
     suspect = tuple(map(readable, sorted(touched.intersection(diff(position.tree, moved.tree)))))
     return moved, [note] if others else [], suspect
 

@@ -71,6 +71,10 @@ def moved_on(checkout: Checkout, old: Position, base: Base, now: Snapshot) -> Po
     return Position(branch=old.branch, head=base.head, tree=tree, staged=staged, exact=exact, gated=base.gated)
 
 
+def touched_by(checkout: Checkout, commits: Sequence[Logged]) -> set[str]:
+    return {path for each in commits for path in checkout.objects.diff(next(iter(each.parents), None), each.id)}
+
+
 def mix_exact(checkout: Checkout, exact: str | None, other: str | None, paths: Collection[str]) -> str | None:
     """`exact`, with these paths as they are in `other`."""
     entries = news(checkout.objects.diff(exact, other), paths)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from perpetuum.core.position import Position
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.authorship import note_reflog
-from perpetuum.ratchet.base import carry_gated, find_base, mix_exact
+from perpetuum.ratchet.base import carry_gated, find_base, mix_exact, touched_by
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.exclusions import Exclusions, changes_ignore_rules, is_bytecode
 from perpetuum.ratchet.merge import merge
@@ -26,7 +26,7 @@ class Hold(NamedTuple):
     tangled: frozenset[str] = frozenset()
     """Those in which the owner's lines cannot be told from the agent's."""
     swept: frozenset[str] = frozenset()
-    """Paths in which a commit of the owner's holds ungated changes of the agent's."""
+    """Paths in which a commit of the owner's holds ungated changes of the agent's, or after a crash may."""
 
 
 @writes
@@ -67,6 +67,9 @@ def take_hold(checkout: Checkout, old: Position, released: str | None) -> Hold:
         head, gated = (base.head, base.gated) if base else (tip, old.gated)
         committed = checkout.objects.diff(old.gated or old.head, gated or head)
         position, now = _after_crash(checkout, old, staged, committed)
+        swept = (
+            frozenset(map(readable, touched_by(checkout, base.arrivals.homemade) & committed.keys())) if base else swept
+        )
     else:
         head, gated = tip, carry_gated(checkout, old, tip)
         position, now, tangled, swept = _after_release(checkout, old, staged, tip, released)

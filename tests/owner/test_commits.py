@@ -138,7 +138,7 @@ def holds_up(shop, words):
     assert shop.subjects()[0] == "Ungated"
 
 
-@pytest.mark.parametrize("phase", ["turn", "checks", "pause"])
+@pytest.mark.parametrize("phase", ["turn", "checks", "pause", "crash"])
 def test_the_owners_commit_of_everything_does_not_excuse_a_deleted_test(hard, beside, phase):
     hard.marked = True
     hard.begin(check=(beside.check, "pytest -q"))
@@ -148,6 +148,9 @@ def test_the_owners_commit_of_everything_does_not_excuse_a_deleted_test(hard, be
         hard.pause()
         hard.sh(sweep)
         hard.resume()
+    elif phase == "crash":
+        hard.sh(sweep)
+        hard.restart()
     else:
         hard.sh(sweep) if phase == "turn" else beside.during("checks", sweep)
         hard.attempt(claim=True)

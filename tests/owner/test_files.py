@@ -86,13 +86,14 @@ def test_the_owners_line_does_not_launder_the_agents(shop, beside, away):
     assert shop.read("shared.txt").decode() == f"{SHARED}mine\n"
 
 
-def test_lines_that_cannot_be_told_apart_are_gated_and_not_undone(shop, beside):
+@pytest.mark.parametrize("file", ["app.txt", "moved.txt"])
+def test_lines_that_cannot_be_told_apart_are_gated_and_not_undone(shop, beside, file):
     shop.begin(check=(CHECK,))
     shop.agent("printf 'bad\\ntwo\\nthree\\n' > app.txt")
     shop.wait_out_a_limit(lambda: shop.sh("printf 'bad\\nmine\\nthree\\n' > app.txt"))
-    assert shop.attempt(claim=True) is None
+    assert shop.attempt(f"mv app.txt between; mv between {file}", claim=True) is None
     assert "app.txt may be yours" in shop.state.why
-    assert shop.read("app.txt") == b"bad\nmine\nthree\n"
+    assert shop.read(file) == b"bad\nmine\nthree\n"
 
 
 def test_a_set_aside_names_the_files_and_the_way_back(shop, beside):

@@ -12,6 +12,8 @@ from random import Random
 import pytest
 
 from perpetuum.core.errors import Refused
+from perpetuum.views.lines import verdict
+from perpetuum.views.words import Commands
 from tests.gate.workshop import Workshop
 from tests.owner.beside import Beside
 from tests.recovery.faults import kill_at
@@ -55,7 +57,8 @@ class Night:
         if dice.random() < 0.25:
             return self._colleague_pushes()
         phase = dice.choice(PHASES)
-        self._agent_works()
+        # After a session's crash, nothing tells the agent's commit from the owner's.
+        self._agent_works(may_commit=shop.marked or phase != "crash")
         deed = self._deed(phase)
         if phase in ("checks", "hook"):
             self.beside.during(phase, deed)
@@ -73,17 +76,20 @@ class Night:
         else:
             kill_at(shop, dice.randrange(250))
             shop.sh(deed)
-            shop.restart()
+            shop.reopen()
+            shop.work = None if shop.state.pause_cause == "disputed" else shop.restart()
         return None
 
-    def _agent_works(self):
+    def _agent_works(self, *, may_commit):
         number, dice = next(self.serial), self.dice
         line = f"{dice.choice(['good', 'good', 'bad'])} {number}"
         file = dice.choice(["app.txt", "shared.txt", f"new{number}.txt", f"{PACKAGE}/code.txt"])
         git = dice.choice(
             [":"] * 4
             + [f"git mv {PACKAGE} pkg{number}", f"git add {file}", f"git pull -q {dice.choice(PULLS)} || {ABORT}"]
-            + [f"git add app.txt; echo 'good {number}' >> app.txt; git commit -qnm 'Agent {number}' app.txt"] * 2
+            + [f"git add app.txt; echo 'good {number}' >> app.txt; git commit -qnm 'Agent {number}' app.txt"]
+            * 2
+            * may_commit
         )
         script = f"echo '{line}' >> {file}; {{ {git}; }} || true"
         self.steps.append(f"agent: {script}")
@@ -131,8 +137,8 @@ class Night:
     def _clear_the_way(self):
         state = self.shop.state
         self.steps.append(f"paused: {state.why}")
-        assert state.pause_cause == "disputed" or re.search("git switch main|conflicts in", state.why), state.why
-        self.shop.sh("git reset -q; git switch -q main")
+        assert state.pause_cause == "disputed" or re.search("git switch main|conflicts in|in progress", state.why)
+        self.shop.sh("git rebase --quit || true; git reset -q; git switch -q main")
         if state.pause_cause == "disputed":
             for file in self._texts():
                 file.write_text(re.sub("(?m)^bad", "settled", file.read_text()))
@@ -170,8 +176,9 @@ class Night:
         )
 
     def _was_named(self, line):
-        """A line told the owner the file's name and a command, and that command does bring it back."""
-        for label, files in re.findall(r"\(perpetuum restore (\S+)\)  took back: (.*)", self.beside.told):
+        """The log has the file's name and a command, and that command does bring it back."""
+        log = "\n".join(verdict(iteration, Commands()) for iteration in self.shop.verdicts())
+        for label, files in re.findall(r"\(perpetuum restore (\S+)\)  took back: (.*)", log):
             holding = self.shop.sh(f"git grep -l '^{line}$' refs/perpetuum/main/attempts/{label} || true")
             if holding and holding.rpartition(":")[2] in files:
                 return True
