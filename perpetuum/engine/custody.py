@@ -202,8 +202,15 @@ class Custody:
     def _record_collected(self, attempt: Attempt) -> None:
         worker, events = self.loop.state.worker, list[Event]()
         if attempt.base_moved:
-            held = Held(position=attempt.position, owner_changed=True, unsure=worker.unsure, tangled=worker.tangled)
-            events.append(held.model_copy(update={"suspect": attempt.suspect}))
+            events.append(
+                Held(
+                    position=attempt.position,
+                    owner_changed=True,
+                    unsure=worker.unsure,
+                    tangled=worker.tangled,
+                    suspect=attempt.suspect,
+                )
+            )
         if attempt.messages:
             events.append(Folded(messages=tuple(clip(redact(message), 2000) for message in attempt.messages[-20:])))
         if attempt.nested:
@@ -219,8 +226,10 @@ class Custody:
         worker = self.loop.state.worker
         unsure = bool(hold.pending) and (after_crash or worker.unsure)
         tangled = tuple(sorted(hold.tangled.union(worker.tangled))) if hold.pending else ()
-        held = Held(position=hold.position, owner_changed=hold.owner_changed, unsure=unsure, tangled=tangled)
-        self.loop.record(held.model_copy(update={"suspect": tuple(sorted(hold.swept))}))
+        changed, suspect = hold.owner_changed, tuple(sorted(hold.swept))
+        self.loop.record(
+            Held(position=hold.position, owner_changed=changed, unsure=unsure, tangled=tangled, suspect=suspect)
+        )
         if hold.swept and not after_crash:
             self.warn(f"Your commit holds changes of the agent's that have not passed the gate: {listing(hold.swept)}.")
 

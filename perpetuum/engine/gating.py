@@ -51,27 +51,13 @@ class Gatekeeper:
         for tries_left in reversed(range(TRIES)):
             self._require_protected_intact()
             self._measure_base_in_copy(workspace.attempt)
-            worker, driver, trees = loop.state.worker, loop.state.driver, workspace.trees
-            judging, referred = (
-                loop.settings.judging(driver.kind if driver else "session"),
-                bool(worker.last and worker.last.referred),
-            )
-            terms = Terms(
-                loop.settings,
-                worker.measured,
-                turn.assignment,
-                report.claim,
-                judging,
-                referred,
-                proof_file(loop),
-                bool(tries_left),
-            )
+            trees, terms = workspace.trees, self._terms(turn, report)._replace(gives_way=bool(tries_left))
             reflog = signature(head_log := loop.place.git_dir / "logs/HEAD")
             verdict = evaluate(trees, terms, self._tools(workspace, turn.label))
             # After a stash and its pop, or a switch and back, all looks the same, but the checks saw other files.
             disturbed = signature(head_log) != reflog
             notes += verdict.notes
-            changed_since = judging != "never" and not is_untouched(
+            changed_since = terms.judging != "never" and not is_untouched(
                 self.custody.checkout, workspace.attempt.position, workspace.attempt.tree
             )
             if changed_since:
@@ -113,6 +99,13 @@ class Gatekeeper:
                 except Refused as refusal:
                     raise Obstacle(str(refusal)) from refusal
             custody.take_hold()
+
+    def _terms(self, turn: OpenTurn, report: Report) -> Terms:
+        loop = self.custody.loop
+        worker, driver = loop.state.worker, loop.state.driver
+        judging = loop.settings.judging(driver.kind if driver else "session")
+        referred = bool(worker.last and worker.last.referred)
+        return Terms(loop.settings, worker.measured, turn.assignment, report.claim, judging, referred, proof_file(loop))
 
     def _measure_base_in_copy(self, attempt: Attempt) -> None:
         """Or the attempt would answer for what others have changed under it."""
