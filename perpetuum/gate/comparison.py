@@ -37,6 +37,8 @@ class Comparison:
     unproven: list[str] = field(default_factory=list)
     """They passed before, and this run stopped short of them."""
     renamed: list[tuple[str, str]] = field(default_factory=list)
+    heirs: dict[str, str] = field(default_factory=dict)
+    """For each test that was moved or renamed, its name before."""
     partial: bool = False
 
     def remember(self, name: str, outcome: str) -> None:
@@ -153,6 +155,7 @@ class _Comparer:
                 heir = next((test for test in same_name if test[1] == was), same_name[0])
                 same_name.remove(heir)
                 self._follow(heir[0], was, heir[1])
+                self.result.heirs[heir[0]] = name
             else:
                 left.append((name, was))
         return left, [test for tests in arrivals.values() for test in tests]
@@ -165,6 +168,7 @@ class _Comparer:
             new.remove(heir)
             self._follow(heir[0], was, heir[1])
             self.result.renamed.append((name, heir[0]))
+            self.result.heirs[heir[0]] = name
         return heir is not None
 
     def _remoteness(self, old: Test, new: Test) -> tuple[int, bool, bool, bool]:
