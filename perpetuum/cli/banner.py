@@ -7,18 +7,34 @@ from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.options import option, show_value
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, one_line
+from perpetuum.engine.custody import checkout_of
 from perpetuum.engine.judge import judge_agent
+from perpetuum.gate.commands import quoted
+from perpetuum.gate.owners.inventory import Inventory
+from perpetuum.gate.owners.names import NAMED_FOR_CHECKING, is_code
 from perpetuum.gate.scripts import unprotected_scripts
 from perpetuum.hosts.table import agent_for, session_for
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
-from perpetuum.system.files import readable
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import listing, readable
 from perpetuum.views.censor import Censor
+from perpetuum.workspace.protection import Protection
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
-COMMANDS = ("setup", "check", "metric", "when", "agent_command", "notify_command")
+COMMANDS = ("setup", "check", "final_check", "metric", "when", "agent_command", "notify_command")
 TRIGGERS = ("every", "cron", "webhook")
-GUARDS = ("protect", "scope", "max_files", "allow_test_removal", "no_clean_copy", "permit")
+GUARDS = (
+    "protect",
+    "scope",
+    "max_files",
+    "hidden",
+    "allow_test_removal",
+    "allow_test_changes",
+    "copy",
+    "no_clean_copy",
+    "permit",
+)
 
 
 def banner(context: Context, contract: Contract, kind: str, host: str, earlier: State | None) -> str:
@@ -35,10 +51,30 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
         ("Branch", _branch(context, contract, earlier)),
         *_agents(settings, kind, host),
-        *(("Note", note) for note in _notes(context, settings, kind, host)),
+        *(("Note", note) for note in _notes(context, contract, kind, host)),
     ]
     lines = [f"perpetuum: loop {contract.name} {verb}", *(f"  {title:<8}{text}" for title, text in rows)]
     return Censor(settings)("\n".join(lines))
+
+
+def baseline_notes(loop: Loop) -> str:
+    """The banner's last rows, which only the first run of the checks can tell."""
+    origin, settings = loop.state.origin, loop.settings
+    if origin is None or not settings.check:
+        return ""
+    inventory = Inventory(checkout_of(loop).objects, origin.tests, loop.place.root, settings.check, ())
+    uncounted = (check for check in origin.measured.checks if check.total is None)
+    notes = []
+    if lines := [quoted(check.command) for check in uncounted if not inventory.only_lints(check.command)]:
+        notes.append(f"Tests cannot be counted in {', '.join(lines)}, so only the exit status counts. See --junit.")
+    if programs := [path for path in inventory.scripts if not NAMED_FOR_CHECKING.search(path) and is_code(path)]:
+        cure = "If the agent is to work on it, add --allow-test-changes."
+        notes += (
+            []
+            if settings.allow_test_changes
+            else [f"A check runs {listing(programs)}, so it counts as one of your tests. {cure}"]
+        )
+    return Censor(settings)("\n".join(f"  {'Note':<8}{note}" for note in notes))
 
 
 def _listed(settings: Settings, *keys: str, defaults: bool = False) -> str:
@@ -86,11 +122,14 @@ def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str
             yield "Judge", judge.describe((), ())[-1]
 
 
-def _notes(context: Context, settings: Settings, kind: str, host: str) -> Iterator[str]:
-    if not settings.check and settings.target is None:
+def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterator[str]:
+    settings, root = contract.settings, context.place.root
+    if not settings.has_checks and settings.target is None:
         fate = "will be unverified" if settings.judging(kind) == "never" else "is unverified except by the judge"
         yield f'There is no check, so "done" {fate}. Add one, such as: --check "pytest"'
-    if scripts := unprotected_scripts(settings, context.place.root):
+    goes_back = contract.four_rules and not settings.allow_test_changes
+    lines = (*(() if goes_back else (*settings.check, *settings.final_check)), settings.metric or "")
+    if scripts := unprotected_scripts(lines, Protection(settings, root), root):
         cure = " ".join(f"--protect /{script}" for script in scripts[:5])
         yield f"Warning: the gate runs {', '.join(scripts[:5])}, which is not protected from the agent. Add: {cure}"
     if not settings.worktree:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.cli.draft import require_programs, require_workable
+from perpetuum.cli.draft import located, require_programs, require_workable
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.options import given_values
 from perpetuum.cli.settings_file import read_settings_file
@@ -99,7 +99,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     if kind_of(key) is tuple and value[0].startswith("["):
         with suppress(ValueError):
             raw = tomllib.loads(f"list = {raw}")["list"]
-    contract = control.amended(loop.contract, given_values({key: raw}), "the config command")
+    contract = control.amended(loop.contract, located(context, given_values({key: raw})), "the config command")
     driver = loop.state.driver
     if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")

@@ -39,12 +39,31 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
     if not task.strip():
         raise Refused(f'There is no task. Give one: {context.command("run")} "TASK"')
     require_coherent(settings)
+    settings = settings.model_copy(update=located(context, {"hidden": settings.hidden}, typed="hidden" in given))
     if "setup" in given and not settings.worktree:
         raise Refused("--setup runs in a new worktree. Add --worktree, or leave it out.")
     prompts = locked_prompts(root, recipe, settings)
     return Contract(
-        name=name, task=task, settings=settings, sources=sources, prompts=prompts, created_at=context.clock.now()
+        name=name,
+        task=task,
+        settings=settings,
+        sources=sources,
+        prompts=prompts,
+        created_at=context.clock.now(),
+        four_rules=True,
     )
+
+
+def located(context: Context, values: Mapping[str, object], *, typed: bool = True) -> dict[str, object]:
+    """With the whole path of --hidden, which is then the same from any folder."""
+    if not values.get("hidden"):
+        return dict(values)
+    folder = ((context.cwd if typed else context.place.root) / Path(str(values["hidden"])).expanduser()).resolve()
+    if not folder.is_dir() or not any(path.is_file() for path in folder.rglob("*")):
+        raise Refused(f"--hidden takes a folder with tests in it, and {folder} is none.")
+    if folder.is_relative_to(context.place.root) or context.place.root.is_relative_to(folder):
+        raise Refused(f"The agent would find the tests in {folder}. Give --hidden a folder outside the repository.")
+    return {**values, "hidden": str(folder)}
 
 
 def _task(typed: str, settings: Settings, folder: Path, *, both_typed: bool) -> str:

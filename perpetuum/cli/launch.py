@@ -8,9 +8,9 @@ from typing import Literal
 
 import click
 
-from perpetuum.cli.banner import banner
+from perpetuum.cli.banner import banner, baseline_notes
 from perpetuum.cli.context import Context
-from perpetuum.cli.draft import COMMAND_LINE, draft, require_programs, require_workable, worker_host
+from perpetuum.cli.draft import COMMAND_LINE, draft, located, require_programs, require_workable, worker_host
 from perpetuum.cli.options import RUNNER_ONLY
 from perpetuum.cli.settings_file import read_settings_file
 from perpetuum.core.contract import Contract
@@ -75,7 +75,9 @@ class Launch:
         self._check()
         if not quiet:
             self._show_banner()
-        loop = self._bind(detach)
+        is_new, loop = self._new, self._bind(detach)
+        if is_new and not quiet and (notes := baseline_notes(loop)):
+            click.echo(notes)
         if loop.settings.worktree and self.driver.kind != "tick":
             branch = loop.settings.branch or f"perpetuum/{loop.name}"
             click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged for you.")
@@ -87,6 +89,10 @@ class Launch:
             self.context.tell_news(loop)
             return 0
         return launch.drive(loop, self.driver)
+
+    def _show(self, progress: str) -> None:
+        if self.driver.kind != "tick" and not self.context.in_host:  # A host shows nothing until it is over.
+            click.echo(progress, err=True)
 
     def _show_banner(self) -> None:
         earlier = self.earlier.state if self.earlier else None
@@ -134,7 +140,9 @@ class Launch:
                 control.configure(loop, self.contract)
                 yield loop
         else:
-            with start.creating(self.context.place, self.context.clock, self.contract, self.earlier) as loop:
+            with start.creating(
+                self.context.place, self.context.clock, self.contract, self.earlier, self._show
+            ) as loop:
                 yield loop
 
 
@@ -173,7 +181,7 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
         given = {**given, "agent_command": None}
     if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):
         given = {"every": timedelta(0), **given}
-    contract = control.amended(contract, given, COMMAND_LINE)
+    contract = control.amended(contract, located(context, given), COMMAND_LINE)
     control.note_death(loop)
     if state.phase == "ended" and (limit := limit_reached(contract.settings, loop.state, loop.clock.now())):
         cure = how_to_go_on(loop, state.model_copy(update={"reason": limit.reason}))

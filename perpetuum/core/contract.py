@@ -1,5 +1,6 @@
 """What the owner asked for. It is frozen at the start, and only the owner's commands change it."""
 
+import warnings
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -14,6 +15,9 @@ EVERY_TICK = timedelta(milliseconds=1)
 """The interval of a loop that `tick` started with no trigger: a cycle is due whenever it is called."""
 
 Host = Literal["claude", "codex"]
+
+# Each setting has its option's name, and nothing calls pydantic's deprecated method of the same.
+warnings.filterwarnings("ignore", 'Field name "copy" in "Settings" shadows', UserWarning)
 
 
 class Settings(Record):
@@ -40,9 +44,13 @@ class Settings(Record):
     auto_resume: bool = False
 
     check: tuple[str, ...] = ()
+    final_check: tuple[str, ...] = ()
+    hidden: str | None = None
     check_timeout: timedelta = timedelta(minutes=10)
     junit: str | None = None
     allow_test_removal: bool = False
+    allow_test_changes: bool = False
+    copy: tuple[str, ...] = ()  # type: ignore[assignment]
     no_clean_copy: bool = False
     protect: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
@@ -88,6 +96,10 @@ class Settings(Record):
         return bool(self.every or self.cron or self.when or self.webhook)
 
     @property
+    def has_checks(self) -> bool:
+        return bool(self.check or self.final_check)
+
+    @property
     def only_ticked(self) -> bool:
         return self.every == EVERY_TICK
 
@@ -107,3 +119,5 @@ class Contract(Record):
     git_dir: str = "."
     """The checkout's git directory, relative to the common one, so that a repository may move."""
     created_at: datetime
+    four_rules: bool = False
+    """It is verified by the four rules of docs/verified.md. A loop from before them goes on without."""

@@ -18,7 +18,9 @@ def decide(settings: Settings, state: State, choice: Assignment | Ended, now: da
     between_cycles = settings.triggered and state.cycle is None
     # Work that is finished on the last allowed iteration is finished, so the mode speaks before the limits.
     if isinstance(choice, Ended) and not between_cycles:
-        return CycleEnded(verified=choice.verified) if settings.triggered and choice.reason == "completed" else choice
+        if settings.triggered and choice.reason == "completed":
+            return CycleEnded(verified=choice.verified, unverified_because=choice.unverified_because)
+        return choice
     if ending := _ending(settings, state, now):
         return ending
     if settings.check_in and state.iterations - state.checked_in_at >= settings.check_in:

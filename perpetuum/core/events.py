@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from perpetuum.core.assurance import Assurance
+from perpetuum.core.origin import Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
 from perpetuum.core.record import Record
@@ -49,6 +51,8 @@ class Ended(Event):
     reason: Reason
     why: str
     verified: bool = False
+    unverified_because: str = ""
+    lacks_only_approval: bool = False
 
 
 class Waited(Event):
@@ -65,6 +69,19 @@ class Heartbeat(Event):
 
 class Measured(Event):
     standing: Measurements
+
+
+class Anchored(Event):
+    """The origin is taken afresh, or has followed the first so many moves."""
+
+    origin: Origin
+    moves: int = 0
+
+
+class Assured(Event):
+    """The gate has examined a plan's finished work as a whole."""
+
+    assurance: Assurance
 
 
 class Compacted(Event):
@@ -171,6 +188,7 @@ class Answered(Event):
     id: str
     text: str
     granted: bool = False
+    withdrawn: bool = False
 
 
 class ConsentUsed(Event):
@@ -196,6 +214,7 @@ class CycleStarted(Event):
 
 class CycleEnded(Event):
     verified: bool = False
+    unverified_because: str = ""
 
 
 class Pruned(Event):

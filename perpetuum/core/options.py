@@ -120,5 +120,9 @@ def require_coherent(settings: Settings) -> None:
     for key, needed in (needs | {"junit": "check", "input": "recipe"}).items():
         if getattr(settings, key) != Settings.model_fields[key].default and not getattr(settings, needed):
             raise Refused(f"{option(key)} has no effect without {option(needed)}. Add that, or leave it out.")
+    if settings.hidden and not settings.has_checks:
+        raise Refused("--hidden needs a --check that runs those tests. Add that, or leave it out.")
+    if settings.hidden and settings.no_clean_copy:
+        raise Refused("--hidden lays its tests over a clean copy, which --no-clean-copy forbids. Give one of them.")
     if settings.fix and settings.mode != "verify":
         raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")

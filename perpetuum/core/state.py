@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 
+from perpetuum.core.assurance import Assurance, DeclaredChange
+from perpetuum.core.origin import Move, Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
 from perpetuum.core.turn import Spend
@@ -23,6 +25,9 @@ class State(BaseModel):
     why: str = ""
     """The pause or the ending, in words."""
     verified: bool = False
+    unverified_because: str = ""
+    """Of the ending, or of the last cycle."""
+    lacks_only_approval: bool = False
     wait: Wait | None = None
     stop_after_current: bool = False
     driver: Driver | None = None
@@ -44,6 +49,12 @@ class State(BaseModel):
     outages_in_a_row: int = 0
     crashing: bool = False
     """Those outages are crashes."""
+
+    origin: Origin | None = None
+    origin_is_stale: bool = False
+    """A new cycle has begun since."""
+    moves: tuple[Move, ...] = ()
+    assurance: Assurance | None = None
 
     first_measured: Measurements | None = None
     done: tuple[str, ...] = ()
@@ -92,6 +103,21 @@ class State(BaseModel):
     @property
     def open_questions(self) -> tuple[Question, ...]:
         return tuple(question for question in self.questions if question.answer is None)
+
+    @property
+    def unapproved_changes(self) -> tuple[Question, ...]:
+        return tuple(each for each in self.open_questions if each.change and not each.change.judge_approved)
+
+    @property
+    def declined_changes(self) -> tuple[DeclaredChange, ...]:
+        """Unless a later change to the same tests has taken their place."""
+        declined: list[DeclaredChange] = []
+        for each in self.questions:
+            if each.change and not each.used:
+                is_declined = each.answer is not None and not each.granted
+                kept = (old for old in declined if is_declined or set(old.tests).isdisjoint(each.change.tests))
+                declined = [*kept, *[each.change] * is_declined]
+        return tuple(declined)
 
     def outages_before(self, *, crash: bool) -> int:
         """Crashes are counted apart, or the first one after a bad hour at the API would end the loop."""

@@ -9,11 +9,13 @@ from perpetuum.core.text import one_line
 
 TAIL_READ = 100_000
 _MARKER = pattern(r"[-–—*_`#\s]*(END[_ ])?(PERPETUUM|RALPH)_STATUS[-–—*_`\s]*", re.IGNORECASE)
-_FIELD = pattern(r"[-*_`\s]*([A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
+_FIELD = pattern(r"[-*_`\s]*((?i:test changes)|[A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
 _FENCE = pattern(r"\s*(`{3,}|~{3,})(.*)")
-_KEYS = {"STATUS", "SUMMARY", "DECISIONS", "NEXT", "WAIT", "QUESTION", "OPTIONS", "EXIT_SIGNAL", "RECOMMENDATION"}
+_LONG_KEYS = {"DECISIONS", "NEXT", "QUESTION", "OPTIONS", "TEST_CHANGES"}
+_KEYS = {"STATUS", "SUMMARY", "WAIT", "EXIT_SIGNAL", "RECOMMENDATION", *_LONG_KEYS}
 _STATUSES = {"IN_PROGRESS", "COMPLETE", "BLOCKED", "WAITING"}
 _NOTHING = pattern(r"\W*(none|n/?a|no|nothing|no questions?|optional)?\W*", re.IGNORECASE)
+_NO_CHANGES = pattern(r"\W*(none\b(?! of)|n/a\b|no (tests? )?(changes|(were )?changed)|why the owner's tests)", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Report:
     wait: str = ""
     question: str = ""
     options: str = ""
+    test_changes: str = ""
 
 
 def read_report(message: str, promise: str | None = None) -> Report:
@@ -54,6 +57,7 @@ def read_report(message: str, promise: str | None = None) -> Report:
         wait=one_line(fields.get("WAIT", "")),
         question=_optional(question, 600),
         options=_optional(choices, 600),
+        test_changes="" if _NO_CHANGES.match(declared := _optional(fields.get("TEST_CHANGES", ""), 600)) else declared,
     )
 
 
@@ -67,10 +71,10 @@ def _last_block(lines: list[str]) -> tuple[str, dict[str, str]]:
                 dialect, fields, key = marker[2].upper(), {}, ""
         elif not inside or _FENCE.fullmatch(line):
             continue
-        elif (field := _FIELD.fullmatch(line)) and (field[1].upper() in _KEYS or field[1].isupper()):
-            key = field[1].upper()
+        elif (field := _FIELD.fullmatch(line)) and (_word(field[1]) in _KEYS or field[1].isupper()):
+            key = _word(field[1])
             fields[key] = field[2].strip().removesuffix("**") if line.startswith("**") else field[2].strip()
-        elif key in ("DECISIONS", "NEXT", "QUESTION", "OPTIONS"):
+        elif key in _LONG_KEYS:
             fields[key] += " " + line
     return dialect, fields
 

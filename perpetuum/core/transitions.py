@@ -5,16 +5,20 @@ from datetime import datetime, timedelta
 
 from perpetuum.core import circuit_breaker, ownership, rate_limiter
 from perpetuum.core import events as on
+from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.origin import Move, with_move
 from perpetuum.core.plan import PlanState
 from perpetuum.core.state import State
-from perpetuum.core.work import Iteration
+from perpetuum.core.work import Iteration, Question
 from perpetuum.core.worker import WorkerState
 
 REMEMBERED = 5
 WARNINGS_KEPT = 20
 ANSWERS_KEPT = 100
 TASKS_KEPT = 50
-MEASURED_BY = frozenset({"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal"})
+MEASURED_BY = frozenset(
+    {"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal", "copy", "no_clean_copy"}
+)
 # Two processes may read the clock in one order and write in the other.
 CLOCK_SLACK = timedelta(seconds=5)
 
@@ -26,6 +30,7 @@ def apply(before: State, entry: on.Entry) -> State:
     _change_worker(state.worker, event, before)
     _change_phase(state, event)
     _change_records(state, event, before.worker)
+    _change_origin(state, event, before)
     return state
 
 
@@ -133,8 +138,8 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
             state.questions_asked = max(state.questions_asked, int(question.id[1:]))
         case on.Answered():
             asked = (each for each in state.questions if each.id == event.id)
-            state.mail += tuple(f"Answer to {each.id} ({each.text}): {event.text}" for each in asked)
-            _update_question(state, event.id, answer=event.text, granted=event.granted)
+            state.mail += tuple(filter(None, (_news_of(event, each) for each in asked)))
+            _update_question(state, event.id, answer=event.text, granted=event.granted, used=event.withdrawn)
         case on.ConsentUsed():
             _update_question(state, event.id, granted=False, used=True)
         case on.Steered():
@@ -142,6 +147,62 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
             state.directions = state.directions if event.directions is None else event.directions
         case on.Warned():
             state.warnings = _remember(state.warnings, event.text, most=WARNINGS_KEPT)
+
+
+def _news_of(answer: on.Answered, question: Question) -> str:
+    """A change that may stand needs nothing of the agent, and a message would cost it a turn."""
+    if question.change is None:
+        return f"Answer to {question.id} ({question.text}): {answer.text}"
+    if answer.granted or answer.withdrawn:
+        return ""
+    tests = ", ".join(question.change.tests[:5])
+    return f"The owner declined your change to {tests} ({question.id}): {answer.text}. Put those tests back."
+
+
+def _change_origin(state: State, event: on.Event, before: State) -> None:
+    """What the work is held against, and what has been shown of it."""
+    match event:
+        case on.Anchored():
+            state.origin, state.moves, state.origin_is_stale = event.origin, state.moves[event.moves :], False
+        case on.Held() if state.origin and (old := before.worker.position) and old.tree != event.position.tree:
+            state.moves = with_move(state.moves, Move(old=old.tree, new=event.position.tree))
+        case on.CycleStarted():
+            state.origin_is_stale, state.assurance = True, None
+        case on.Assured():
+            state.assurance = event.assurance
+        case on.Bound() if before.phase == "ended":
+            state.assurance, state.unverified_because = None, ""
+        case on.Concluded(iteration=iteration) if iteration.counts and not iteration.refusal:
+            state.assurance = iteration.assurance or state.assurance
+            if state.origin and iteration.change:
+                state.origin = state.origin.model_copy(update={"tests": iteration.change.after})
+            for each in state.open_questions if iteration.judge_approved else ():
+                if each.change and not each.change.is_measure:
+                    _update_question(state, each.id, change=each.change.model_copy(update={"judge_approved": True}))
+        case on.Ended() if before.phase != "ended":
+            state.unverified_because, state.lacks_only_approval = event.unverified_because, event.lacks_only_approval
+        case on.CycleEnded():
+            state.unverified_because = event.unverified_because
+        case on.Answered():
+            for question in before.open_questions:
+                if question.id == event.id and question.change:
+                    _settle_change(state, event, question.change)
+
+
+def _settle_change(state: State, answer: on.Answered, change: DeclaredChange) -> None:
+    completed = state.reason == "completed"
+    if answer.granted:
+        if completed and state.lacks_only_approval and not state.unapproved_changes:
+            state.verified, state.unverified_because = True, ""
+            state.why = "The agent reported the work done, and you approved its changes to your tests."
+        return
+    state.moves = (*state.moves, Move(old=change.after, new=change.before, tests_only=True))
+    if answer.withdrawn:
+        return
+    state.worker.claim, state.assurance = None, None
+    if completed or (state.reason == "blocked" and change.is_measure):
+        state.reason, state.verified, state.unverified_because = "blocked", False, ""
+        state.why = f"You declined the change in {answer.id}. Continuing sends it back to the agent."
 
 
 def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
@@ -217,6 +278,7 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
 
 def _conclude_attempt(worker: WorkerState, iteration: Iteration) -> None:
     worker.waits_in_a_row = 0
+    worker.objection = "" if iteration.confirmed else iteration.objection or worker.objection
     worker.claim = "confirmed" if iteration.confirmed else "blocked" if iteration.blocked else None
     if iteration.outcome == "repair":
         worker.failed_tree, worker.repairs_used = iteration.tree, worker.repairs_used + 1

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from perpetuum.core.assurance import Assurance, DeclaredChange
 from perpetuum.core.record import Part, Record
 from perpetuum.core.turn import Role
 
@@ -77,6 +78,8 @@ class Measurements(Part):
     metric: float | None = None
     guarded: dict[str, str] = Field(default_factory=dict)
     """What a guard must find unchanged."""
+    lineage: str | None = None
+    """The file that says which tests the agent wrote or renamed, relative to the loop's folder."""
 
     @property
     def green(self) -> bool:
@@ -140,6 +143,16 @@ class Iteration(Part):
     commit: str | None = None
     owner_commit: str | None = None
     notes: tuple[str, ...] = ()
+    declared: str = ""
+    """Why the agent says that the owner's tests had to change."""
+    change: DeclaredChange | None = None
+    withdrawn: tuple[str, ...] = ()
+    """Earlier declared changes that this attempt undid, each by its `after`."""
+    judge_approved: bool = False
+    """The judge was shown the open declared changes, and approved them."""
+    objection: str = ""
+    """What the judge held against the attempt or the claim."""
+    assurance: Assurance | None = None
 
     @property
     def counts(self) -> bool:
@@ -157,10 +170,16 @@ class Question(Record):
     """For a request for consent: the one command that a yes allows."""
     approval: bool = False
     """Like consent, it is given only by a command."""
+    change: DeclaredChange | None = None
     answer: str | None = None
     granted: bool = False
-    """Consent is given and not yet used."""
+    """Consent is given and not yet used, or the change is approved."""
     used: bool = False
+    """The consent is used up, or the change was withdrawn."""
+
+    @property
+    def takes_yes_or_no(self) -> bool:
+        return self.action is not None or self.change is not None
 
 
 class OpenTurn(Part):

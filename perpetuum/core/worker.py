@@ -48,6 +48,8 @@ class WorkerState(BaseModel):
     last: Iteration | None = None
     unreviewed: bool = False
     """The mode has yet to see `last`."""
+    objection: str = ""
+    """The judge's latest, until a claim stands."""
     claim: Literal["confirmed", "blocked"] | None = None
 
     idle: int = 0

@@ -40,6 +40,7 @@ def compose(
     *,
     first: bool,
     event: str = "",
+    instructions: str = "",
     root: Path = Path(),
     save: Callable[[str, str], None] = lambda name, text: None,
 ) -> str:
@@ -71,6 +72,8 @@ def compose(
         render(contract.prompts, assignment.prompt, **values | assignment.facts) if assignment.prompt else ""
     )
     brief = _with_history(contract, state, values)
+    if instructions and assignment.role == "judge":
+        brief = f"{render(contract.prompts, 'judge_instructions', instructions=instructions)}\n\n{brief}"
     if state.in_session and len(brief.encode()) > HOOK_BYTES:
         save("brief.md", brief)
         return render(contract.prompts, "overflow", **values, brief_file=str(folder / "brief.md"))
@@ -100,6 +103,7 @@ def _rules(contract: Contract) -> dict[str, Any]:
     settings = contract.settings
     return {
         "checks": settings.check,
+        "final_checks": settings.final_check,
         "protect": settings.protect,
         "scope": settings.scope,
         "max_files": settings.max_files,

@@ -21,6 +21,7 @@ from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.files import write_atomically
 
 COMMIT_SECONDS = 10
+NEED_FOUR_RULES = ("final_check", "hidden")
 
 
 def note_death(loop: Loop) -> None:
@@ -94,6 +95,8 @@ def amended(contract: Contract, values: Mapping[str, object], source: str) -> Co
     values = {key: value for key, value in values.items() if key not in FIXED}
     settings = overlay(contract.settings, values)
     require_coherent(settings)
+    if newer := [] if contract.four_rules else [key for key in NEED_FOUR_RULES if getattr(settings, key)]:
+        raise Refused(f"Loop {contract.name} began before {option(newer[0])} existed. To use it, start a new loop.")
     sources = contract.sources | dict.fromkeys(values, source)
     return contract.model_copy(update={"settings": settings, "sources": sources})
 

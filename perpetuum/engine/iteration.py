@@ -8,19 +8,21 @@ from typing import NamedTuple
 
 from perpetuum.core import events as on
 from perpetuum.core.decide import Decision, decide
+from perpetuum.core.declared_changes import ending_given
 from perpetuum.core.errors import CheckoutTrouble, Dispute, Interrupted, Obstacle
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import briefs, gating, reports, waiting
+from perpetuum.engine import briefs, gating, instructions, reports, waiting
 from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import read_flags
 from perpetuum.engine.gating import Gatekeeper
 from perpetuum.engine.landing import Landing
 from perpetuum.modes.table import MODES, mode_named
+from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.commit import Overtaken
 from perpetuum.steering.sync import sync
 from perpetuum.store.loop import Loop
@@ -57,12 +59,13 @@ class Engine:
     starts_cycles: Callable[[], bool] = lambda: True
     marks_agent: bool = False
     """The driver runs its agent's git under `AGENT_NAME`."""
+    show_progress: Callable[[str], None] = lambda line: None
     root: Path = Path()
     """The checkout's top folder, as the agent has to write it."""
 
     def __post_init__(self) -> None:
         self.custody = Custody(self.loop, marked=self.marks_agent)
-        self.gatekeeper = Gatekeeper(self.custody, self._stopped)
+        self.gatekeeper = Gatekeeper(self.custody, self._stopped, self.show_progress)
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -164,6 +167,7 @@ class Engine:
             first=first,
             root=self.root,
             event=loop.event_text(EVENT_BYTES),
+            instructions=instructions.stored(loop) if assignment.role == "judge" else "",
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
 
@@ -199,8 +203,28 @@ class Engine:
         decision = decide(loop.settings, loop.state, choice, loop.clock.now())
         if (decision is choice or isinstance(decision, on.CycleEnded)) and self._plan_may_be_outdated():
             self._take_up()
-            decision = decide(loop.settings, loop.state, self._choose(), loop.clock.now())
-        return decision
+            choice = self._choose()
+        return decide(loop.settings, loop.state, self._borne_out(choice), loop.clock.now())
+
+    def _borne_out(self, choice: Assignment | on.Ended) -> Assignment | on.Ended:
+        """A plan is finished item by item, so the gate has yet to see the whole."""
+        loop, traits = self.loop, MODES[self.loop.settings.mode]
+
+        def completes() -> bool:
+            in_cycle = loop.state.cycle or not loop.settings.triggered
+            return (
+                bool(loop.state.origin and in_cycle) and isinstance(choice, on.Ended) and choice.reason == "completed"
+            )
+
+        assured = loop.state.assurance and loop.state.assurance.tree == self.custody.position.tree
+        if completes() and traits.keeps_queue and getattr(choice, "verified", False) and not assured:
+            self._take_up()
+            driver = loop.state.driver.kind if loop.state.driver else "session"
+            self.gatekeeper.assure_whole(judged=traits.has_supervisor or loop.settings.judging(driver) != "never")
+            choice = self._choose()
+        return (
+            ending_given(loop.state, loop.settings, choice) if isinstance(choice, on.Ended) and completes() else choice
+        )
 
     def _plan_may_be_outdated(self) -> bool:
         """A mode that keeps a plan must see the owner's changes to the tree before its choice stands."""
@@ -246,6 +270,7 @@ class Engine:
             self.loop.record(on.Woke())
         self.custody.take_hold()
         self.gatekeeper.measure_again_if_stale()
+        self.gatekeeper.begin_cycle_if_new()
 
     def _begin(self, assignment: Assignment) -> Work:
         loop = self.loop
@@ -263,6 +288,7 @@ class Engine:
             mail = briefs.mail_that_fits(state)
             turn = OpenTurn(assignment=assignment, label=label, started_at=loop.clock.now(), mail=mail)
             loop.record(on.TurnStarted(turn=turn))
+        turn_times.note(self.custody.checkout.folder, at_work=True)
         return Work(brief, brief_file, assignment)
 
     def _after(self, outage: Outage) -> on.Event:

@@ -13,6 +13,7 @@ from perpetuum.core.events import Ended, Spent
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.core.waits import Deferred
+from perpetuum.engine import instructions
 from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
@@ -33,6 +34,7 @@ SCHEMA = {
         "reason": {"type": "string"},
         "options": {"type": "string", "description": "With escalate: the owner's choices. Otherwise empty."},
         "recommendation": {"type": "string", "description": "With escalate: your choice. Otherwise empty."},
+        "approve_test_changes": {"type": "boolean", "description": "Only if the brief shows declared changes."},
     },
     "required": ["verdict", "reason"],
     "additionalProperties": False,
@@ -67,7 +69,7 @@ class AgentJudge:
         gaps = "".join(f"\n- {gap}" for gap in answer.gaps) if isinstance(answer.gaps, list) else ""
         reason = clip(redact(printable(answer.reason + gaps)), REASON_BYTES)
         write_atomically(self._evidence / f"{prompt}.txt", f"{answer.verdict}: {reason}\n")
-        return Opinion(answer.verdict, reason, answer.question, answer.choices)
+        return Opinion(answer.verdict, reason, answer.question, answer.choices, answer.approve_test_changes is True)
 
     def _brief(self, prompt: str, facts: Mapping[str, object]) -> str:
         loop, state = self._loop, self._loop.state
@@ -80,6 +82,7 @@ class AgentJudge:
             event=loop.event_text(EVENT_BYTES),
             directions=state.directions,
             answers=[f"{each.text} {each.answer}" for each in state.questions if each.answer is not None][-10:],
+            instructions=instructions.stored(loop),
             done=state.done,
             failed=state.worker.failed_angles,
             **facts,

@@ -121,6 +121,12 @@ class Landing(NamedTuple):
             tests_before=state.worker.measured.tests,
             tests=verdict.measured.tests,
             metric=verdict.measured.metric if measured else None,
+            declared=verdict.declared,
+            objection=verdict.objection,
+            change=None if refusal else verdict.change,
+            withdrawn=() if refusal else verdict.withdrawn,
+            judge_approved=verdict.judge_approved and not refusal,
+            assurance=None if refusal else verdict.assurance,
             notes=tuple(dict.fromkeys(one_line(note, NOTE_BYTES) for note in verdict.notes)),
         )
 

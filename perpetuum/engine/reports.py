@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from perpetuum.core import declared_changes
 from perpetuum.core.events import Event, Steered, TurnDropped, Warned
 from perpetuum.core.questions import ask
 from perpetuum.core.status_block import Report, read_report
@@ -72,5 +73,6 @@ def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
 
 def review(loop: Loop, mode: Mode, last: Iteration) -> list[Event]:
     events = requests(loop, report_of(loop, last.label), None if last.confirmed else last.assignment.unit)
+    events += declared_changes.events_after(apply_all(loop.state, events, loop.clock.now()), last)
     state = apply_all(loop.state, events, loop.clock.now())
     return events + mode.review(loop.contract, state, last, message_of(loop, last.label))

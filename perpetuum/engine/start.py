@@ -2,7 +2,7 @@
 
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from perpetuum.core.contract import Contract
 from perpetuum.core.errors import Obstacle, PerpetuumError, Refused
 from perpetuum.core.phases import Driver
 from perpetuum.core.text import one_line
+from perpetuum.engine import instructions
 from perpetuum.engine.control import drives, note_death
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
@@ -30,13 +31,21 @@ from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.system.files import read_tail
 from perpetuum.workspace import branches
+from perpetuum.workspace.copier import INCLUDE_BYTES
+from perpetuum.workspace.surroundings import INCLUDE_FILE, copy_included, included_patterns
 
 SETUP_SECONDS = 3600
 ELSEWHERE = "give another loop a checkout of its own: perpetuum run --worktree TASK"
 
 
 @contextmanager
-def creating(home: Place, clock: Clock, contract: Contract, imported: Loop | None = None) -> Iterator[Loop]:
+def creating(
+    home: Place,
+    clock: Clock,
+    contract: Contract,
+    imported: Loop | None = None,
+    show: Callable[[str], None] = lambda line: None,
+) -> Iterator[Loop]:
     """Yields the loop, measured and not yet bound, while this process is its checkout's sole writer."""
     with ExitStack() as held:
         name = imported.name if imported else held.enter_context(catalog.claim_name(home, contract))
@@ -53,7 +62,9 @@ def creating(home: Place, clock: Clock, contract: Contract, imported: Loop | Non
             held.enter_context(sole_writer(place))
             require_free(place, clock, loop.name)
             loop.write_contract(contract.model_copy(update={"git_dir": place.relative_git_dir}))
-            _measure(loop, undo)
+            if place != home:
+                _copy_included(home, place, contract)
+            _measure(loop, undo, show)
             undo.pop_all()
         catalog.register(home)
         if place != home:
@@ -108,7 +119,7 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
         loop.record(*lost, on.Bound(driver=driver, cursor=cursor), *cut_off)
 
 
-def _measure(loop: Loop, undo: ExitStack) -> None:
+def _measure(loop: Loop, undo: ExitStack, show: Callable[[str], None]) -> None:
     settings, root, custody = loop.settings, loop.place.root, Custody(loop)
     end_tagged(loop.tag)  # A start that was killed may have left a check running.
     try:
@@ -118,13 +129,22 @@ def _measure(loop: Loop, undo: ExitStack) -> None:
         elif settings.branch and not settings.worktree:
             undo.enter_context(branches.switched_to(root, settings.branch))
         position = handover.baseline(custody.checkout)
-        gatekeeper = Gatekeeper(custody)
+        gatekeeper = Gatekeeper(custody, show=show)
         workspace = gatekeeper.workspace(collect(custody.checkout, position, "baseline"))
         measured = gatekeeper.measure(workspace)
     except Obstacle as obstacle:
         raise Refused(str(obstacle)) from obstacle
     loop.record(on.Held(position=position), measured)
+    if loop.contract.four_rules:
+        instructions.store(loop)
+        gatekeeper.take_origin()
     custody.record_holds(workspace)
+    gatekeeper.try_a_copy(workspace)
+
+
+def _copy_included(home: Place, worktree: Place, contract: Contract) -> None:
+    listed = read_tail(home.root / INCLUDE_FILE, INCLUDE_BYTES).encode()
+    copy_included(home.root, worktree.root, included_patterns(contract.settings.copy, listed))
 
 
 def _set_up(loop: Loop, command: str) -> None:

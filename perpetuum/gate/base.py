@@ -1,14 +1,19 @@
 """What the gate is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from perpetuum.core.assurance import Assurance, DeclaredChange
 from perpetuum.core.contract import Settings
+from perpetuum.core.origin import Origin
 from perpetuum.core.position import Trees
 from perpetuum.core.work import Assignment, Measurements, Refusal
 from perpetuum.execution.base import Executor
+from perpetuum.ratchet.objects import Objects
 from perpetuum.workspace.base import Workspace
+from perpetuum.workspace.copier import Copier
 
 
 class Terms(NamedTuple):
@@ -26,6 +31,16 @@ class Terms(NamedTuple):
     proof_file: str = ""
     gives_way: bool = False
     """Return at once if the owner's work outdates the verdict: the caller will ask again."""
+    origin: Origin | None = None
+    """None for a loop from before the four rules."""
+    declared: str = ""
+    """Why the agent says that the owner's tests had to change."""
+    open_changes: tuple[DeclaredChange, ...] = ()
+    declined_changes: tuple[DeclaredChange, ...] = ()
+    assured: Assurance | None = None
+    """What came of the last claim."""
+    objection: str = ""
+    """The judge's latest."""
 
 
 class Referral(NamedTuple):
@@ -51,6 +66,19 @@ class Verdict(NamedTuple):
     verified: bool = False
     referral: Referral | None = None
     needs_owner: bool = False
+    declared: str = ""
+    lost: tuple[str, ...] = ()
+    """Tests of the owner's that vanish or are skipped, in an attempt that declares a change."""
+    heirs: dict[str, str] = {}  # noqa: RUF012
+    """For each test that was moved or renamed, its name before."""
+    unmeasured: tuple[str, ...] = ()
+    """The checks for which the owner has left no test."""
+    weakened: tuple[str, ...] = ()
+    change: DeclaredChange | None = None
+    withdrawn: tuple[str, ...] = ()
+    judge_approved: bool = False
+    objection: str = ""
+    assurance: Assurance | None = None
 
     @property
     def keeps(self) -> bool:
@@ -74,6 +102,7 @@ class Opinion(NamedTuple):
     reason: str
     question: str = ""
     options: str = ""
+    approves_test_changes: bool = False
 
 
 class Judge(Protocol):
@@ -84,12 +113,21 @@ class Judge(Protocol):
 class Tools(NamedTuple):
     workspace: Workspace
     executor: Executor
+    copier: Copier
     judge: Judge
     records: Path
     """Holds each test's outcome, under the names that measurements give."""
     evidence: Path
     """Gets the output of this attempt's commands. Its name is the attempt's label."""
     stop: Callable[[], bool] = lambda: False
+    announce: Callable[[str], AbstractContextManager[object]] = nullcontext
+    """Lasts for something that may take a while, and is given words for it."""
+    private: Path | None = None
+    """A folder far from the checkout, for output that the agent is not to see."""
+
+    @property
+    def objects(self) -> Objects:
+        return self.copier.checkout.objects
 
 
 Step = Callable[[Verdict, Terms, Tools], Verdict]

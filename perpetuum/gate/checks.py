@@ -11,8 +11,9 @@ from perpetuum.gate.commands import breakdown, measuring, quoted
 from perpetuum.gate.comparison import Comparison
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import excerpt
-from perpetuum.gate.objections import CheckOutcome, rule
+from perpetuum.gate.objections import DECLARE, CheckOutcome, HeldAgainst, rule
 from perpetuum.gate.outcomes import PASSED, SKIPPED, RecordedTests
+from perpetuum.gate.owners.lineage import Lineage
 
 DETAIL_BYTES = 3000
 EXCERPT_BYTES = 1500
@@ -41,17 +42,33 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     before = {check.command: check for check in terms.before.checks}
     known = {command: _known(tools, before.get(command)) for command in commands}
     edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes)
+    settings, lineage = terms.settings, Lineage.of(terms.before, tools.records)
+
+    def is_free_to_go(test: str) -> bool:
+        return settings.allow_test_removal or settings.allow_test_changes or lineage.is_agents(test)
+
+    def may_go(test: str) -> bool:
+        return is_free_to_go(test) or bool(terms.origin and terms.declared)
+
     with measuring(verdict, tools, at_baseline=False):
-        outcomes = [_try(terms, tools, number, each, known[each], edits) for number, each in enumerate(commands, 1)]
+        outcomes = [
+            _try(terms, tools, number, each, HeldAgainst(known[each], edits, settings, may_go))
+            for number, each in enumerate(commands, 1)
+        ]
     if not any(each.objection for each in outcomes) and _junit_unwritten(terms, [each.run for each in outcomes]):
         outcomes[-1] = replace(outcomes[-1], objection=f"the checks passed without writing {terms.settings.junit}")
     verdict = verdict.having_measured(checks=tuple(_result(tools, each, known[each.run.command]) for each in outcomes))
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
     if refused := [each for each in outcomes if each.objection][:CHECKS_SHOWN]:
         detail = "\n\n".join(_detail(each, DETAIL_BYTES // len(refused) - 2) for each in refused)
+        if terms.origin and any(each.comparison.gone or each.comparison.skipped for each in refused):
+            detail = f"{DECLARE}\n{detail}"
         return verdict._replace(
             refusal=Refusal(step="checks", reason=one_line(refused[0].objection, 240), detail=detail)
         )
+    missed = (name for each in outcomes for name in (*each.comparison.gone, *each.comparison.skipped))
+    heirs = {new: old for each in outcomes for new, old in each.comparison.heirs.items()}
+    verdict = verdict._replace(lost=tuple(name for name in missed if not is_free_to_go(name)), heirs=heirs)
     return verdict.noting(*(note for each in outcomes for note in _changes_of_note(each.comparison)))
 
 
@@ -68,29 +85,27 @@ def _first_run(terms: Terms, tools: Tools, number: int, command: str) -> CheckRu
     return run
 
 
-def _try(terms: Terms, tools: Tools, number: int, command: str, known: RecordedTests, edits: Edits) -> CheckOutcome:
-    first = _rule_on_run(terms, tools, f"check-{number}", command, known, edits)
+def _try(terms: Terms, tools: Tools, number: int, command: str, held: HeldAgainst) -> CheckOutcome:
+    first = _rule_on_run(terms, tools, f"check-{number}", command, held)
     if not first.may_be_chance:
         return first
-    second = _rule_on_run(terms, tools, f"check-{number}-again", command, known, edits)
+    second = _rule_on_run(terms, tools, f"check-{number}-again", command, held)
     run, once, again = second.run, first.comparison.broken, second.comparison.broken
     if once and again and all(_passed(run, name) for name in once) and all(_passed(first.run, name) for name in again):
         # Each of them passed in one of the two runs. The check stays red, but no test has lost its pass.
-        rest = replace(known, tests={name: was for name, was in known.tests.items() if name not in again})
-        second = rule(run, rest, edits, terms.settings)
+        rest = replace(held.known, tests={name: was for name, was in held.known.tests.items() if name not in again})
+        second = rule(run, held._replace(known=rest))
         second.comparison.tests.update({name: first.run.reported.tests[name] for name in again})
     return second if second.objection else replace(second, flaky=one_line(", ".join(once + again)) or quoted(command))
 
 
-def _rule_on_run(
-    terms: Terms, tools: Tools, name: str, command: str, known: RecordedTests, edits: Edits
-) -> CheckOutcome:
+def _rule_on_run(terms: Terms, tools: Tools, name: str, command: str, held: HeldAgainst) -> CheckOutcome:
     """Under -x, a new failing test could hide that a later one broke. Then pytest is made to go on."""
-    outcome = rule(run_check(command, terms, tools, tools.evidence / f"{name}.log"), known, edits, terms.settings)
+    outcome = rule(run_check(command, terms, tools, tools.evidence / f"{name}.log"), held)
     if outcome.objection or not (outcome.comparison.unproven and outcome.run.reported.can_go_on):
         return outcome
     whole = run_check(command, terms, tools, tools.evidence / f"{name}-whole.log", go_on=True)
-    return outcome if whole.finished.cut else rule(whole, known, edits, terms.settings)
+    return outcome if whole.finished.cut else rule(whole, held)
 
 
 def _passed(run: CheckRun, test: str) -> bool:

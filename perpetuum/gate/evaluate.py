@@ -1,10 +1,14 @@
 """The gate. It knows no loop, records no event and changes no argument."""
 
+from perpetuum.core.assurance import Assurance
 from perpetuum.core.position import Trees
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate import checks, guards, judge, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
+from perpetuum.gate.claim.rules import assure
+from perpetuum.gate.owners import step as owners
+from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing
 
 MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
@@ -12,22 +16,32 @@ MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
 
 
 def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
-    verdict = Verdict(trees, terms.before)
-    steps: tuple[Step, ...] = (guards.examine, _measure, proof.examine, judge.examine)  # The cheapest first.
+    verdict = Verdict(trees, terms.before, declared=terms.declared)
+    # The cheapest first.
+    steps: tuple[Step, ...] = (guards.examine, _measure, _note_claim, owners.examine, proof.examine, judge.examine)
     for step in steps:
         verdict = verdict if verdict.refusal else step(verdict, terms, tools)
         if terms.gives_way and verdict.is_outdated_since(trees):
             return verdict
-    on_target = bool(verdict.trees.changes) and metric.target_reached(terms.settings, verdict.measured.metric)
-    verdict = verdict._replace(claimed=terms.assignment.role == "worker" and (terms.claim or on_target))
+    verdict = _note_claim(verdict, terms, tools)
     return _examine_claim(verdict, terms, tools) if verdict.claimed and not verdict.refusal else verdict
+
+
+def assure_whole(trees: Trees, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
+    """For a plan whose items are all done, each on a claim of its own. `trees` holds no attempt."""
+    assert terms.origin
+    verdict = owners.examine(Verdict(trees, terms.before, claimed=True), terms, tools)
+    if verdict.doubt:
+        return Assurance(tree=trees.tree, doubt=verdict.doubt)
+    return assure(verdict, OwnersTests(terms.origin, trees, terms, tools), judged=judged)
 
 
 def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     """Of the owner's own tree. Raises `Refused` if a step cannot work."""
     verdict = guards.baseline(Verdict(trees, terms.before), terms, tools)
-    for setting, step in (("check", checks.baseline), ("metric", metric.baseline)):
-        verdict = _tidying_after(step, setting, verdict, terms, tools)
+    with tools.announce("measuring the baseline"):
+        for setting, step in (("check", checks.baseline), ("metric", metric.baseline)):
+            verdict = _tidying_after(step, setting, verdict, terms, tools)
     return verdict
 
 
@@ -60,12 +74,34 @@ def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, too
     return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
 
 
+def _note_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    on_target = bool(verdict.trees.changes) and metric.target_reached(terms.settings, verdict.measured.metric)
+    return verdict._replace(claimed=terms.assignment.role == "worker" and (terms.claim or on_target))
+
+
 def _examine_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     # One piece of a task may be done while a check that was red all along waits for a later piece.
     doubters = (proof.doubt,) if terms.assignment.goal else (checks.doubt, metric.doubt, proof.doubt)
-    if doubt := next(filter(None, (doubter(verdict, terms) for doubter in doubters)), ""):
+    if doubt := verdict.doubt or next(filter(None, (doubter(verdict, terms) for doubter in doubters)), ""):
         return verdict._replace(doubt=doubt)
-    if terms.judging != "never" and terms.assignment.judge_claims:
+    judged = terms.judging != "never" and terms.assignment.judge_claims
+    if terms.origin and not terms.assignment.goal:
+        return _by_the_four_rules(verdict, terms, tools, judged=judged)
+    if judged:
         return judge.examine_claim(verdict, terms, tools)
     has_measure = bool(terms.settings.check) or terms.settings.target is not None
     return verdict._replace(verified=has_measure and verdict.measured.green)
+
+
+def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: bool) -> Verdict:
+    assert terms.origin
+    origin = terms.origin.model_copy(update={"tests": verdict.change.after}) if verdict.change else terms.origin
+    assurance = assure(verdict, OwnersTests(origin, verdict.trees, terms, tools), judged=judged)
+    verdict = verdict._replace(assurance=assurance, doubt=assurance.doubt)
+    if judged and not verdict.doubt:
+        verdict = judge.examine_claim(verdict, terms, tools)
+        if verdict.doubt:
+            return verdict._replace(assurance=None)
+    changes = (each for each in (*terms.open_changes, verdict.change) if each and each.after not in verdict.withdrawn)
+    approved = all(each.judge_approved or (verdict.judge_approved and not each.is_measure) for each in changes)
+    return verdict._replace(verified=approved and not (assurance.doubt or assurance.lacking))

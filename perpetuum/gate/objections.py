@@ -1,6 +1,8 @@
 """Finds what speaks against one run of a check, and words it for the next brief."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.text import clip, one_line
@@ -14,6 +16,15 @@ from perpetuum.system.files import read_tail
 
 TESTS_NAMED = 8
 KEEP_TESTS = "No test may be deleted or skipped. Bring these back; to rename one, change only its name."
+DECLARE = "Restore the owner's tests. If they have to change, say why in a TEST_CHANGES: line of the status block."
+
+
+class HeldAgainst(NamedTuple):
+    known: RecordedTests
+    edits: Edits
+    settings: Settings
+    may_go: Callable[[str], bool]
+    """Whether that test may vanish or be skipped."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +57,8 @@ class CheckOutcome:
         return fingerprint(f"{self.run.finished}\n{self.objection}\n{text}")
 
 
-def rule(run: CheckRun, known: RecordedTests, edits: Edits, settings: Settings) -> CheckOutcome:
-    reported, check = run.reported, quoted(run.command)
+def rule(run: CheckRun, held: HeldAgainst) -> CheckOutcome:
+    reported, check, (known, edits, settings, may_go) = run.reported, quoted(run.command), held
     if fault := breakdown(run.finished, settings):
         return CheckOutcome(run, Comparison(), f"{check} {fault[0]}", may_be_chance=True)
     if known.tests and (reported.problem or not reported.tests):
@@ -57,19 +68,19 @@ def rule(run: CheckRun, known: RecordedTests, edits: Edits, settings: Settings) 
     if not (known.tests or known.locked) and (reported.tests or settings.junit or "test" in run.command):
         guard_unlisted(comparison, edits.old_test_files, edits)  # The runner has never got as far as its tests.
     if comparison.broken:
-        return CheckOutcome(run, comparison, _named(comparison.broken, "now fails", "now fail"), may_be_chance=True)
-    if comparison.gone and not settings.allow_test_removal:
-        return CheckOutcome(run, comparison, _named(comparison.gone, "no longer runs", "no longer run"))
-    if comparison.skipped and not settings.allow_test_removal:
+        return CheckOutcome(run, comparison, named(comparison.broken, "now fails", "now fail"), may_be_chance=True)
+    if gone := [name for name in comparison.gone if not may_go(name)]:
+        return CheckOutcome(run, comparison, named(gone, "no longer runs", "no longer run"))
+    if skipped := [name for name in comparison.skipped if not may_go(name)]:
         ending = "now skipped or expected to fail"
-        return CheckOutcome(run, comparison, _named(comparison.skipped, f"is {ending}", f"are {ending}"))
+        return CheckOutcome(run, comparison, named(skipped, f"is {ending}", f"are {ending}"))
     if known.locked and not run.green and not failing(reported.tests):
         though = ", though no test does" if reported.tests else ""
         return CheckOutcome(run, comparison, f"{check} now fails{though}", may_be_chance=True)
     return CheckOutcome(run, comparison)
 
 
-def _named(tests: list[str], one: str, many: str) -> str:
+def named(tests: list[str], one: str, many: str) -> str:
     first = one_line(tests[0], 120)
     return f"{first} {one}" if len(tests) == 1 else f"{first} and {len(tests) - 1:,} more {many}"
 

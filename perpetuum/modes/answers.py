@@ -94,6 +94,7 @@ class JudgeAnswer(Asking):
     verdict: Literal["accept", "reject", "escalate"]
     reason: str
     gaps: object = None
+    approve_test_changes: object = False
 
 
 A = TypeVar("A", bound=Answer)

@@ -174,11 +174,13 @@ def shortfall(settings: Settings, state: State) -> str:
     metric, target = state.worker.measured.metric, settings.target
     if target is not None and (metric is None or (metric > target if settings.minimize else metric < target)):
         return f"Bring the metric to {target:g}"
+    if (found := state.assurance) and found.doubt and found.tree[:12] == tree_of(state):
+        return one_line(f"Put this right: {found.doubt}", 900)
     return ""
 
 
 def measured(settings: Settings) -> bool:
-    return bool(settings.check) or settings.target is not None
+    return settings.has_checks or settings.target is not None
 
 
 def claim(settings: Settings, state: State, ready: list[Unit]) -> list[Event]:

@@ -17,13 +17,17 @@ class ModeTraits(NamedTuple):
     skips_need_command: bool = False
     needs_runner: bool = False
     has_profile: bool = False
+    has_supervisor: bool = False
+    """A judge accepts the whole, whatever --judge says."""
 
 
 MODES = {
     "task": ModeTraits("perpetuum.modes.task", keeps_queue=False),
     "explore": ModeTraits("perpetuum.modes.explore", tick_is_claim=True),
     "verify": ModeTraits("perpetuum.modes.verify", frozen_plan=True, skips_need_command=True),
-    "deliver": ModeTraits("perpetuum.modes.deliver", frozen_plan=True, needs_runner=True, has_profile=True),
+    "deliver": ModeTraits(
+        "perpetuum.modes.deliver", frozen_plan=True, needs_runner=True, has_profile=True, has_supervisor=True
+    ),
 }
 
 

@@ -14,13 +14,11 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if state.worker.claim == "confirmed" and state.worker.last and not _owed_a_turn(contract.settings, state):
-        unchecked = (
-            "but the gate could not confirm it" if contract.settings.check else "with nothing to check it against"
-        )
-        how = "and the gate confirmed it" if state.worker.last.verified else unchecked
-        return Ended(
-            reason="completed", why=f"The agent reported the task done, {how}.", verified=state.worker.last.verified
-        )
+        last, has_checks = state.worker.last, contract.settings.has_checks
+        verified = not last.assurance.lacking if last.assurance else last.verified
+        unchecked = "but the gate could not confirm it" if has_checks else "with nothing to check it against"
+        how = "and the gate confirmed it" if verified else unchecked
+        return Ended(reason="completed", why=f"The agent reported the task done, {how}.", verified=verified)
     if state.worker.claim == "blocked" and state.open_questions:
         waiting = ", ".join(question.id for question in state.open_questions)
         return Ended(reason="blocked", why=f"The agent cannot go on without an answer to {waiting}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from perpetuum.core.position import Change, Position
+from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.authorship import logged
 from perpetuum.ratchet.base import find_base, moved_on, subjects, touched_by
 from perpetuum.ratchet.checkout import Checkout, writes
@@ -46,6 +47,7 @@ def collect(checkout: Checkout, recorded: Position, label: str, *, marked: bool 
     `marked`: the agent ran under `AGENT_NAME`, so that a plain commit of the owner's can be told from its own.
     """
     objects, history, pins = checkout.objects, checkout.history, checkout.pins()
+    turn_times.note(checkout.folder, at_work=False)
     history.require_branch_of(recorded)
     tip, staged = history.head(), checkout.index.tree()
     snapshot = checkout.snapshots.take(recorded.tree)

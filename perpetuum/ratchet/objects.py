@@ -142,6 +142,19 @@ class Objects:
     def store_bytes(self, content: bytes) -> str:
         return self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
 
+    def read(self, names: Collection[str], most_bytes: int) -> dict[str, bytes]:
+        """The content of each blob, named by its id or as `TREE:PATH`. One that is missing or larger is left out."""
+        found, asked = dict[str, bytes](), [name for name in names if "\n" not in name]
+        if not asked:
+            return {}
+        with self.git.stream("cat-file", "--batch", stdin=b"".join(os.fsencode(f"{n}\n") for n in asked)) as output:
+            for name in asked:
+                *described, size = output.readline().split()
+                if size.isdigit():
+                    content = output.read(int(size) + 1)[:-1]
+                    found |= {name: content} if described[1] == b"blob" and len(content) <= most_bytes else {}
+        return found
+
     def tree_of(self, commit: str) -> str:
         return self.git.line("rev-parse", f"{commit}^{{tree}}")
 

@@ -2,6 +2,7 @@
 
 position          the current position, and the one before it
 attempts/<label>  an attempt; its first parent is the working tree that it started from
+origin            the starting code, and the owner's tests with and without each declared change
 owner             a chain of every state in which we replaced something that may be the owner's
 """
 
@@ -87,6 +88,11 @@ class Pins:
         ref = f"refs/perpetuum/{self._loop}/owner"
         self._refs[ref] = commit = self.state(tree, exact, why, self._current(ref), *also)
         return commit
+
+    def origin(self, trees: Iterable[str]) -> None:
+        first, *rest = dict.fromkeys(trees)
+        others = (self.state(tree, None, "The owner's tests") for tree in rest)
+        self._refs[f"refs/perpetuum/{self._loop}/origin"] = self.state(first, None, "The starting code", *others)
 
     def drop(self, labels: Iterable[str]) -> None:
         for label in labels:

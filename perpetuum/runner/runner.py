@@ -50,6 +50,7 @@ class Runner:
             self.progress.line,
             halted=self._halted,
             marks_agent=True,
+            show_progress=self.progress.aside,
             waits_for=self._waits_for,
             starts_cycles=lambda: self.me.kind != "tick" or loop.state.cycles == cycles,
         )

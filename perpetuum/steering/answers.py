@@ -12,11 +12,12 @@ def needs_command(question: Question) -> bool:
 
 
 def answered(question: Question, text: str) -> Answered:
-    if question.action is None:
+    if not question.takes_yes_or_no:
         return Answered(id=question.id, text=text)
     if is_yes(text) or is_no(text):
         return Answered(id=question.id, text=text, granted=is_yes(text))
+    wanted = "approval" if question.change else "consent"
     raise Refused(
-        f"{question.id} asks for consent, which takes a plain yes or no. Nothing was allowed. "
+        f"{question.id} asks for {wanted}, which takes a plain yes or no. Nothing was allowed. "
         f"Run: perpetuum answer {question.id} yes (or no), and put any condition in a nudge."
     )

@@ -18,7 +18,7 @@ NAME, OPEN, CLOSED = "escalations.md", "Open", "Resolved"
 RESOLVED_SHOWN = 50
 _ANSWER = pattern(r"[*_]*answer[*_]*(?:\s*[:：](?:[*_]+(?=\s|$))?|$)\s*(.*)", re.IGNORECASE)
 _LOOSE = pattern(r"(?:answer (?:to )?)?(Q\d+)\s*[:：]\s*(.+)", re.IGNORECASE)
-_FIELD = pattern(r"(Context|Options|Command|Parked|To answer):", re.IGNORECASE)
+_FIELD = pattern(r"(Context|Options|Command|Parked|Diff|To answer):", re.IGNORECASE)
 _RESOLVED = pattern(r"Q\d+: .* → ")
 
 
@@ -127,8 +127,10 @@ def _block(question: Question) -> list[str]:
     }
     lines = [f"### {question.id}: {_inline(question.text)}", ""]
     lines += [f"- {label}: {_inline(value)}" for label, value in fields.items() if value]
+    diff = question.change.diff.splitlines() if question.change else []
+    lines += [f"- Diff: {_inline(line)}" for line in diff if line.strip()]
     if needs_command(question):
-        how = "yes (or no)" if question.action is not None else "TEXT"
+        how = "yes (or no)" if question.takes_yes_or_no else "TEXT"
         lines.append(f"- To answer: a file cannot give consent or approval. Run: perpetuum answer {question.id} {how}")
     return [*lines, *([""] if lines[-1] else []), "Answer:"]
 

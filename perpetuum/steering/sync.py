@@ -64,6 +64,8 @@ def answer(loop: Loop, question_id: str, text: str) -> str:
         event = answered(question, text)
         loop.record(event)
     sync(loop)
+    if question.change:
+        return "Approved: the new version is yours." if event.granted else "Declined: it goes back to the agent."
     if question.action is None:
         return f"Answered {name}. The next brief carries it."
     return f"{'Allowed once' if event.granted else 'Declined'}: {one_line(question.action)}"

@@ -13,7 +13,36 @@ from pydantic import BaseModel, ValidationError
 from perpetuum.core.record import FIRST_FORMAT, FORMAT, too_new
 from perpetuum.core.state import State
 
-ADDED_IN_2: frozenset[str] = frozenset({"Held.suspect", "Held.tangled", "Settings.no_clean_copy"})
+ADDED_IN_2: frozenset[str] = frozenset(
+    {
+        "Anchored",
+        "Answered.withdrawn",
+        "Assurance",
+        "Assured",
+        "Contract.four_rules",
+        "CycleEnded.unverified_because",
+        "DeclaredChange",
+        "Ended.lacks_only_approval",
+        "Ended.unverified_because",
+        "Held.suspect",
+        "Held.tangled",
+        "Iteration.assurance",
+        "Iteration.change",
+        "Iteration.declared",
+        "Iteration.judge_approved",
+        "Iteration.objection",
+        "Iteration.withdrawn",
+        "Measurements.lineage",
+        "Move",
+        "Origin",
+        "Question.change",
+        "Settings.allow_test_changes",
+        "Settings.copy",
+        "Settings.final_check",
+        "Settings.hidden",
+        "Settings.no_clean_copy",
+    }
+)
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""
 RENAMED_STATE = {
     "standing": "measured",

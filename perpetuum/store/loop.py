@@ -20,6 +20,8 @@ from perpetuum.system.clock import Clock
 from perpetuum.system.files import read_tail, write_atomically
 
 OWNER_FOLDER = ".perpetuum"
+DOING_FILE = "doing.txt"
+"""Names the slow step that the gate is at."""
 LOCK_SECONDS = 60
 
 

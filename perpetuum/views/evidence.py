@@ -50,6 +50,7 @@ def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:
         "Metric": "" if iteration.metric is None else words.figure(iteration.metric),
         "Files": ", ".join(iteration.files),
         "Decisions": iteration.decisions,
+        "Declared": iteration.declared,
         "Next": iteration.next,
         "Notes": " ".join(iteration.notes),
         "When": ", ".join(filter(None, spent)),

@@ -74,8 +74,10 @@ def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
         case on.CycleStarted():
             return f"cycle started by --{event.cycle.trigger}"
         case on.CycleEnded():
-            return f"cycle done, {'verified' if event.verified else 'unverified'}"
+            because = event.unverified_because and f". {event.unverified_because}"
+            return f"cycle done, {'verified' if event.verified else 'unverified'}{because}"
         case on.Ended():
             checked = (", verified" if event.verified else ", unverified") if event.reason == "completed" else ""
-            return f"ended: {event.reason}{checked}. {event.why}"
+            because = event.unverified_because if event.unverified_because != event.why else ""
+            return f"ended: {event.reason}{checked}. {event.why} {because}".rstrip()
     return None

@@ -53,7 +53,13 @@ def linger(seconds: float = LINGER_SECONDS) -> None:
 def _notice(view: Overview, entry: on.Entry) -> Notice | None:
     event, state, stamp = entry.event, view.state, f"{entry.at.timestamp():.6f}".replace(".", "")
     if isinstance(event, on.Ended) and event.reason == state.reason:
-        return Notice("ended", stamp, view.label, f"{event.why} {view.progress}.", view.go_on)
+        return Notice(
+            "ended",
+            stamp,
+            view.label,
+            " ".join(filter(None, (event.why, event.unverified_because, f"{view.progress}."))),
+            view.go_on,
+        )
     if isinstance(event, on.Asked):
         asked, commands = event.question, words.Commands(view.commands.prefix, view.name)
         kind, headline = ("consent", "needs your consent") if asked.action else ("question", "has a question")

@@ -18,8 +18,8 @@ from perpetuum.liveness import how_to_go_on, still_holds_checkout, why_dead
 from perpetuum.ratchet.repository import still_uncommitted
 from perpetuum.ratchet.snapshot import Snapshotter
 from perpetuum.steering.sync import problems
-from perpetuum.store.loop import Loop
-from perpetuum.system.files import listing
+from perpetuum.store.loop import DOING_FILE, Loop
+from perpetuum.system.files import listing, read_tail
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.history import LoggedTurn, Timeline
@@ -156,10 +156,11 @@ class Overview:
         if self.phase == "waiting" and wait:
             return words.waiting_for(wait, self.now)
         if turn is None:
-            return "preparing the next brief"
+            return read_tail(self.loop.folder / DOING_FILE, 200) or "preparing the next brief"
         role = turn.assignment.role
         what = f"iteration {turn.label}" if role == "worker" else f"the {role}'s turn"
-        where = "is at the gate" if turn.ended else "is under way"
+        doing = read_tail(self.loop.folder / DOING_FILE, 200) if turn.ended else ""
+        where = f"is at the gate{doing and f' ({doing})'}" if turn.ended else "is under way"
         return f"{what} {where}, {words.span(self.now - turn.started_at)} in"
 
     @property
@@ -224,6 +225,24 @@ class Overview:
         return ", ".join(parts)
 
     @property
+    def shown(self) -> str:
+        """What stands behind the ending, or behind the last cycle's."""
+        state = self.state
+        concluded = state.reason == "completed" or (self.settings.triggered and state.cycle is None)
+        return "; ".join(state.assurance.shown) if state.assurance and concluded else ""
+
+    @property
+    def unverified_because(self) -> str:
+        state = self.state
+        if state.reason == "completed" and not state.verified:
+            return state.unverified_because or state.why
+        return state.unverified_because
+
+    @property
+    def weakened(self) -> tuple[str, ...]:
+        return self.state.assurance.weakened if self.state.assurance else ()
+
+    @property
     def facts(self) -> list[tuple[str, str]]:
         """The figures that this loop has, each with its heading."""
         checks = self.state.worker.measured.checks
@@ -232,11 +251,13 @@ class Overview:
             "Progress": self.progress,
             "Tests": self.tests and f"{self.tests} pass",
             "Checks": f"failing: {red}" if red else "all pass" if checks else "",
+            "Shown": self.shown,
+            "Lacking": self.state.unverified_because,
             "Metric": self.metric,
             "Plan": self.plan,
             "Spend": self.spend,
         }
-        return [(heading, self.censor.line(text)) for heading, text in facts.items() if text]
+        return [(heading, self.censor.line(text, 600)) for heading, text in facts.items() if text]
 
     @cached_property
     def needs(self) -> list[Need]:

@@ -41,6 +41,7 @@ class Forgiving:
 class Progress:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
+        self._quiet = loop.state.driver is not None and loop.state.driver.kind == "tick"
         self._censor = Censor(loop.settings)
         self._output = Forgiving(sys.stdout)
         self._footer: Footer | None = None
@@ -63,6 +64,13 @@ class Progress:
             self._footer.print(self._censor(text))
         else:
             self._output.write(self._censor(text) + "\n")
+
+    def aside(self, text: str) -> None:
+        """A sign of life, kept out of what a program reads. Any thread may call."""
+        if self._footer:
+            self.activity(text)
+        elif not self._quiet:
+            Forgiving(sys.stderr).write(text + "\n")
 
     def activity(self, text: str) -> None:
         """What the agent is doing now. Only a terminal shows it, until the next replaces it. Any thread may call."""

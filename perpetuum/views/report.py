@@ -68,7 +68,12 @@ def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
         "pruned_before": history.pruned_before,
         "decisions": [{"number": number, "text": text} for text, number in decided.items()][-MOST_LISTED:],
         "questions": [
-            {"id": each.id, "text": words.asked(each), "command": words.Commands(name=view.name).answer(each)}
+            {
+                "id": each.id,
+                "text": words.asked(each),
+                "command": words.Commands(name=view.name).answer(each),
+                "diff": view.censor(each.change.diff) if each.change else "",
+            }
             for each in state.open_questions
         ],
         "answered": [each for each in state.questions if each.answer is not None],
@@ -98,8 +103,8 @@ def _verification(view: Overview, history: Timeline) -> str:
         commits = f"The gate changed along the way. At the end it had {listed or 'nothing to test with'}."
     if state.reason != "completed":
         return f"{commits} The task was not confirmed as done."
-    if not state.verified and settings.check:
-        return f"{commits} The gate could not confirm that the task is done: see the last iteration's note."
+    if not state.verified and (settings.has_checks or (state.assurance and state.assurance.shown)):
+        return f"{commits} The gate could not confirm that the task is done."
     if not state.verified:
         return f"{commits} That the task is done is the agent's word alone: add --check or --judge to verify it."
     return f"{commits} The gate confirmed that the task is done{'' if judging == 'never' else ', the judge included'}."

@@ -16,6 +16,7 @@ MOST_NEEDS_OF_A_KIND = 3
 LINES_FOR_A_NEED = (6, 3, 2, 1)
 """The first that lets everything fit."""
 MOST_LOOPS_IN_HOST = 40
+WRAPPED = ("Shown", "Lacking")
 _LABEL_WIDTH = 12
 
 
@@ -124,7 +125,23 @@ class Layout:
             ("To go on", "" if told else view.go_on),
             ("Note", state.warnings[-1] if state.warnings else ""),
         ]
-        return [self._fit(head), *(self._field(key, Text(view.censor.line(text, 400))) for key, text in fields if text)]
+        return [
+            self._fit(head),
+            *(
+                line
+                for key, text in fields
+                if text
+                for line in self._fact(key, view.censor.line(text, 600 if key in WRAPPED else 400))
+            ),
+        ]
+
+    def _fact(self, label: str, text: str) -> list[Text]:
+        lines = (
+            Text(text).wrap(self.console, self.width - _LABEL_WIDTH)
+            if self.width and label in WRAPPED
+            else [Text(text)]
+        )
+        return [self._field("" if at else label, line) for at, line in enumerate(list(lines)[:4])]
 
     def _field(self, label: str, value: Text) -> Text:
         return self._fit(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), value))

@@ -27,10 +27,13 @@ def fields_of(view: Overview) -> dict[str, Any]:
         "rejected": state.rejected,
         "cycles": state.cycles,
         "verified": state.verified and state.phase == "ended",
+        "unverified_because": view.unverified_because or None,
+        "shown": view.shown or None,
         "waiting_for": state.wait.why if state.wait and view.phase == "waiting" else None,
         "waiting_until": _time(view.waiting_until),
         "open_questions": [
             {"id": each.id, "question": each.text, "options": each.options or None, "action": each.action}
+            | ({"diff": each.change.diff} if each.change else {})
             for each in state.open_questions
         ],
         "needs_owner": [asdict(need) for need in view.needs],

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
 from perpetuum.core.phases import Wait
+from perpetuum.core.text import clip
 from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
+DIFF_BYTES = 500
 PAUSING = "Its turn is still running. Until it says paused, your edits in its checkout count as the agent's."
 
 
@@ -23,7 +25,7 @@ class Commands:
         return f"{self.prefix}{words}" + (f" --name {self.name}" if self.name else "")
 
     def answer(self, question: Question) -> str:
-        return self(f"answer {question.id} {'yes' if question.action else 'TEXT'}")
+        return self(f"answer {question.id} {'yes' if question.takes_yes_or_no else 'TEXT'}")
 
 
 def moment(at: datetime, now: datetime | None = None) -> str:
@@ -78,8 +80,15 @@ def asked(question: Question) -> str:
         text += f" Command: {question.action}"
     if question.action:  # On one line, two commands would read as one.
         text = text.replace("\n", " ⏎ ")
-    options = question.options or ("yes, no" if question.action else "")
+    if question.change:
+        text += f" Diff: {clip(' ⏎ '.join(_changed_lines(question.change.diff)), DIFF_BYTES)}"
+    options = question.options or ("yes, no" if question.takes_yes_or_no else "")
     return f"{text} — Options: {options}" if options else text
+
+
+def _changed_lines(diff: str) -> list[str]:
+    changed = (line for line in diff.splitlines() if line.startswith(("+", "-")) and line[1:].strip())
+    return [f"{line[0]} {line[1:].strip()}" for line in changed if not line.startswith(("+++ ", "--- "))]
 
 
 def claim_of(iteration: Iteration) -> str:

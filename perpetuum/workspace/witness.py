@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import CheckoutTrouble
 from perpetuum.core.patterns import pattern
-from perpetuum.execution.base import Command, Executor
-from perpetuum.execution.redirected import RedirectedExecutor
+from perpetuum.execution.base import Command
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.exclusions import fingerprint
 from perpetuum.ratchet.tidying import Blame
 from perpetuum.system import side_files
 from perpetuum.system.files import read_tail
-from perpetuum.workspace.clean_copy import clean_copy
+from perpetuum.workspace.copier import Copier
 
 VARIES = "varies"
 _WORD = pattern(r"\b[^\W\d]+\b")
@@ -38,11 +37,14 @@ class Rehearsal(NamedTuple):
 
 @dataclass
 class CopyWitness:
-    checkout: Checkout
+    copier: Copier
     settings: Settings
-    executor: Executor
     evidence: Path
     stop: Callable[[], bool]
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.copier.checkout
 
     def blame(self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]) -> Blame:
         """`ran` has each command, and whether it passed. What one was shown to do before needs no second showing."""
@@ -80,8 +82,7 @@ class CopyWitness:
         if self.stop():
             return None
         where = (attempt.position.head, attempt.tree, attempt.snapshot.exact)
-        with suppress(CheckoutTrouble, OSError), clean_copy(self.checkout, *where) as copy:
-            executor = RedirectedExecutor(self.executor, self.checkout.root, copy.root)
+        with suppress(CheckoutTrouble, OSError), self.copier.open(*where) as (copy, executor):
             before, had = {path: _content(copy.root / path) for path in changed}, _beside(copy.root, new)
             timeout, faithful = self.settings.check_timeout.total_seconds(), True
             after, writers = before, set()

@@ -142,7 +142,7 @@ def test_all_that_format_1_lacks_is_declared():
         for name, then in fields.items():
             added = set(describe()[record][name].get("choices", ())) - set(then["choices"]) if "choices" in then else ()
             new |= {f"{record}.{name}={choice}" for choice in added}
-    assert new == formats.ADDED_IN_2 | in_words
+    assert {name.replace("Standing.", "Measurements.") for name in new} == formats.ADDED_IN_2 | in_words
 
 
 def test_a_side_file_of_a_known_format_is_read_and_a_newer_one_refused(tmp_path):

@@ -26,7 +26,7 @@ def calls(page):
     lines = [line for text in blocks(page) for line in text.replace("\\\n", "").splitlines()]
     for text in (*lines, *spans(page)):
         if match := CALL.search(text):
-            rest = match[1] or match[2]
+            rest = match[1].partition(")")[0] if match[0].startswith("(") else match[1] or match[2]
             yield words_of(rest.removesuffix("'") if match[0].startswith("'") else rest)
     yield from (words_of(text) for text in spans(page) if text.split()[0] in COMMANDS and "--" in text)
 

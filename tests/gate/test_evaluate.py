@@ -6,10 +6,12 @@ import pytest
 from pydantic import TypeAdapter
 
 from perpetuum.core.contract import Settings
+from perpetuum.core.origin import Origin
 from perpetuum.core.work import Assignment, Measurements
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.gate.base import Opinion, Terms, Tools, Verdict
 from perpetuum.gate.evaluate import evaluate, measure_baseline
+from perpetuum.workspace.copier import Copier
 from perpetuum.workspace.ignored import IgnoredWatch
 from perpetuum.workspace.in_place import InPlace
 from perpetuum.workspace.witness import CopyWitness
@@ -36,13 +38,21 @@ def test_a_verdict_travels_as_json_and_the_arguments_stay(repo, tmp_path, edit, 
     settings = Settings(check=("! grep -q bad a",), protect=("b",))
 
     def arguments(script, terms):
-        witness = CopyWitness(repo.checkout, settings, LocalExecutor(), tmp_path, lambda: False)
+        copier = Copier(repo.checkout, LocalExecutor())
+        witness = CopyWitness(copier, settings, tmp_path, lambda: False)
         workspace = InPlace(repo.checkout, repo.turn(script), IgnoredWatch(settings, repo.checkout, tmp_path), witness)
-        return workspace.trees, terms, Tools(workspace, LocalExecutor(), FixedJudge(opinion), tmp_path, tmp_path / "1")
+        return (
+            workspace.trees,
+            terms,
+            Tools(workspace, LocalExecutor(), copier, FixedJudge(opinion), tmp_path, tmp_path / "1"),
+        )
 
     repo.start()
     before = measure_baseline(*arguments(":", Terms(settings, Measurements(), Assignment()))).measured
-    trees, terms, tools = arguments(edit, Terms(settings, before, Assignment(), claim=True, judging="always"))
+    origin = Origin(code=repo.position.tree, tests=repo.position.tree, measured=before)
+    trees, terms, tools = arguments(
+        edit, Terms(settings, before, Assignment(), claim=True, judging="always", origin=origin)
+    )
     given = copy.deepcopy((trees, terms))
     verdict = evaluate(trees, terms, tools)
     assert (verdict.refusal and verdict.refusal.step, verdict.verified) == (refused_by, verified)

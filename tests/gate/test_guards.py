@@ -2,6 +2,7 @@ import pytest
 
 from perpetuum.core.contract import Settings
 from perpetuum.gate.scripts import unprotected_scripts
+from perpetuum.workspace.protection import Protection
 
 TRESPASSES = {
     "edit": "echo x > tests/t",
@@ -144,4 +145,8 @@ def test_secrets_and_huge_files_stay_out_and_the_owner_is_told(project):
 def test_unprotected_scripts_are_found(shop, options, scripts):
     shop.write({"run.sh": "", "tools/bench.py": "", "Makefile": "test:\n\t@sh run.sh\n"})
     shop.write({"package.json": '{"scripts": {"test": "bash run.sh"}}'})
-    assert unprotected_scripts(Settings(**options), shop.root) == scripts
+    settings = Settings(**options)
+    assert (
+        unprotected_scripts((*settings.check, settings.metric or ""), Protection(settings, shop.root), shop.root)
+        == scripts
+    )

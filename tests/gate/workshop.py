@@ -53,10 +53,17 @@ class Workshop(Repo):
         self.write(files)
         self.sh("git add -A; git commit -qm Project")
 
-    def begin(self, **options):
+    def begin(self, four_rules=True, **options):
         settings = Settings(**{"judge": "never", "repairs": 0, "stall_after": 0} | options)
         prompts = locked_prompts(self.root, None, settings)
-        contract = Contract(name="main", task="Do it", settings=settings, prompts=prompts, created_at=self.clock.now())
+        contract = Contract(
+            name="main",
+            task="Do it",
+            settings=settings,
+            prompts=prompts,
+            created_at=self.clock.now(),
+            four_rules=four_rules,
+        )
         with start.creating(Place.around(self.root), self.clock, contract) as loop:
             start.bind(loop, RUNNER, fresh=True)
         self.reopen()
@@ -93,17 +100,17 @@ class Workshop(Repo):
         self.clock.meanwhile = meanwhile
         return self.go_on()
 
-    def end_turn(self, summary="Work", *, claim=False):
+    def end_turn(self, summary="Work", *, claim=False, declares=""):
         status = "COMPLETE" if claim else "IN_PROGRESS"
-        message = f"---PERPETUUM_STATUS---\nSTATUS: {status}\nSUMMARY: {summary}\n---END_PERPETUUM_STATUS---"
+        message = f"---PERPETUUM_STATUS---\nSTATUS: {status}\nSUMMARY: {summary}\nTEST_CHANGES: {declares}\n---END_PERPETUUM_STATUS---"
         self.engine.end_turn(Turn(message, Spend(tokens=TOKENS_A_TURN)))
 
-    def attempt(self, edits=":", summary="Work", *, claim=False):
+    def attempt(self, edits=":", summary="Work", **report):
         """One turn of the agent, given as a script or as files. Returns the iteration, if it came to a verdict."""
         assert self.work, self.state.why
         turns = self.state.turns
         self.agent(edits) if isinstance(edits, str) else self.write(edits)
-        self.end_turn(summary, claim=claim)
+        self.end_turn(summary, **report)
         self.go_on()
         return self.state.worker.last if self.state.turns > turns else None
 
@@ -114,10 +121,10 @@ class Workshop(Repo):
         assert self.sh("git rev-parse HEAD") == iteration.commit
         return iteration
 
-    def refuses(self, edits, reason, summary="Work"):
+    def refuses(self, edits, reason, summary="Work", **report):
         """Also holds that nothing of the attempt is left in history or on disk."""
         before = self.sh("git rev-parse HEAD; git diff HEAD")
-        iteration = self.attempt(edits, summary)
+        iteration = self.attempt(edits, summary, **report)
         assert iteration, self.state.why
         assert iteration.outcome == "set_aside"
         assert reason in iteration.refusal.reason

@@ -5,7 +5,8 @@ import venv
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.redirected import RedirectedExecutor
-from perpetuum.workspace.clean_copy import SMALL_BYTES, clean_copy
+from perpetuum.workspace.clean_copy import clean_copy
+from perpetuum.workspace.surroundings import SMALL_BYTES
 
 
 def in_a_copy(shop, tmp_path, line):

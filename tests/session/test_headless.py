@@ -325,7 +325,12 @@ def test_a_pull_in_a_turn_outlives_the_attempt_that_is_set_aside(owner):
     (mate / "theirs").write_text("theirs")
     owner.git("-C", str(mate), "add", ".")
     owner.git("-C", str(mate), "-c", "user.name=Mate", "-c", "user.email=mate@example.com", "commit", "-qm", "Theirs")
-    owner.script({1: Step(f"git pull -q {mate}; touch bad", block(summary="Bad"))})
+
+    def while_the_owner_pulls(number):
+        owner.git("pull", "-q", str(mate))
+        return Step("touch bad", block(summary="Bad"))
+
+    owner.script({1: while_the_owner_pulls})
     owner.types("loop task --check '! test -e bad' --repairs 0 --max-iterations 2")
     assert owner.subjects == ["Theirs", "Step 2"]
     assert owner.git("show", "HEAD:theirs") == "theirs"

@@ -1,0 +1,31 @@
+"""What stands behind the word "verified", and the changes to the owner's tests that it may wait for."""
+
+from perpetuum.core.record import Part
+
+
+class Assurance(Part):
+    """What the gate could show of one tree, on a claim that all the work is done."""
+
+    tree: str
+    shown: tuple[str, ...] = ()
+    lacking: str = ""
+    """Why that falls short of verified, with the cure."""
+    doubt: str = ""
+    """What the agent has to put right first."""
+    weakened: tuple[str, ...] = ()
+    """Tests of the owner's that have lost assertions."""
+
+
+class DeclaredChange(Part):
+    """A change that the agent gave a reason for, after which tests no longer pass as the owner left them."""
+
+    tests: tuple[str, ...]
+    """The first few, or the check where it names none."""
+    reason: str
+    diff: str
+    before: str
+    after: str
+    """The tree of the owner's tests, without the change and with it."""
+    is_measure: bool = False
+    """The tests failed at the start, so they are what the task is measured by. No judge can approve that."""
+    judge_approved: bool = False

@@ -1,0 +1,53 @@
+"""The owner's say in changes to their tests, and what that does to an ending."""
+
+from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.contract import Settings
+from perpetuum.core.events import Answered, Asked, Ended, Event
+from perpetuum.core.questions import next_id
+from perpetuum.core.state import State
+from perpetuum.core.text import one_line
+from perpetuum.core.work import Iteration, Question
+
+NOTHING_TO_CHECK = "Nothing was there to check it against. Add --check or --judge."
+WITHDRAWN = "Withdrawn: the agent put your tests back."
+
+
+def events_after(state: State, iteration: Iteration) -> list[Event]:
+    open_ones = (each for each in state.open_questions if each.change)
+    lapsed = [each.id for each in open_ones if each.change and each.change.after in iteration.withdrawn]
+    events: list[Event] = [Answered(id=key, text=WITHDRAWN, withdrawn=True) for key in lapsed]
+    if change := iteration.change:
+        text = f"Do you approve a change to {_named(change)}? The agent's reason: {change.reason}"
+        stake = "They failed at the start, so they measure the task." if change.is_measure else "They passed before."
+        context = f"Iteration {iteration.label}. {stake}"
+        question = Question(id=next_id(state), text=one_line(text, 900), context=context, approval=True, change=change)
+        events.append(Asked(question=question))
+    return events
+
+
+def ending_given(state: State, settings: Settings, ending: Ended) -> Ended:
+    """A mode's `completed`, as far as the gate's findings and the open questions bear it out."""
+    waiting = state.unapproved_changes
+    found = state.assurance
+    lacking = found.lacking or one_line(found.doubt, 400) if found else ""
+    if not (lacking or ending.verified):
+        lacking = ending.why if settings.has_checks else NOTHING_TO_CHECK
+    approval = waiting and f"A change to your tests awaits your approval: perpetuum answer {waiting[0].id} yes (or no)"
+    because = " ".join(filter(None, (lacking, approval or "")))
+    measures = ", ".join(each.id for each in waiting if each.change and each.change.is_measure)
+    if measures and not settings.triggered:
+        why = f"The agent changed tests that failed at the start. Only you can approve that: see {measures}."
+        return Ended(reason="blocked", why=why, unverified_because=because)
+    why = "The agent reported the work done." if waiting and not lacking else ending.why
+    return Ended(
+        reason="completed",
+        why=why,
+        verified=not because,
+        unverified_because=because,
+        lacks_only_approval=bool(waiting) and not lacking,
+    )
+
+
+def _named(change: DeclaredChange) -> str:
+    first, *rest = change.tests
+    return one_line(first, 120) + (" and more of your tests" if rest else "")

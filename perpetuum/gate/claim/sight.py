@@ -1,0 +1,81 @@
+"""The third rule: a check is shown to see the work."""
+
+from typing import NamedTuple
+
+from perpetuum.core.text import count_of
+from perpetuum.core.work import Measurements
+from perpetuum.gate import metric
+from perpetuum.gate.commands import quoted
+from perpetuum.gate.in_copy import copy_of, run_each
+from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing, is_inside
+from perpetuum.gate.owners import names
+from perpetuum.gate.owners.lineage import Lineage, recorded_tests
+from perpetuum.gate.owners.owners_tests import OwnersTests
+from perpetuum.gate.scripts import calls_of, on_disk
+from perpetuum.ratchet.objects import EXECUTABLE, FILE, TreeEntry
+from perpetuum.system.files import listing
+
+UNLOADABLE_TEXT = b") perpetuum has made this file unloadable, to see whether a check notices (\n"
+CURE = "Add a --check that tests it, or --judge done."
+
+
+class Sight(NamedTuple):
+    shown: str = ""
+    lacking: str = ""
+
+
+def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> Sight:
+    """`unmeasured` are checks that were red only for want of any test."""
+    settings, tools = owners.terms.settings, owners.tools
+    changed = tools.objects.diff(owners.origin.code, owners.trees.tree)
+    if metric.target_reached(settings, measured.metric):
+        calls = calls_of(settings.metric or "", tools.workspace.root, on_disk)
+        run = {
+            call.script.resolve() for call in calls if call.script and names.NAMED_FOR_CHECKING.search(call.script.name)
+        }
+        if edited := [path for path in changed if (tools.workspace.root / path).resolve() in run]:
+            return Sight(lacking=f"The agent changed {listing(edited)}, which measures it. Add --protect for that.")
+        return Sight("the metric reached its target")
+    if not settings.has_checks:
+        return Sight(lacking="Nothing was there to check it against. Add --check or --judge.")
+    if not changed:
+        return Sight(lacking="No file was changed, so the checks show nothing of the agent's work. Add --judge done.")
+    turned = _turned_green(owners, measured, unmeasured)
+    if not owners.can_copy:
+        return Sight(turned, "" if turned else f"No check went from red to green, and there is no clean copy. {CURE}")
+    # Only beside ignored files of the agent's does it matter whether the copy's checks looked at the copy.
+    if turned and not tools.copier.surroundings.agents():
+        return Sight(turned)
+    present = [path for path, delta in changed.items() if delta.new.mode in (FILE, EXECUTABLE)]
+    code = [path for path in present if names.is_code(path) and owners.inventory.part_of(path) != "settings"]
+    paths = [path for path in code if not owners.inventory.part_of(path)] or code or present
+    blob = tools.objects.store_bytes(UNLOADABLE_TEXT)
+    spoilt = tools.objects.graft(owners.trees.tree, {path: TreeEntry(changed[path].new.mode, blob) for path in paths})
+    if not paths:
+        return Sight(turned, "" if turned else f"Files were only deleted, and no check went from red to green. {CURE}")
+    with copy_of(spoilt, owners.trees.head, tools, "finding out whether the checks see the work") as in_copy:
+        lines = (*settings.check, *settings.final_check)
+        last = run_each(lines, owners.terms, in_copy, "made-unloadable", lambda run: not run.green)[-1]
+    if not last.green:
+        return Sight(turned or f"{quoted(last.command)} fails if the changed files do not load")
+    return Sight(lacking=f"No check sees the work: all stay green with {listing(paths, 3)} made unloadable. {CURE}")
+
+
+def _turned_green(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> str:
+    records = owners.tools.records
+    lineage, tests, checks = Lineage.of(measured, records), set(), []
+    for line, now in recorded_tests(measured, records).items():
+        if (start := owners.start.get(line)) is None or start.green or line in unmeasured:
+            continue
+        red = set(failing(start.tests))
+        unloaded = [name for name in red if UNLOADABLE in start.tests[name]]
+        passing = (lineage.owners_name(n) for n in now if set(now[n]) == {PASSED} and not lineage.is_agents(n))
+        tests |= {name for name in passing if name in red or any(is_inside(name, file) for file in unloaded)}
+        checks += [] if red and not unloaded else [line]  # Where its failing tests are gone, it shows nothing.
+    if tests:
+        return f"{len(tests):,} of your tests went from red to green"
+    return (
+        f"{quoted(checks[0]) if len(checks) == 1 else count_of(len(checks), 'check')} went from red to green"
+        if checks
+        else ""
+    )

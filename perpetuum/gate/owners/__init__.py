@@ -1,0 +1,1 @@
+"""The second rule: the owner's tests pass as the owner left them."""

@@ -1,0 +1,92 @@
+"""Runs the owner's versions of the tests against the attempt's code."""
+
+from typing import NamedTuple
+
+from perpetuum.core.text import clip, one_line
+from perpetuum.core.work import Measurements
+from perpetuum.gate.check_run import CheckRun
+from perpetuum.gate.edits import Edits
+from perpetuum.gate.excerpts import excerpt
+from perpetuum.gate.in_copy import copy_of, run_each
+from perpetuum.gate.outcomes import Tests, failing
+from perpetuum.gate.owners.contest import Contest, Result, contest, failed_at_start
+from perpetuum.gate.owners.lineage import Lineage, recorded_tests
+from perpetuum.gate.owners.owners_tests import OwnersTests
+from perpetuum.ratchet.objects import as_changes
+
+DIFF_BYTES = 4 * 1024**2
+DETAIL_BYTES = 1200
+NOT_RUN = Result(False, {})
+
+
+class Findings(NamedTuple):
+    failing: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    is_measure: bool = False
+    detail: str = ""
+    reported: Tests | None = None
+    """By the owner's versions, if they ran."""
+    absent: tuple[str, ...] = ()
+    """The checks for which the owner has left no test."""
+
+
+def run_owners_versions(owners: OwnersTests, measured: Measurements, lineage: Lineage, *, claim: bool) -> Findings:
+    terms, tools, versions = owners.terms, owners.tools, owners.in_all
+    now = recorded_tests(measured, tools.records)
+    agents = {check.command: Result(check.green, now[check.command]) for check in measured.checks}
+    absent = tuple(line for line in agents if _has_none_of_the_owners(owners, line, agents[line]))
+    only_comments = not any(each.part for each in (versions if claim else owners.in_attempt).differences)
+    found, reported = Findings(absent=absent), dict[str, str]()
+    for for_linters in (False, True):
+        lines = [line for line in agents if owners.inventory.only_lints(line) == for_linters and line not in absent]
+        lines = [line for line in lines if claim or not (only_comments and agents[line].tests)]
+        lines = [line for line in lines if agents[line].green or agents[line].tests]  # Else it has gained nothing.
+        if not lines or (tree := versions.owners_tree(for_linters=for_linters)) == owners.trees.tree:
+            continue
+        with copy_of(tree, owners.trees.head, tools, "running your versions of the tests") as in_copy:
+            runs = run_each(lines, terms, in_copy, "your-tests")
+        for run in runs:
+            start, reported = owners.start.get(run.command, NOT_RUN), reported | run.reported.tests
+            fails, lost = _contest(owners, tree, run, agents[run.command], start, lineage)
+            lost = [] if terms.settings.allow_test_removal else lost
+            found = found._replace(
+                failing=(*found.failing, *fails),
+                lost=(*found.lost, *lost),
+                is_measure=found.is_measure or any(failed_at_start(name, start) for name in (*fails, *lost)),
+                detail=found.detail or (_detail(run, fails) if fails else ""),
+                reported=reported,
+            )
+    return found
+
+
+def _contest(owners: OwnersTests, tree: str, run: CheckRun, agents: Result, start: Result, lineage: Lineage) -> Contest:
+    tools, between = owners.tools, owners.trees._replace(base=tree)
+    changes = as_changes(tools.objects.diff(tree, between.tree))
+    edits = Edits(lambda: tools.workspace.patch(between, DIFF_BYTES), changes)
+    found = contest(run, agents, start, lineage, edits)
+    if not found.failing or not tools.copier.surroundings.left_out():
+        return found
+    # They may fail for want of an ignored file, and then the agent's versions fail there too.
+    with copy_of(between.tree, between.head, tools, "running the checks in a clean copy") as in_copy:
+        (control,) = run_each([run.command], owners.terms, in_copy, "clean-copy")
+    same = contest(run, Result(control.green, control.reported.tests), start, lineage, edits)
+    return found._replace(failing=[name for name in found.failing if name in same.failing])
+
+
+def _has_none_of_the_owners(owners: OwnersTests, line: str, agents: Result) -> bool:
+    """As in a new project, where the agent writes the first tests."""
+    start = owners.start.get(line, NOT_RUN)
+    if start.green or start.tests or owners.inventory.only_lints(line):
+        return False
+    only_adds = all(each.adds_only for each in owners.in_all.differences if each.part)
+    return only_adds and not owners.inventory.has_tests_for(line, counted=bool(agents.tests))
+
+
+def _detail(run: CheckRun, tests: list[str]) -> str:
+    messages = run.reported.messages
+    named = [
+        one_line(f"- {name}: {messages[name]}")
+        for name in failing(run.reported.tests)
+        if name in tests[:8] and messages.get(name)
+    ]
+    return clip("\n".join(named) or excerpt(run.output, DETAIL_BYTES), DETAIL_BYTES)

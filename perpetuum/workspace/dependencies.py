@@ -1,0 +1,52 @@
+"""The folders that package managers fill. A clean copy shares them with the checkout."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.ratchet.turn_times import TurnTimes
+
+FOLDERS = frozenset({"node_modules", "bower_components", "vendor", "Pods", ".bundle", "__pypackages__"})
+RECEIPTS = (
+    *(".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity", ".bin"),
+    *("lib/python*/site-packages/*.dist-info/RECORD", "pyvenv.cfg", "bin/activate*"),
+    *("modules.txt", "autoload.php", "bundle/*/*/specifications", "*/.cargo-checksum.json", "Manifest.lock"),
+)
+"""What an install writes last."""
+CODE = (".py", ".pth", ".js", ".cjs", ".mjs", ".ts", ".go", ".rs", ".php", ".rb")
+
+
+def is_folder_of_them(path: Path) -> bool:
+    return path.name in FOLDERS or (path / "pyvenv.cfg").exists()
+
+
+def link(source: Path, target: Path, original: Path, copy: Path) -> None:
+    """Package by package where a package may be a link back into the checkout, as in a JavaScript workspace."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    real = source.resolve()
+    if source.is_symlink() and real.is_relative_to(original) and (copy / real.relative_to(original)).exists():
+        target.symlink_to(copy / real.relative_to(original))
+    elif source.is_dir() and (source.name == "node_modules" or source.name.startswith("@")):
+        target.mkdir()
+        for package in source.iterdir():
+            if not package.name.startswith((".cache", ".vite")):  # What tools remember is of the original's files.
+                link(package, target / package.name, original, copy)
+    else:
+        target.symlink_to(source)
+
+
+def edited_by_hand(folder: Path, turns: TurnTimes) -> Iterator[Path]:
+    """Code that was written during a turn, and after the last install."""
+    installed = max((_modified(receipt) for each in RECEIPTS for receipt in folder.glob(each)), default=0)
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name == ".pnpm" or not name.startswith((".", "__pycache__"))]
+        for file in (Path(parent, name) for name in names if name.endswith(CODE)):
+            if (modified := _modified(file)) > installed and turns.include(modified):
+                yield file
+
+
+def _modified(path: Path) -> int:
+    with suppress(OSError):
+        return path.lstat().st_mtime_ns
+    return 0

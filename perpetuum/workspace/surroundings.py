@@ -1,0 +1,106 @@
+"""What lies in a checkout outside its trees: whose it is, and which of it a second checkout gets."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from perpetuum.core.patterns import pattern
+from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.exclusions import Exclusions, is_ours, is_within
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.relocation import Relocations
+from perpetuum.ratchet.turn_times import TurnTimes
+from perpetuum.workspace import dependencies
+
+INCLUDE_FILE = ".worktreeinclude"
+SMALL_BYTES = 20 * 1024**2
+SMALL_FILES = 2000
+"""An ignored file or folder beyond either is left out."""
+CACHE = pattern(r"(?:^|/)(?:__pycache__|\.\w+_cache|\.hypothesis|\.nyc_output|\.coverage|\.DS_Store)(?:/|$)")
+
+
+class Surroundings:
+    def __init__(self, checkout: Checkout, ignored: Iterable[str] = ()) -> None:
+        self._root, self._turns = checkout.root, TurnTimes(checkout.folder)
+        exclusions, relocations = Exclusions.load(checkout.folder), Relocations.load(checkout.folder)
+        self._owners = {*relocations.owners, *exclusions.owners} - exclusions.leftovers
+        paths = (path for path in {*relocations.known, *self._owners, *ignored} if not is_ours(path))
+        present = sorted(path for path in paths if (self._root / path).exists() and not CACHE.search(path))
+        self._dependencies = [path for path in present if dependencies.is_folder_of_them(self._root / path)]
+        self._others = [path for path in present if path not in self._dependencies]
+
+    def furnish(self, copy: Path, submodules: Sequence[str]) -> None:
+        for path in self._dependencies:
+            if _is_free(copy, path):
+                dependencies.link(self._root / path, copy / path, self._root, copy)
+        for path in submodules:
+            _copy_files(self._root, copy, self._small(path) or ())
+        for path in self._owners.intersection(self._others):
+            _copy_files(self._root, copy, (file for file in self._small(path) or () if not self._is_agents(file)))
+
+    def agents(self) -> list[str]:
+        """What was last written during a turn. Dependencies apart, no copy gets it."""
+        files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self._others}
+        return [path for path in self._others if any(map(self._is_agents, files[path]))]
+
+    def left_out(self) -> list[str]:
+        whole = (path for path in self._owners.intersection(self._others) if self._small(path) is not None)
+        return sorted(set(self._others).difference(whole).union(self.agents()))
+
+    def edited_dependencies(self) -> list[str]:
+        found = (dependencies.edited_by_hand(self._root / path, self._turns) for path in self._dependencies)
+        return [file.relative_to(self._root).as_posix() for files in found for file in files]
+
+    def _is_agents(self, file: Path) -> bool:
+        with suppress(OSError):
+            return self._turns.include(file.stat().st_ctime_ns) and not CACHE.search(str(file.relative_to(self._root)))
+        return False
+
+    def _small(self, path: str) -> list[Path] | None:
+        files = list(islice(_files_of(self._root / path), SMALL_FILES + 1))
+        if any(file.name == "CMakeCache.txt" for file in files):  # It would build from, and into, the original.
+            return None
+        with suppress(OSError):
+            if len(files) <= SMALL_FILES and sum(file.stat().st_size for file in files) <= SMALL_BYTES:
+                return files
+        return None
+
+
+def included_patterns(given: Sequence[str], include_file: bytes) -> list[str]:
+    lines = (line.strip() for line in (*include_file.decode("utf-8-sig", errors="replace").splitlines(), *given))
+    return [f"/{line[2:]}" if line.startswith("./") else line for line in lines if line and not line.startswith("#")]
+
+
+def copy_included(source: Path, target: Path, patterns: Sequence[str]) -> None:
+    """The ignored files that match, whatever their size and whoever wrote them."""
+    if patterns:
+        git, listing = Git(source), ("ls-files", "-z", "--others", "--ignored")
+        ignored = set(git.fields(*listing, "--exclude-standard", "--directory"))
+        matching = git.fields(*listing, *(f"--exclude={each}" for each in patterns))
+        paths = (path for path in matching if is_within(path, ignored) and not is_ours(path))
+        _copy_files(source, target, (file for path in paths for file in _files_of(source / path)))
+
+
+def _copy_files(source: Path, target: Path, files: Iterable[Path]) -> None:
+    """Through links too, so that nothing in the copy leads to the owner's data."""
+    for file in files:
+        if _is_free(target, path := file.relative_to(source)):
+            with suppress(OSError):
+                (target / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file, target / path)
+
+
+def _is_free(root: Path, path: str | Path) -> bool:
+    """And not behind a link that leads out of `root`."""
+    return not os.path.lexists(root / path) and (root / path).parent.resolve().is_relative_to(root.resolve())
+
+
+def _files_of(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name != ".git"]
+        yield from (file for name in names if name != ".git" and (file := Path(parent, name)).is_file())
