@@ -15,6 +15,7 @@ class Call(NamedTuple):
     """One fresh agent process."""
 
     role: Role
+    """A judge loads no instructions, memory, hook, skill, server or setting from where a worker writes."""
     brief: Path
     cwd: Path
     evidence: Path

@@ -9,6 +9,7 @@ from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import MAX_OUTPUT_BYTES
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.claude.environment import without_project_settings
 from perpetuum.system.files import read_tail
 
 MAX_ACTIVITY = 100
@@ -104,7 +105,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
         stdin=call.brief,
         output=stream.output,
         errors=stream.errors,
-        env={**dict.fromkeys(parent_session()), **call.env, "PERPETUUM_ROLE": call.role},
+        env=environment_changes(call),
         timeout=call.turn_timeout,
         stop=watch.should_end,
         interrupt_first=stream.answers_interrupt,
@@ -127,6 +128,12 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
         }.get(finished.cut, watch.cut_off)
         turn = Turn(outage=retrying) if why and retrying else Turn(cut_off=why)
     return replace(turn, spend=stream.spend, denied=stream.denied)
+
+
+def environment_changes(call: Call) -> dict[str, str | None]:
+    """How an agent's environment differs from ours. None removes a name."""
+    restored = without_project_settings() if call.role == "judge" else {}
+    return {**restored, **dict.fromkeys(parent_session()), **call.env, "PERPETUUM_ROLE": call.role}
 
 
 def parent_session() -> list[str]:

@@ -18,6 +18,10 @@ READING_TOOLS = "Read,Grep,Glob"
 GUARDED_TOOLS = "^(Bash|Monitor|AskUserQuestion|mcp__.*)$"
 MODEL_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 SUBJECT_FIELDS = ("command", "file_path", "pattern", "url", "query", "description")
+# Safe mode alone still takes the model and the endpoint from the project's settings. --bare breaks subscriptions.
+JUDGE_FLAGS = ("--safe-mode", "--setting-sources=user")
+# Or an `@file` in the brief would load that file, and the worker's commit subjects would come as the host's words.
+JUDGE_VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
 
 
 class ClaudeAgent:
@@ -52,6 +56,8 @@ class ClaudeAgent:
         return [*lines, "No API key is inherited: the account that Claude Code is set up with is billed."]
 
     def run(self, call: Call) -> Turn:
+        if call.role == "judge":
+            call = call._replace(env={**call.env, **JUDGE_VARIABLES})
         return supervise(_command(call), _ClaudeStream(call))
 
     def spent(self, call: Call) -> Spend:
@@ -62,6 +68,8 @@ class ClaudeAgent:
 
 def _command(call: Call) -> list[str]:
     command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+    if call.role == "judge":
+        command += JUDGE_FLAGS
     if call.read_only:
         # Neither --allow nor --host-arg applies, as either could hand it a tool that writes.
         command += ["--tools", READING_TOOLS, "--allowedTools", READING_TOOLS, "--permission-mode", "dontAsk"]

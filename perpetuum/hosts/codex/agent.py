@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.core.errors import Refused
-from perpetuum.core.turn import Spend, Turn
+from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.codex.guard import guard_flags, takes_guard
+from perpetuum.hosts.codex.isolation import isolation_flags
 from perpetuum.hosts.codex.transcript import TOKENS, CodexTranscript
 from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Follower, Row, parse, part, total
@@ -19,6 +20,7 @@ from perpetuum.system.files import write_atomically
 
 SANDBOX_FLAGS = ("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
+NOT_ISOLATED = "`codex app-server` did not list the skills and MCP servers that a judge has to go without."
 
 
 class CodexAgent:
@@ -51,7 +53,10 @@ class CodexAgent:
         return [*lines, "CODEX_API_KEY is not set: the login or provider that Codex is set up with is billed."]
 
     def run(self, call: Call) -> Turn:
-        return supervise(_command(call), _CodexStream(call))
+        isolation = isolation_flags(call) if call.role == "judge" else []
+        if isolation is None:
+            return Turn(outage=Outage(kind="crash", message=NOT_ISOLATED))
+        return supervise(_command(call, isolation), _CodexStream(call))
 
     def spent(self, call: Call) -> Spend:
         stream = _CodexStream(call, recent=False)
@@ -67,10 +72,10 @@ def _sets_sandbox(host_args: tuple[str, ...]) -> bool:
     return any(argument.startswith((*SANDBOX_FLAGS, "sandbox_mode=")) for argument in host_args)
 
 
-def _command(call: Call) -> list[str]:
+def _command(call: Call, isolation: list[str]) -> list[str]:
     # With plugins on, a child may update their shared cache, and that ends a loop running in a session.
     # Never --ephemeral: only the rollout tells what a turn has spent before it completes.
-    command = ["codex", "exec", "--json", "--disable", "plugins"]
+    command = ["codex", "exec", "--json", "--disable", "plugins", *isolation]
     if call.read_only:
         # Neither --allow, --host-arg nor the owner's rules apply, as each could open the sandbox.
         command += ["-s", "read-only", "--ignore-rules", "-c", 'approval_policy="never"']

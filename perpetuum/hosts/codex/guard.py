@@ -2,20 +2,15 @@
 
 import hashlib
 import json
-import os
 import shlex
-import subprocess
-import threading
-from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.execution import posix
-from perpetuum.hosts.rows import Row, parse, part
+from perpetuum.hosts.codex.server import ask
+from perpetuum.hosts.rows import Row, part
 
 KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
 GUARDED_TOOLS = "^(Bash|request_user_input|mcp__.*)$"
 HOOK_TIMEOUT_SECONDS = 600
-PROBE_TIMEOUT_SECONDS = 15
 
 
 def guard_flags(guard: tuple[str, ...]) -> list[str]:
@@ -42,26 +37,4 @@ def takes_guard() -> bool:
 
 def list_hooks(*flags: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> Row:
     """Codex's answer to `hooks/list`; empty if it gave none."""
-    requests = (
-        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "perpetuum", "version": "1"}}},
-        {"method": "initialized"},
-        {"id": 2, "method": "hooks/list", "params": {}},
-    )
-    command = ["codex", "app-server", *flags]
-    pipe = subprocess.PIPE
-    with (
-        suppress(OSError),
-        subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=cwd, env=env, **posix.OWN_GROUP
-        ) as server,
-    ):
-        assert server.stdin and server.stdout
-        deadline = threading.Timer(PROBE_TIMEOUT_SECONDS, posix.kill_group, [server.pid])
-        deadline.start()
-        try:
-            os.write(server.stdin.fileno(), "".join(json.dumps(each) + "\n" for each in requests).encode())
-            return next((row for row in map(parse, server.stdout) if row and row.get("id") == 2), {})
-        finally:
-            deadline.cancel()
-            posix.kill_group(server.pid)
-    return {}
+    return ask({"hooks/list": {}}, *flags, cwd=cwd, env=env)["hooks/list"]
