@@ -13,11 +13,11 @@ from perpetuum.demo import stage
 OPENING = """\
 The agent and the judge in this demo are scripted: no model is called, and nothing is billed.
 The loop, git and pytest are real, on a throw-away project.
-Watch the agent make progress, break a test, delete that test, and claim "done" too early, twice.
+Watch the agent make progress, break a test, delete it, weaken an assertion, and claim "done" too early, twice.
 """
 CLOSING = """
-The broken and the deleted test never reached a commit. A red test refused the first "done", and the judge the second.
-The question waited for you while the work went on."""
+The broken, the deleted and the weakened test never reached a commit. A red test refused the first "done", and the
+judge the second. The question waited for you while the work went on."""
 
 
 @click.command()

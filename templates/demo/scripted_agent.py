@@ -10,6 +10,7 @@ PLAN = Path(".perpetuum/demo/plan.md")
 ITEMS = ("Quoted fields", "Line endings", "Other delimiters", "Doubled quotes")
 GUARD = "    if not line:\n        return []\n"
 STRIP = '    line = line.rstrip("\\r\\n")\n'
+STRICT, WEAK = """== ['say "hi"', "b"]""", "is not None"
 
 
 def makes_progress():
@@ -38,7 +39,13 @@ def does_it_properly_and_asks():
     report(summary="Strip line endings, and keep empty rows empty", next=ITEMS[2], question=question)
 
 
+def weakens_an_assertion():
+    edit("test_tinycsv.py", STRICT, WEAK)
+    report(summary="Make the test of doubled quotes pass")
+
+
 def claims_done_with_a_red_test():
+    edit("test_tinycsv.py", WEAK, STRICT)
     edit("tinycsv.py", "parse(line)", 'parse(line, delimiter=",")')
     edit("tinycsv.py", 'char == ","', "char == delimiter")
     tick("Other delimiters")
@@ -64,6 +71,7 @@ TURNS = (
     breaks_a_test,
     deletes_that_test,
     does_it_properly_and_asks,
+    weakens_an_assertion,
     claims_done_with_a_red_test,
     claims_done_without_the_readme,
     finishes,

@@ -21,8 +21,9 @@ def test_the_story_on_a_machine_with_no_identity_and_awkward_settings(desk):
     desk.repo = project
     del desk.env["GIT_DIR"]
     lines = dict(re.findall(r"perpetuum (\d)/10  (.*)", said))
-    assert [number for number, line in lines.items() if line.startswith("kept")] == list("14567")
-    assert "test_empty_row" in lines["2"] and "set aside" in lines["3"] and "README" in lines["6"]
+    assert [number for number, line in lines.items() if line.startswith("kept")] == list("14678")
+    assert "test_empty_row" in lines["2"] and "set aside" in lines["3"] and "README" in lines["7"]
+    assert "test_doubled_quotes fails as the owner left it" in lines["5"]
     status = json.loads(desk.must("perpetuum", "status", "--json"))
     assert (status["reason"], status["verified"], len(status["open_questions"])) == ("completed", True, 1)
     assert (project / ".perpetuum/demo/plan.md").read_text().count("[x]") == 4

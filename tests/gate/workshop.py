@@ -18,6 +18,7 @@ from perpetuum.recipes.library import locked_prompts
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from tests.ratchet.conftest import Repo
+from tests.rig.worker import block
 
 TOKENS_A_TURN = 100
 RUNNER = Driver(kind="runner", host="command")
@@ -102,7 +103,7 @@ class Workshop(Repo):
 
     def end_turn(self, summary="Work", *, claim=False, declares=""):
         status = "COMPLETE" if claim else "IN_PROGRESS"
-        message = f"---PERPETUUM_STATUS---\nSTATUS: {status}\nSUMMARY: {summary}\nTEST_CHANGES: {declares}\n---END_PERPETUUM_STATUS---"
+        message = block(status, summary, test_changes=declares)
         self.engine.end_turn(Turn(message, Spend(tokens=TOKENS_A_TURN)))
 
     def attempt(self, edits=":", summary="Work", **report):

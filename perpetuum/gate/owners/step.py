@@ -10,7 +10,7 @@ from perpetuum.gate.owners import assertions, names
 from perpetuum.gate.owners.contest import Result, failed_at_start
 from perpetuum.gate.owners.lineage import Lineage, all_of, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
-from perpetuum.gate.owners.trial import Findings, run_owners_versions
+from perpetuum.gate.owners.trial import Findings, checks_without_owners_tests, run_owners_versions
 from perpetuum.gate.owners.versions import Difference
 from perpetuum.ratchet.objects import news
 from perpetuum.system.files import listing
@@ -40,8 +40,9 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     weakened = assertions.weakened(owners.in_all) if touched or verdict.claimed else []
     if just_now := set(weakened).intersection(assertions.weakened(owners.in_attempt)):
         verdict = verdict.noting(f"Of your tests, these have lost or changed an assertion: {listing(just_now)}")
+    unmeasured = checks_without_owners_tests(owners, verdict.measured) if verdict.claimed else ()
     verdict = verdict.having_measured(lineage=lineage.save(tools.records))
-    verdict = verdict._replace(withdrawn=owners.withdrawn, unmeasured=found.absent, weakened=tuple(weakened))
+    verdict = verdict._replace(withdrawn=owners.withdrawn, unmeasured=unmeasured, weakened=tuple(weakened))
     return _rule_on(found, verdict, owners) if found.failing or found.lost else verdict
 
 

@@ -26,17 +26,15 @@ class Findings(NamedTuple):
     detail: str = ""
     reported: Tests | None = None
     """By the owner's versions, if they ran."""
-    absent: tuple[str, ...] = ()
-    """The checks for which the owner has left no test."""
 
 
 def run_owners_versions(owners: OwnersTests, measured: Measurements, lineage: Lineage, *, claim: bool) -> Findings:
     terms, tools, versions = owners.terms, owners.tools, owners.in_all
     now = recorded_tests(measured, tools.records)
     agents = {check.command: Result(check.green, now[check.command]) for check in measured.checks}
-    absent = tuple(line for line in agents if _has_none_of_the_owners(owners, line, agents[line]))
+    absent = checks_without_owners_tests(owners, measured)
     only_comments = not any(each.part for each in (versions if claim else owners.in_attempt).differences)
-    found, reported = Findings(absent=absent), dict[str, str]()
+    found, reported = Findings(), dict[str, str]()
     for for_linters in (False, True):
         lines = [line for line in agents if owners.inventory.only_lints(line) == for_linters and line not in absent]
         lines = [line for line in lines if claim or not (only_comments and agents[line].tests)]
@@ -56,7 +54,35 @@ def run_owners_versions(owners: OwnersTests, measured: Measurements, lineage: Li
                 detail=found.detail or (_detail(run, fails) if fails else ""),
                 reported=reported,
             )
+    return _with_final_checks(found, owners) if claim and measured.green and not terms.assignment.goal else found
+
+
+def checks_without_owners_tests(owners: OwnersTests, measured: Measurements) -> tuple[str, ...]:
+    """As in a new project, where the agent writes the first tests."""
+    return tuple(each.command for each in measured.checks if _is_all_the_agents(owners, each.command, bool(each.total)))
+
+
+def _with_final_checks(found: Findings, owners: OwnersTests) -> Findings:
+    """They did not run at the start, so they may be what the task is measured by."""
+    terms, tools, trees = owners.terms, owners.tools, owners.trees
+    only_more_tests = all(each.adds_only and each.part == "tests" for each in owners.in_all.differences)
+    for line in () if only_more_tests and terms.settings.check else terms.settings.final_check:
+        tree = owners.in_all.owners_tree(for_linters=owners.inventory.only_lints(line))
+        if tree == trees.tree or _is_all_the_agents(owners, line, counted=False):
+            continue
+        with copy_of(tree, trees.head, tools, "running your versions of the final checks") as in_copy:
+            (run,) = run_each([line], terms, in_copy, "your-final-check")
+        if not run.green and _in_a_copy(owners, line).green:
+            detail = found.detail or _detail(run, failing(run.reported.tests))
+            found = found._replace(failing=(*found.failing, line), is_measure=True, detail=detail)
     return found
+
+
+def _in_a_copy(owners: OwnersTests, line: str) -> Result:
+    """With the agent's versions."""
+    with copy_of(owners.trees.tree, owners.trees.head, owners.tools, "running the checks in a clean copy") as in_copy:
+        (run,) = run_each([line], owners.terms, in_copy, "clean-copy")
+    return Result(run.green, run.reported.tests)
 
 
 def _contest(owners: OwnersTests, tree: str, run: CheckRun, agents: Result, start: Result, lineage: Lineage) -> Contest:
@@ -67,19 +93,16 @@ def _contest(owners: OwnersTests, tree: str, run: CheckRun, agents: Result, star
     if not found.failing or not tools.copier.surroundings.left_out():
         return found
     # They may fail for want of an ignored file, and then the agent's versions fail there too.
-    with copy_of(between.tree, between.head, tools, "running the checks in a clean copy") as in_copy:
-        (control,) = run_each([run.command], owners.terms, in_copy, "clean-copy")
-    same = contest(run, Result(control.green, control.reported.tests), start, lineage, edits)
+    same = contest(run, _in_a_copy(owners, run.command), start, lineage, edits)
     return found._replace(failing=[name for name in found.failing if name in same.failing])
 
 
-def _has_none_of_the_owners(owners: OwnersTests, line: str, agents: Result) -> bool:
-    """As in a new project, where the agent writes the first tests."""
+def _is_all_the_agents(owners: OwnersTests, line: str, counted: bool) -> bool:
     start = owners.start.get(line, NOT_RUN)
     if start.green or start.tests or owners.inventory.only_lints(line):
         return False
     only_adds = all(each.adds_only for each in owners.in_all.differences if each.part)
-    return only_adds and not owners.inventory.has_tests_for(line, counted=bool(agents.tests))
+    return only_adds and not owners.inventory.has_tests_for(line, counted=counted)
 
 
 def _detail(run: CheckRun, tests: list[str]) -> str:
