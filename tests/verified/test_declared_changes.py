@@ -188,3 +188,16 @@ def test_a_loop_from_before_the_rules_goes_on_without_them(red):
     begin(red, four_rules=False)
     red.keeps(PYTHON.edited(WEAKER), claim=True)
     assert (ending(red), red.loop.contract.format) == (("completed", True), 1)
+
+
+def test_a_change_takes_along_the_files_that_it_depends_on(shop):
+    uses = "import calc\nfrom helper import same\n\n\ndef test_double():\n    same(calc.double(2), 4)\n"
+    helper = "def same(a, b):\n    assert a == b\n"
+    shop.commit(PYTHON.files | {TEST: uses, "tests/helper.py": helper})
+    begin(shop)
+    uses = uses.replace("same", "equal").replace("test_double", "test_twice")
+    shop.keeps({TEST: uses.replace("test_twice", "test_double"), "tests/helper.py": helper.replace("same", "equal")})
+    shop.keeps({TEST: uses})
+    shop.keeps({TEST: uses.replace("4", "6"), **PYTHON.edited(TRIPLE[0])}, declares="It triples now")
+    assert "+def equal" in shop.state.open_questions[0].change.diff
+    assert shop.keeps({"tests/test_more.py": "def test_more():\n    assert 1\n"}).change is None

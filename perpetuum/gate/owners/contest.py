@@ -36,7 +36,7 @@ class Contest(NamedTuple):
 
 def contest(owners: CheckRun, agents: Result, start: Result, lineage: Lineage, edits: Edits) -> Contest:
     theirs = owners.reported.tests
-    now = {lineage.owners_name(name): outcomes for name, outcomes in agents.tests.items()}
+    now = {name if name in theirs else lineage.owners_name(name): each for name, each in agents.tests.items()}
     comparison = compare(RecordedTests(theirs), ReportedTests(now), edits)
     lost = [name for name in (*comparison.gone, *comparison.skipped) if _ran(theirs.get(name))]
     fixed = _no_longer_failing(theirs, now)

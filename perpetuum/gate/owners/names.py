@@ -17,6 +17,7 @@ TEST_CODE = pattern(
     r"(?:^|/)(?:tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec|test-d)|[^/]*[a-z0-9](?:Tests?|IT)|test(?:util|helper)s?)"
     r"\.\w+$|(?:^|/)specs?/"
 )
+STANDS_ALONE = pattern(r"(?:^|/)test_[^/]*\.py$|_test\.py$|\.(?:test|spec)\.[cm]?[jt]sx?$")
 TEST_DATA = pattern(r"\.(?:snap|golden|ambr)$|(?:^|/|[-_.])(?:expected|golden|approved)(?:[-_.][^/]*)?$", re.I)
 SETTINGS = pattern(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc"

@@ -1,22 +1,17 @@
 """The gate's step for the owner's tests: an undeclared change is refused, and a declared one goes to the owner."""
 
-from perpetuum.core.assurance import DeclaredChange
-from perpetuum.core.text import clip, one_line, printable, redact
+from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.objections import DECLARE, named
 from perpetuum.gate.outcomes import SKIPPED, Tests
-from perpetuum.gate.owners import assertions, names
+from perpetuum.gate.owners import assertions
 from perpetuum.gate.owners.contest import Result, failed_at_start
+from perpetuum.gate.owners.declaration import declared_change, likely_files, repeats
 from perpetuum.gate.owners.lineage import Lineage, all_of, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.gate.owners.trial import Findings, checks_without_owners_tests, run_owners_versions
-from perpetuum.gate.owners.versions import Difference
-from perpetuum.ratchet.objects import news
 from perpetuum.system.files import listing
-
-TESTS_STORED = 50
-DIFF_BYTES = 4000
 
 
 def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
@@ -74,10 +69,9 @@ def _with_losses(found: Findings, owners: OwnersTests, lost: list[str], now: Tes
 
 def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests) -> Verdict:
     terms, tests = owners.terms, list(dict.fromkeys((*found.failing, *found.lost)))
-    edits = _behind(tests, owners)
-    files = listing((each.path for each in edits), 8)
-    change = _declared_change(tests, edits, found, owners)
-    if any(_repeats(change, each, owners) for each in terms.declined_changes):
+    files = listing(likely_files(tests, owners), 8)
+    change = declared_change(tests, owners, is_measure=found.is_measure)
+    if any(repeats(change, each, owners) for each in terms.declined_changes):
         reason, cure = f"the owner declined the change to {named(tests, '', '').strip()}", "Put it back."
     elif terms.declared:
         return verdict._replace(change=change)
@@ -92,40 +86,3 @@ def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests) -> Verdict:
     if not verdict.trees.changes:
         return verdict._replace(doubt=f"{reason}.\n{detail}")
     return verdict._replace(refusal=Refusal(step="tests", reason=one_line(reason, 240), detail=detail))
-
-
-def _behind(tests: list[str], owners: OwnersTests) -> list[Difference]:
-    """A yes covers no more than this: the files of those tests and what the attempt touched, or else all."""
-    everything, just_now = owners.in_all.differences, {each.path for each in owners.in_attempt.differences}
-    places = {test.partition("::")[0] for test in tests}
-    stems = {names.stem_of(each.path) for each in everything if not each.adds_only}
-    near = [each for each in everything if each.path in just_now or each.path in places]
-    # A new file of the agent's stays its own, unless it is all there is to blame or has taken an old one's place.
-    blamed = [each for each in near if not each.adds_only or each.part != "tests" or names.stem_of(each.path) in stems]
-    moved = any(not owners.tools.objects.diff(owners.tree, owners.trees.tree)[each.path].new.exists for each in blamed)
-    return near if moved or (near and not blamed) else blamed or everything
-
-
-def _declared_change(tests: list[str], edits: list[Difference], found: Findings, owners: OwnersTests) -> DeclaredChange:
-    objects, paths = owners.tools.objects, {each.path for each in edits}
-    after = objects.graft(owners.tree, news(objects.diff(owners.tree, owners.trees.tree), paths))
-    as_left = owners.in_all.owners_tree()
-    shown = objects.graft(as_left, news(objects.diff(as_left, owners.trees.tree), paths))
-    between = owners.trees._replace(base=as_left, tree=shown) if paths else owners.trees
-    diff = redact(printable(owners.tools.workspace.patch(between, DIFF_BYTES * 4)))
-    lines = (line for line in diff.splitlines() if not line.startswith(("diff --git", "index ")))
-    return DeclaredChange(
-        tests=tuple(one_line(test, 300) for test in tests[:TESTS_STORED]),
-        reason=owners.terms.declared,
-        diff=clip("\n".join(lines), DIFF_BYTES),
-        before=owners.tree,
-        after=after,
-        is_measure=found.is_measure,
-    )
-
-
-def _repeats(change: DeclaredChange, declined: DeclaredChange, owners: OwnersTests) -> bool:
-    objects = owners.tools.objects
-    paths = objects.diff(declined.before, declined.after).keys()
-    same_files = paths.isdisjoint(objects.diff(declined.after, owners.trees.tree))
-    return not set(change.tests).isdisjoint(declined.tests) and (same_files or change.diff == declined.diff)
