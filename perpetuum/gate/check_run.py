@@ -9,13 +9,24 @@ from typing import NamedTuple
 
 from perpetuum.execution.base import Finished
 from perpetuum.gate.base import Terms, Tools
+from perpetuum.gate.cancel import heeding
 from perpetuum.gate.commands import run
-from perpetuum.gate.outcomes import UNREACHED, ReportedTests, failing
+from perpetuum.gate.outcomes import FAILED, PASSED, UNREACHED, ReportedTests, failing
 from perpetuum.gate.readers.base import ResultReader, Setup
+from perpetuum.gate.readers.ctest_output import CTestOutput
 from perpetuum.gate.readers.junit import JUnitFiles
 from perpetuum.gate.readers.pytest import PytestReader
+from perpetuum.gate.readers.recorded import Recorders
+from perpetuum.gate.readers.surefire import SurefireReports
 
-READERS: tuple[Callable[[Setup], ResultReader], ...] = (PytestReader, JUnitFiles)
+READERS: tuple[Callable[[Setup], ResultReader], ...] = (
+    PytestReader,
+    JUnitFiles,
+    Recorders,
+    SurefireReports,
+    CTestOutput,
+)
+"""Those after `JUnitFiles` give way to it, so that no test counts twice or changes its name."""
 
 
 class CheckRun(NamedTuple):
@@ -34,7 +45,9 @@ def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: 
     """`go_on` makes a runner that we can tell so run every test, in spite of -x."""
     reported = ReportedTests(told_to_go_on=go_on)
     with tempfile.TemporaryDirectory(prefix="perpetuum-", ignore_cleanup_errors=True) as scratch:
-        setup = Setup(command, terms.settings, tools.workspace.root, Path(scratch), go_on)
+        setup = Setup(
+            command, terms.settings, tools.workspace.root, Path(scratch).resolve(), go_on, output, heeding(tools.stop)
+        )
         readers = [reader(setup) for reader in READERS]
         while True:
             with ExitStack() as listening:
@@ -44,4 +57,13 @@ def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: 
                 break
         for reader in readers:
             reader.read_into(reported)
+    if finished.ok:
+        _forget_earlier_tries(reported)
     return CheckRun(command, finished, output, reported)
+
+
+def _forget_earlier_tries(reported: ReportedTests) -> None:
+    """A runner that tries a failed test again may list each try. It succeeds if all of them passed in the end."""
+    failed = failing(reported.tests)
+    if all(reported.tests[name].endswith(PASSED) for name in failed):
+        reported.tests.update({name: reported.tests[name].replace(FAILED, "") for name in failed})

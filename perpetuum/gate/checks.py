@@ -40,7 +40,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         return verdict.having_measured(checks=())
     before = {check.command: check for check in terms.before.checks}
     known = {command: _known(tools, before.get(command)) for command in commands}
-    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes)
+    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes, tools.stop)
     with measuring(verdict, tools, at_baseline=False):
         outcomes = [_try(terms, tools, number, each, known[each], edits) for number, each in enumerate(commands, 1)]
     if not any(each.objection for each in outcomes) and _junit_unwritten(terms, [each.run for each in outcomes]):

@@ -1,6 +1,7 @@
 """What an attempt's diff says about a test, where the results alone cannot tell."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -8,22 +9,40 @@ from itertools import islice, takewhile
 
 from perpetuum.core.patterns import pattern
 from perpetuum.core.position import Change
-from perpetuum.gate.outcomes import own_name
+from perpetuum.gate.cancel import heeding
+from perpetuum.gate.names import containers, own_name
 
 ALIKE = 0.8
 BODY_LINES = 40
-SKIPPING = pattern(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore", re.I)
-DEFINES_TEST = pattern(r"""^\s*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],)""", re.M)
+SKIPPING = pattern(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ignore|#\[ignore|expectedFailure", re.I)
+DEFINES_TEST = pattern(
+    r"""^[ \t]*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],"""
+    r"|func (Test(?!Main\()\w*)\("
+    r"|#\[(?:\w+::)*test\b.*?\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)"
+    r"|@(?:Parameterized|Repeated)?Test\b(?:\(.*?\))?\s*(?:@.*\s*)*?(?:\w+ )*void (\w+))",
+    re.M,
+)
 TITLE = pattern(r"""(?:(?<=\bit\()|(?<=\btest\())(["'`])((?:\\.|[^\\\n])+?)\1""")
-MARKS_SKIP = pattern(r"\.(?:skip(?:if|If|Unless)?|xfail|todo)\b")
+MARKS_SKIP = pattern(
+    r"\.(?:skip(?:if|If|Unless|Test)?|xfail|todo|Skip(?:f|Now)?|expectedFailure)\b|#\[ignore\b|@(?:Disabled|Ignore)\b"
+)
 NARROWS_RUN = pattern(r"\b(?:(?:it|test|describe|suite)\.(?:only|skip)|[xf](?:it|describe)(?=\([\"'`])|xtest)\b")
-TEST_FILE = pattern(r"(?:^|/)test_[^/]*\.py$|_test\.py$|(?:\.(?:test|spec)|\b_*tests?_*/.*)\.[cm]?[jt]sx?$")
+TEST_FILE = pattern(
+    r"(?:^|/)test_[^/]*\.py$|_test\.(?:py|go)$|(?:\.(?:test|spec)|\b_*tests?_*/.*)\.[cm]?[jt]sx?$"
+    r"|\btests/.*\.rs$|\bsrc/test/.*\.java$"
+)
+SERVES_TESTS = pattern(r"test|spec|fixture|golden|snapshot", re.I)
+DEFINER = r"(?:def|fn|func|void) "
+WORD = pattern(r"\w+")
 
 
 class Edits:
-    def __init__(self, diff: Callable[[], str], changes: Sequence[Change]) -> None:
+    def __init__(
+        self, diff: Callable[[], str], changes: Sequence[Change], stop: Callable[[], bool] = lambda: False
+    ) -> None:
         """`diff` is called only when a test has gone missing or a file did not load."""
-        self._diff = diff
+        self._diff, self.heed_cancel = diff, heeding(stop)
+        self.changed_files = {change.path for change in changes}
         self.added_files = {change.path for change in changes if change.added}
         self._deleted_files = {change.path for change in changes if change.deleted}
         self.old_test_files = [change.path for change in changes if not change.added and TEST_FILE.search(change.path)]
@@ -39,6 +58,20 @@ class Edits:
         before, after = (len(NARROWS_RUN.findall(self._text[sign])) for sign in "-+")
         return after > before
 
+    @cached_property
+    def touches_tests(self) -> bool:
+        """Or anything that their cases may come from."""
+        return any(SERVES_TESTS.search(path) for path in self.changed_files)
+
+    def mentions(self, sign: str, text: str) -> bool:
+        """Each word of the text is on that side of the diff, or in the name of a changed file."""
+        return all(word in self._words[sign] or word in self._words_of_paths for word in WORD.findall(text))
+
+    def brings(self, test: str) -> bool:
+        """The test is new in the source, or lies in a file that is."""
+        file = test.partition("::")[0]
+        return file in self.added_files or (self._body("+", test) is not None and self._body("-", test) is None)
+
     def deletes(self, file: str) -> bool:
         return file in self._deleted_files or f"{file.replace('.', '/')}.py" in self._deleted_files
 
@@ -51,12 +84,11 @@ class Edits:
 
     def removed_from(self, file: str) -> list[str]:
         """The tests that left a file and arrived nowhere, going by its source alone."""
-        came = _defined_in(self._text["+"])
-        left = (test for test in _defined_in(self._side_of(file, "-")) if test not in came)
-        return [test for test in left if not any(self.renames(test, each) for each in came)]
+        left = (test for test in _only_defined_on(self._sections_of(file), "-") if test not in self._arrivals)
+        return [test for test in left if not any(self.renames(test, each) for each in self._arrivals)]
 
     def skips_more_in(self, file: str) -> bool:
-        before, after = (len(MARKS_SKIP.findall(self._side_of(file, sign))) for sign in "-+")
+        before, after = (len(MARKS_SKIP.findall(_side_of(self._sections_of(file), sign))) for sign in "-+")
         return after > before
 
     def spells_out(self, old: str, new: str) -> bool:
@@ -64,6 +96,7 @@ class Edits:
 
     def renames(self, old: str, new: str) -> bool:
         """The code that left under the old name is nearly the code that came under the new one."""
+        self.heed_cancel()
         left, came = self._body("-", old), self._body("+", new)
         return left is not None and came is not None and SequenceMatcher(None, left, came, False).ratio() >= ALIKE
 
@@ -87,13 +120,30 @@ class Edits:
 
     @cached_property
     def _sections(self) -> dict[str, list[str]]:
-        """The diff of each file, under its old name."""
-        sections = (section.partition("\n") for section in f"\n{self._patch}".split("\ndiff --git a/"))
-        return {names.partition(" b/")[0]: rest.split("\n") for names, _, rest in sections}
+        """The diff of each file, under its old name and under each pattern that it matches."""
+        found = defaultdict(list)
+        for section in f"\n{self._patch}".split("\ndiff --git a/"):
+            names, _, rest = section.partition("\n")
+            file = names.partition(" b/")[0]
+            for name in (file, *(each for each in containers(file) if "*" in each)):
+                found[name].append(rest)
+        return found
 
-    def _side_of(self, file: str, sign: str) -> str:
-        lines = self._sections.get(file) or self._sections.get(f"{file.replace('.', '/')}.py", [])
-        return "\n".join(line[1:] for line in lines if line[:1] == sign and line[:4] != f"{sign * 3} ")
+    def _sections_of(self, file: str) -> list[str]:
+        file = file.partition("::")[0]
+        return self._sections.get(file) or self._sections.get(f"{file.replace('.', '/')}.py", [])
+
+    @cached_property
+    def _arrivals(self) -> dict[str, None]:
+        return dict.fromkeys(_only_defined_on([self._patch], "+"))
+
+    @cached_property
+    def _words(self) -> dict[str, set[str]]:
+        return {sign: set(WORD.findall(text)) for sign, text in self._text.items()}
+
+    @cached_property
+    def _words_of_paths(self) -> set[str]:
+        return set(WORD.findall(" ".join(self.changed_files)))
 
     @cached_property
     def _text(self) -> dict[str, str]:
@@ -104,6 +154,7 @@ class Edits:
         """The words of the changed lines, from the one that names the test to the next gap."""
         name = _bare(test)
         if (sign, name) not in self._bodies:
+            self.heed_cancel()
             text, words = self._text[sign], None
             if found := self._find(sign, name):
                 self._line_of[sign, name] = text.count("\n", 0, found.start())
@@ -115,8 +166,12 @@ class Edits:
 
     def _find(self, sign: str, name: str) -> re.Match[str] | None:
         text, spelt = self._text[sign], re.escape(name)
-        if name and name in text and (found := re.search(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""", text)):
-            return found
+        if name and self._words[sign].issuperset(WORD.findall(name)) and name in text:
+            # In Rust and Java a test is often named after the function that it calls.
+            defined = re.search(rf"{DEFINER}{spelt} ?\(", text)
+            start = defined.start() if defined else 0
+            if found := re.compile(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""").search(text, start):
+                return found
         # Jest puts the names of the suites in front, with nothing but spaces between.
         words = name.split(" ")
         return next(filter(None, (self._titles[sign].get(" ".join(words[at:])) for at in range(len(words)))), None)
@@ -142,8 +197,15 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _defined_in(source: str) -> list[str]:
-    return [python or javascript for python, javascript in DEFINES_TEST.findall(source)]
+def _side_of(sections: list[str], sign: str) -> str:
+    """With the unchanged lines, since in Rust and Java one of those may be what makes a function a test."""
+    lines = (line for section in sections for line in section.split("\n"))
+    return "\n".join(line[1:] for line in lines if line[:1] in (sign, " ") and line[:4] != f"{sign * 3} ")
+
+
+def _only_defined_on(sections: list[str], sign: str) -> list[str]:
+    sides = {each: Counter(map("".join, DEFINES_TEST.findall(_side_of(sections, each)))) for each in "+-"}
+    return list(sides.pop(sign) - sides.popitem()[1])
 
 
 def _bare(test: str) -> str:

@@ -50,7 +50,7 @@ def rule(run: CheckRun, known: RecordedTests, edits: Edits, settings: Settings) 
     reported, check = run.reported, quoted(run.command)
     if fault := breakdown(run.finished, settings):
         return CheckOutcome(run, Comparison(), f"{check} {fault[0]}", may_be_chance=True)
-    if known.tests and (reported.problem or not reported.tests):
+    if known.expects_tests and (reported.problem or not reported.tests):
         why = f"gave no usable results: {reported.problem}" if reported.problem else "no longer reports any test"
         return CheckOutcome(run, Comparison(), f"{check} {why}", may_be_chance=not run.finished.ok)
     comparison = compare(known, reported, edits)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from perpetuum.system.files import write_atomically
 
 PASSED, FAILED, SKIPPED, UNREACHED = "PFSU"
 UNLOADABLE = "E"
-"""Stands for a whole file that could not be imported."""
+"""Stands for a whole file, package or suite that could not be loaded or set up."""
 
 Tests = dict[str, str]
 """For each name one letter, or several where tests share a name."""
@@ -38,6 +37,13 @@ class ReportedTests:
     """JUnit files whose tests another reader has heard of, and which must not count twice."""
     problem: str = ""
     """Why the results cannot be believed."""
+    may_list_retries: bool = False
+    """Failures before a test's last outcome may be its earlier tries, and not tests of the same name."""
+
+    def add(self, name: str, outcome: str, message: str = "") -> None:
+        self.tests[name] = outcome if outcome == UNLOADABLE else self.tests.get(name, "") + outcome
+        if outcome in (FAILED, UNLOADABLE):
+            self.messages[name] = message
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,11 @@ class RecordedTests:
     """The check has been green, so only a failing test may make it red."""
     partial: bool = False
     """The last run stopped short of some of these tests."""
+
+    @property
+    def expects_tests(self) -> bool:
+        """A project that did not build may turn out to have none."""
+        return any("**/*." not in name for name in self.tests)
 
     def save(self, folder: Path) -> str:
         text = json.dumps({"format": FIRST_FORMAT, **asdict(self)}, sort_keys=True, separators=(",", ":"))
@@ -72,13 +83,3 @@ class RecordedTests:
 
 def failing(tests: Tests) -> list[str]:
     return [name for name, outcomes in tests.items() if FAILED in outcomes or UNLOADABLE in outcomes]
-
-
-def own_name(test: str) -> str:
-    """Without the file, class or suite that it is in."""
-    stem, bracket, parameters = test.partition("[") if test.endswith("]") else (test, "", "")
-    return re.split("::| > ", stem)[-1] + bracket + parameters
-
-
-def is_inside(test: str, file: str) -> bool:
-    return file in ("", ".") or test.startswith((f"{file}::", f"{file}/", f"{file}."))

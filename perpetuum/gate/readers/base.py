@@ -1,6 +1,8 @@
 """What a reader of test results must offer."""
 
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -15,6 +17,11 @@ class Setup(NamedTuple):
     root: Path
     scratch: Path
     go_on: bool
+    output: Path
+    heed_cancel: Callable[[], None]
+
+    def relative(self, text: str) -> str:
+        return without_root(text, self.root)
 
 
 class ResultReader(Protocol):
@@ -27,3 +34,25 @@ class ResultReader(Protocol):
         """True, once, if the runner refused what was added. The check then runs again."""
 
     def read_into(self, reported: ReportedTests) -> None: ...
+
+
+class Bystander:
+    """For a reader that adds nothing to the run, and only looks at what it left."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    def listening(self) -> AbstractContextManager[dict[str, str | None]]:
+        return nullcontext({})
+
+    def backs_off(self, finished: Finished, output: Path) -> bool:
+        return False
+
+
+def without_root(text: str, root: Path) -> str:
+    """So that a test has the same name in a copy of the checkout. It can also be stored, whatever bytes it had."""
+    if str(root) in text:
+        text = re.sub(
+            rf"(?<![\w.-]){re.escape(str(root))}(?:(/)|(?![\w.-]))", lambda found: "" if found[1] else ".", text
+        )
+    return text.encode(errors="backslashreplace").decode()

@@ -2,21 +2,26 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from perpetuum.core.patterns import pattern
 from perpetuum.execution.base import Finished
+from perpetuum.gate.names import SOURCE_FILE, is_invented
 from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, ReportedTests
-from perpetuum.gate.readers.base import Setup
+from perpetuum.gate.readers.base import Setup, without_root
 from perpetuum.system.files import signature
 
-SOURCE_FILE = pattern(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb)")
 STOPS_EARLY = pattern(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
 NAMELESS = ("", "pytest", "test", "Mocha Tests")
 MOST_BYTES = 50 * 1024**2
+CHUNK_BYTES = 1024**2
+NOT_RUN = ("disabled", "notrun")
+
+Case = tuple[tuple[str, ...], Any]
+"""The suites around a test case, and the case."""
 
 
 class JUnitFiles:
@@ -38,7 +43,8 @@ class JUnitFiles:
         root, fresh = self._setup.root, [path for path, now in self._stamps().items() if self._stale.get(path) != now]
         for path in fresh:
             if os.path.realpath(path) not in reported.counted_files:
-                read_into(reported, load(path), os.path.relpath(path, root), root, self._setup.command)
+                source = os.path.relpath(path, root)
+                read_into(reported, load(path), source, root, self._setup.command, self._setup.heed_cancel)
         reported.has_junit = bool(fresh)
         if fresh and not reported.tests and not reported.problem:
             reported.problem = f"{self._named} holds no test"
@@ -60,31 +66,54 @@ def load(path: Path) -> bytes:
         return file.read(MOST_BYTES + 1)
 
 
-def read_into(reported: ReportedTests, document: bytes, source: str, root: Path, command: str) -> None:
-    from xml.etree.ElementTree import fromstring
+def cases_in(
+    reported: ReportedTests, document: bytes, source: str, heed_cancel: Callable[[], None]
+) -> list[Case] | None:
+    """None for a document that cannot be read. That is then the `problem` of the results."""
+    from xml.etree.ElementTree import XMLParser
 
     if len(document) > MOST_BYTES:
         reported.problem = f"{source} is over {MOST_BYTES // 1024**2} MB. Keep the tests' output out of it"
-        return
+        return None
+    parser, document, cases = XMLParser(), document.lstrip(), []
     try:
-        cases = list(_cases(fromstring(document.lstrip()), ()))
+        for start in range(0, len(document), CHUNK_BYTES):
+            heed_cancel()
+            parser.feed(document[start : start + CHUNK_BYTES])
+        for case in _cases(parser.close(), ()):
+            heed_cancel()
+            cases.append(case)
     except (SyntaxError, ValueError, LookupError, RecursionError) as error:
         reported.problem = f"{source} is not JUnit XML ({error})" if document.strip() else f"{source} is empty"
+        return None
+    return cases
+
+
+def read_into(
+    reported: ReportedTests,
+    document: bytes,
+    source: str,
+    root: Path,
+    command: str,
+    heed_cancel: Callable[[], None] = lambda: None,
+) -> None:
+    cases = cases_in(reported, document, source, heed_cancel)
+    if cases is None:
         return
     reported.reports += 1
+    reported.may_list_retries = True
     last_run = ""
     for suites, case in cases:
+        heed_cancel()
         parts = _names(suites, (case.classname or "").strip(), (case.name or "").strip())
-        outcome, message = _outcome(case)
+        outcome, message = outcome_of(case)
         not_collected = message == "collection failure"
         if outcome == FAILED and (not_collected or SOURCE_FILE.fullmatch(case.name or "")):
             outcome, parts = UNLOADABLE, parts[-1:]
         elif message == "collection skipped":
             continue
-        name = "::".join(parts).replace(f"{root}/", "")
-        reported.tests[name] = outcome if outcome == UNLOADABLE else reported.tests.get(name, "") + outcome
-        if outcome in (FAILED, UNLOADABLE):
-            reported.messages[name] = message
+        name = without_root("::".join(parts), root)
+        reported.add(name, UNLOADABLE if outcome == FAILED and is_invented(name) else outcome, message)
         if outcome != SKIPPED:
             last_run = FAILED if not_collected else outcome
         elif not message:
@@ -102,7 +131,7 @@ def _names(suites: tuple[str, ...], classname: str, title: str) -> list[str]:
     return [*dict.fromkeys(part for part in (*suites, classname) if part not in NAMELESS), title]
 
 
-def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[Case]:
     """In the order of the file. junitparser's own walk misses tests outside any suite, which node writes."""
     from junitparser import TestCase
 
@@ -113,10 +142,11 @@ def _cases(element: Any, suites: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             yield from _cases(child, (*suites, element.get("name", "")) if element.tag == "testsuite" else suites)
 
 
-def _outcome(case: Any) -> tuple[str, str]:
+def outcome_of(case: Any) -> tuple[str, str]:
     from junitparser import Skipped
 
     # A skip comes first, because node reports a failing "todo" test as both.
     for result in sorted(case.result, key=lambda result: not isinstance(result, Skipped)):
         return SKIPPED if isinstance(result, Skipped) else FAILED, (result.message or result.text or "")[:2000]
-    return PASSED, ""
+    status = case._elem.get("status")  # All that CTest and GoogleTest say of a disabled test.
+    return (SKIPPED, status) if status in NOT_RUN else (PASSED, "")

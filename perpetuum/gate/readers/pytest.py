@@ -15,6 +15,7 @@ from perpetuum.execution.base import Finished
 from perpetuum.gate.outcomes import UNREACHED, ReportedTests
 from perpetuum.gate.readers import junit, pytest_plugin
 from perpetuum.gate.readers.base import Setup
+from perpetuum.gate.readers.shim import preload_option
 from perpetuum.system.files import read_tail
 
 # pytest expands this only in a run that a test has started, which sends that run's report elsewhere.
@@ -40,9 +41,10 @@ class PytestReader:
         return not finished.ok and refusal in read_tail(output, 4096) and bool(self._env.pop("PYTEST_ADDOPTS", None))
 
     def read_into(self, reported: ReportedTests) -> None:
-        _read_recorded(reported, self._setup.scratch, self._setup.root)
+        setup = self._setup
+        _read_recorded(reported, setup)
         for document in filter(None, re.split(rb"(?=<\?xml )", junit.load(self._piped))):
-            junit.read_into(reported, document, "pytest's report", self._setup.root, self._setup.command)
+            junit.read_into(reported, document, "pytest's report", setup.root, setup.command, setup.heed_cancel)
 
 
 def _offer_recorder(folder: Path, argument: str, go_on: bool) -> dict[str, Any]:
@@ -58,6 +60,7 @@ def _offer_recorder(folder: Path, argument: str, go_on: bool) -> dict[str, Any]:
     (metadata / "entry_points.txt").write_text("[pytest11]\nperpetuum_gate = perpetuum_gate\n")
     quoted = shlex.quote(argument)
     setup = {"folder": str(folder), "argument": argument, "quoted": quoted, "go_on": go_on}
+    setup |= {"shims": str(folder / "bin"), "preload": preload_option(folder)}
     return {
         pytest_plugin.SETUP: json.dumps(setup),
         "PYTHONPATH": os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(folder)))),
@@ -66,15 +69,17 @@ def _offer_recorder(folder: Path, argument: str, go_on: bool) -> dict[str, Any]:
     }
 
 
-def _read_recorded(reported: ReportedTests, folder: Path, root: Path) -> None:
-    records = [json.loads(path.read_bytes()) for path in folder.glob("*.json")]
+def _read_recorded(reported: ReportedTests, setup: Setup) -> None:
+    root, records = setup.root, [json.loads(path.read_bytes()) for path in setup.scratch.glob("*.json")]
     for record in records:
         start = Path(record["root"])
         prefix = f"{start.relative_to(root).as_posix()}/" if root in start.parents else ""
         for test, outcome in record["tests"].items():
-            known = reported.tests.get(prefix + test, UNREACHED)
-            reported.tests[prefix + test] = max(known, outcome, key=pytest_plugin.WORST_LAST.index)
-        reported.messages.update({prefix + test: message for test, message in record["messages"].items()})
+            setup.heed_cancel()
+            name = prefix + setup.relative(test)
+            reported.tests[name] = max(reported.tests.get(name, UNREACHED), outcome, key=pytest_plugin.WORST_LAST.index)
+            if test in record["messages"]:
+                reported.messages[name] = record["messages"][test]
         reported.may_omit |= not record["listed_all"]
     reported.reports += len(records)
     reported.can_go_on = bool(records)

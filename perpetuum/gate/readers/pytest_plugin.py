@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 SETUP = "PERPETUUM_PYTEST"
+CHANGED = (SETUP, "PYTEST_ADDOPTS", "PYTHONPATH", "PATH", "NODE_OPTIONS")
 WORST_LAST = "USPFE"
 
 
@@ -19,10 +20,12 @@ def pytest_load_initial_conftests(early_config: Any, args: Any) -> None:
     setup = json.loads(os.environ[SETUP])
     args[:] = [argument for argument in args if argument != setup["argument"]]
     # The tests, and any pytest that they start, see the environment as it would be without us.
-    ours = {name: os.environ[name] for name in (SETUP, "PYTEST_ADDOPTS", "PYTHONPATH") if name in os.environ}
+    ours = {name: os.environ[name] for name in CHANGED if name in os.environ}
     del os.environ[SETUP]
     _take_out("PYTEST_ADDOPTS", setup["quoted"], " ")
     _take_out("PYTHONPATH", setup["folder"], os.pathsep)
+    _take_out("PATH", setup["shims"], os.pathsep)
+    _take_out("NODE_OPTIONS", setup["preload"], " ")
     early_config.add_cleanup(lambda: os.environ.update(ours))
     early_config.pluginmanager.register(Recorder(setup["folder"], setup["go_on"]))
 
