@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import zip_longest
 
 from perpetuum.gate.edits import SERVES_TESTS, WORD, Edits
-from perpetuum.gate.names import containers, file_of, is_invented, own_name, place_of, without_chance
+from perpetuum.gate.names import JAVA_CLASS, containers, file_of, is_invented, own_name, place_of, without_chance
 from perpetuum.gate.outcomes import (
     FAILED,
     PASSED,
@@ -161,7 +161,7 @@ class _Comparer:
     @cached_property
     def _occupied(self) -> set[str]:
         """Every file, suite and pattern that has something reported inside it."""
-        places = {place_of(name) or name for name in self.reported.tests}
+        places = {place_of(name) for name in self.reported.tests} | self.unloadable
         return {each for place in places for each in containers(place)} - self.unloadable
 
     @cached_property
@@ -193,7 +193,8 @@ class _Comparer:
         if is_invented(name):
             return place_of(name).removesuffix("::") in self._occupied or (bool(new) and not self._names_files)
         if was == FAILED:
-            return name in self._occupied and name not in self._had_tests_inside
+            is_suite = JAVA_CLASS.fullmatch(name) or f"{name} > " in self._places_of_skips
+            return bool(is_suite) and name in self._occupied
         if name in self._occupied or ("**" in name and self.reported.reports > 0):
             return True
         # Not every runner says which file a test is in.
@@ -201,10 +202,10 @@ class _Comparer:
         return bool(new) and not says_files and not self.edits.deletes(name)
 
     @cached_property
-    def _had_tests_inside(self) -> set[str]:
-        """That ran, unlike those of a suite whose set-up Vitest reports as a failing test."""
-        ran = {place_of(name) for name, was in self.known.tests.items() if set(was) != {SKIPPED}}
-        return {each for place in ran for each in containers(place)}
+    def _places_of_skips(self) -> set[str]:
+        """In JUnit XML, Vitest has a suite that cannot be set up as a failing test, and its tests as skipped."""
+        places = {place_of(name) for name, was in self.known.tests.items() if SKIPPED in was}
+        return {place[: found.end()] for place in places for found in re.finditer(" > ", place)}
 
     def _follow_alike(
         self, missing: list[Test], new: list[Test], likeness: Callable[[str], str], may_follow: Callable[[str], bool]

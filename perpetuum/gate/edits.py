@@ -18,8 +18,8 @@ SKIPPING = pattern(r"skip|xfail|\btodo\b|\bx(?:it|test|describe)\b|@disabled|@ig
 DEFINES_TEST = pattern(
     r"""^[ \t]*(?:(?:async )?def (test\w*)\(|(?:test|it)(?:\.\w+)?\(["'`](.+?)["'`],"""
     r"|func (Test(?!Main\()\w*)\("
-    r"|#\[(?:\w+::)*test\b.*?\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)"
-    r"|@(?:Parameterized|Repeated)?Test\b(?:\(.*?\))?\s*(?:@.*\s*)*?(?:\w+ )*void (\w+))",
+    r"|#\[(?:\w+::)*test\b.*?\]\s*(?:#\[.*\]\s*)*+(?:pub )?(?:async )?fn (\w+)"
+    r"|@(?:Parameterized|Repeated)?Test\b(?:\(.*?\))?\s*(?:@\w+(?:\((?s:.{0,2000}?)\))?\s+)*+(?:\w+ )*void (\w+))",
     re.M,
 )
 TITLE = pattern(r"""(?:(?<=\bit\()|(?<=\btest\())(["'`])((?:\\.|[^\\\n])+?)\1""")
@@ -135,7 +135,9 @@ class Edits:
 
     @cached_property
     def _arrivals(self) -> dict[str, None]:
-        return dict.fromkeys(_only_defined_on([self._patch], "+"))
+        return dict.fromkeys(
+            test for file in self._patch.split("\ndiff --git ") for test in _only_defined_on([file], "+")
+        )
 
     @cached_property
     def _words(self) -> dict[str, set[str]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from perpetuum.core.patterns import pattern
 
 SOURCE_FILE = pattern(r"(?:/.*|\S+)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java)")
+JAVA_CLASS = pattern(r"(?:[a-z]\w*\.)+[A-Z][\w$]*")
 SEPARATOR = pattern(r"::| > |[/.]")
 SCRIPT_SUFFIX = pattern(r"[cm]?[jt]sx?")
 INVENTED = pattern(
@@ -53,8 +54,7 @@ def containers(test: str) -> Iterator[str]:
 
 def is_invented(test: str) -> bool:
     """Runners make up such a failing test when a build or a set-up fails. It vanishes with the cause."""
-    name = own_name(test)
-    return bool(INVENTED.fullmatch(name)) or f"::{test}".endswith(f"::{name}::{name}")
+    return bool(INVENTED.fullmatch(own_name(test)))
 
 
 def without_chance(test: str) -> str:

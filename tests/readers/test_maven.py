@@ -40,12 +40,13 @@ def maven(checked, shop, tmp_path):
         pytest.skip(f"needs Debian's maven {PACKAGES}")
     checked.use("mvn")
     shop.sh(f"cp -RL {DEBIANS} {tmp_path}/repository || true")
+    plugins = "".join(map(plugin, ("resources", "compiler", "surefire")))
     pom = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>calc</groupId><artifactId>calc</artifactId><version>1</version>
 <properties><maven.compiler.source>8</maven.compiler.source>
 <maven.compiler.target>8</maven.compiler.target></properties>
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
-</dependencies><build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
+</dependencies><build><plugins>{plugins}</plugins></build></project>"""
     shop.commit({"pom.xml": pom, ".gitignore": "target\n", **code(CODE), **suite(ADDS, SUBTRACTS, LATER)})
     return f"mvn -q -o -Dmaven.repo.local={tmp_path}/repository test"
 

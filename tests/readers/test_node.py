@@ -39,7 +39,7 @@ def suite(request, checked, shop):
 
 
 def test_each_test_counts_behind_npm_and_the_output_stays(checked, shop, suite):
-    reported = checked.run_unchanged("npm test 2>&1 | grep -v -e '^ *at ' -e '^ *$'")
+    reported = checked.run_unchanged("NO_COLOR=1 npm test 2>&1 | grep -v -e '^ *at ' -e '^ *$'")
     assert reported.tests == TESTS
     assert "wrong" in reported.messages[f"{FILE}::minus::subtracts"]
     assert shop.sh("git status --porcelain") == ""

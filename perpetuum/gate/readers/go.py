@@ -43,7 +43,9 @@ def watch(program: str, args: list[str], record: Record) -> int:
         step_aside(program, args)
     targets = [word for before, word in pairwise(["", *own]) if word[:1] != "-" and not TAKES_VALUE.fullmatch(before)]
     run = _Run(None if "json" in flags else _PlainOutput(verbose="v" in flags, local=not targets))
-    status = follow([program, *head, "-json", *rest], run.hear, "out")
+    # With -v as well, a line that a test prints could pass for a result.
+    terse = [word for word in own if not (run.printer and _flags([word]) == {"v"})]
+    status = follow([program, *head, "-json", *terse, *rest[len(own) :]], run.hear, "out")
     if status and run.printer and targets and run.packages:
         show("FAIL\n")
     cwd = Path(value_of("-C", head) or ".").resolve()
@@ -184,7 +186,7 @@ class _PlainOutput:
         if PROGRESS.match(text):
             return [text] if self._verbose else []
         if test and RESULT.match(text):
-            return self._result(package, test, text.lstrip())
+            return self._result(package, test, text)
         if not self._verbose and (package, test) in self._running and text.startswith("    "):
             self._held[package, test].append(text)
             return []
@@ -193,7 +195,7 @@ class _PlainOutput:
     def _result(self, package: str, test: str, text: str) -> list[str]:
         self._running.discard((package, test))
         lines = [text, *self._held.pop((package, test), [])]
-        if not (self._verbose or text.startswith("--- FAIL")):
+        if not (self._verbose or text.lstrip().startswith("--- FAIL")):
             return []
         while test := test.rpartition("/")[0]:
             if (package, test) in self._running:

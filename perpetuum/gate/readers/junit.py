@@ -9,7 +9,7 @@ from typing import Any
 
 from perpetuum.core.patterns import pattern
 from perpetuum.execution.base import Finished
-from perpetuum.gate.names import SOURCE_FILE, is_invented
+from perpetuum.gate.names import JAVA_CLASS, SOURCE_FILE, is_invented
 from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, ReportedTests
 from perpetuum.gate.readers.base import Setup, without_root
 from perpetuum.system.files import signature
@@ -113,7 +113,8 @@ def read_into(
         elif message == "collection skipped":
             continue
         name = without_root("::".join(parts), root)
-        reported.add(name, UNLOADABLE if outcome == FAILED and is_invented(name) else outcome, message)
+        stands_for_more = is_invented(name) or JAVA_CLASS.fullmatch(name)
+        reported.add(name, UNLOADABLE if outcome == FAILED and stands_for_more else outcome, message)
         if outcome != SKIPPED:
             last_run = FAILED if not_collected else outcome
         elif not message:
