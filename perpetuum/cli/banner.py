@@ -1,6 +1,7 @@
 """What the owner is told before a loop spends anything."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from perpetuum.cli.context import Context
 from perpetuum.core.contract import Contract, Settings
@@ -10,14 +11,14 @@ from perpetuum.core.text import count_of, one_line
 from perpetuum.engine.custody import checkout_of
 from perpetuum.engine.judge import judge_agent
 from perpetuum.gate.commands import quoted
+from perpetuum.gate.owners.file_names import is_code
 from perpetuum.gate.owners.inventory import Inventory
-from perpetuum.gate.owners.names import NAMED_FOR_CHECKING, is_code
 from perpetuum.gate.scripts import unprotected_scripts
 from perpetuum.hosts.table import agent_for, session_for
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
 from perpetuum.store.loop import Loop
-from perpetuum.system.files import listing, readable
+from perpetuum.system.files import readable
 from perpetuum.views.censor import Censor
 from perpetuum.workspace.protection import Protection
 
@@ -58,23 +59,15 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
 
 
 def baseline_notes(loop: Loop) -> str:
-    """The banner's last rows, which only the first run of the checks can tell."""
+    """The banner's last row, which only the first run of the checks can tell."""
     origin, settings = loop.state.origin, loop.settings
     if origin is None or not settings.check:
         return ""
     inventory = Inventory(checkout_of(loop).objects, origin.tests, loop.place.root, settings.check, ())
     uncounted = (check for check in origin.measured.checks if check.total is None)
-    notes = []
-    if lines := [quoted(check.command) for check in uncounted if not inventory.only_lints(check.command)]:
-        notes.append(f"Tests cannot be counted in {', '.join(lines)}, so only the exit status counts. See --junit.")
-    if programs := [path for path in inventory.scripts if not NAMED_FOR_CHECKING.search(path) and is_code(path)]:
-        cure = "If the agent is to work on it, add --allow-test-changes."
-        notes += (
-            []
-            if settings.allow_test_changes
-            else [f"A check runs {listing(programs)}, so it counts as one of your tests. {cure}"]
-        )
-    return Censor(settings)("\n".join(f"  {'Note':<8}{note}" for note in notes))
+    lines = ", ".join(quoted(check.command) for check in uncounted if not inventory.only_lints(check.command))
+    note = f"Tests cannot be counted in {lines}, so only the exit status counts. See --junit."
+    return Censor(settings)(f"  {'Note':<8}{note}") if lines else ""
 
 
 def _listed(settings: Settings, *keys: str, defaults: bool = False) -> str:
@@ -123,16 +116,31 @@ def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str
 
 
 def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterator[str]:
-    settings, root = contract.settings, context.place.root
+    settings = contract.settings
     if not settings.has_checks and settings.target is None:
         fate = "will be unverified" if settings.judging(kind) == "never" else "is unverified except by the judge"
         yield f'There is no check, so "done" {fate}. Add one, such as: --check "pytest"'
-    goes_back = contract.four_rules and not settings.allow_test_changes
-    lines = (*(() if goes_back else (*settings.check, *settings.final_check)), settings.metric or "")
-    if scripts := unprotected_scripts(lines, Protection(settings, root), root):
-        cure = " ".join(f"--protect /{script}" for script in scripts[:5])
-        yield f"Warning: the gate runs {', '.join(scripts[:5])}, which is not protected from the agent. Add: {cure}"
+    yield from _of_scripts(contract, context.place.root)
     if not settings.worktree:
         yield "Edits made here during a turn count as the agent's. To work alongside it, use --worktree."
     if kind == "session" and (warning := session_for(host).permission_warning(context.permission_mode)):
         yield warning
+
+
+def _of_scripts(contract: Contract, root: Path) -> Iterator[str]:
+    settings, protection = contract.settings, Protection(contract.settings, root)
+    of_checks = unprotected_scripts((*settings.check, *settings.final_check), protection, root)
+    held = of_checks if contract.four_rules and not settings.allow_test_changes else []
+    if free := sorted({*of_checks, *unprotected_scripts((settings.metric or "",), protection, root)}.difference(held))[
+        :5
+    ]:
+        yield f"Warning: the gate runs {', '.join(free)}, which is not protected from the agent. Add: {_protect(free)}"
+    if scripts := list(filter(is_code, held))[:5]:
+        yield (
+            f"A check runs {', '.join(scripts)}, so it counts as one of your tests. If the agent is to work on it, add "
+            f"--allow-test-changes. To forbid any change: {_protect(scripts)}"
+        )
+
+
+def _protect(paths: list[str]) -> str:
+    return " ".join(f"--protect /{path}" for path in paths)

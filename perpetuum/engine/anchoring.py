@@ -7,8 +7,11 @@ from perpetuum.core.events import Anchored
 from perpetuum.core.origin import Origin
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.engine.custody import Custody
+from perpetuum.gate.laundering import require_owners_versions_intact
 from perpetuum.gate.outcomes import RecordedTests, failing
+from perpetuum.gate.owners.inventory import Inventory
 from perpetuum.gate.owners.lineage import recorded_tests
+from perpetuum.gate.owners.versions import Versions
 from perpetuum.ratchet.merge import merge
 
 
@@ -30,6 +33,18 @@ def follow(custody: Custody, measured: Measurements | None = None) -> None:
     state, objects = custody.loop.state, custody.checkout.objects
     if (origin := state.origin) is None or not (state.moves or measured):
         return
+    settings = custody.loop.settings
+    if (
+        state.worker.suspect
+        and settings.has_checks
+        and not (settings.allow_test_changes or settings.allow_test_removal)
+    ):
+        inventory = Inventory(
+            objects, origin.tests, custody.checkout.root, (*settings.check, *settings.final_check), ()
+        )
+        require_owners_versions_intact(
+            state.worker.suspect, Versions(objects, inventory, origin.tests, custody.position.tree)
+        )
     code, tests = origin.code, origin.tests
     for move in state.moves:
         code = code if move.tests_only else merge(objects, move.old, code, move.new).tree

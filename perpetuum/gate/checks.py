@@ -41,7 +41,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         return verdict.having_measured(checks=())
     before = {check.command: check for check in terms.before.checks}
     known = {command: _known(tools, before.get(command)) for command in commands}
-    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes)
+    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes, tools.stop)
     settings, lineage = terms.settings, Lineage.of(terms.before, tools.records)
 
     def is_free_to_go(test: str) -> bool:
@@ -61,7 +61,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
     if refused := [each for each in outcomes if each.objection][:CHECKS_SHOWN]:
         detail = "\n\n".join(_detail(each, DETAIL_BYTES // len(refused) - 2) for each in refused)
-        if terms.origin and any(each.comparison.gone or each.comparison.skipped for each in refused):
+        if terms.origin and any(each.lost_tests for each in refused):
             detail = f"{DECLARE}\n{detail}"
         return verdict._replace(
             refusal=Refusal(step="checks", reason=one_line(refused[0].objection, 240), detail=detail)

@@ -5,7 +5,7 @@ from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Opinion, Referral, Terms, Tools, Verdict
 from perpetuum.gate.judge_diff import for_the_judge
 from perpetuum.gate.outcomes import SKIPPED
-from perpetuum.gate.owners import names
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.lineage import all_of, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing
@@ -54,7 +54,7 @@ def _consult(prompt: str, since: str, verdict: Verdict, terms: Terms, tools: Too
     changes = [each for each in (*terms.open_changes, verdict.change) if each and each.after not in verdict.withdrawn]
     skipped = [name for name, each in all_of(recorded_tests(measured, tools.records)).items() if SKIPPED in each]
     is_test = (
-        OwnersTests(terms.origin, verdict.trees, terms, tools).inventory.part_of if terms.origin else names.is_test
+        OwnersTests(terms.origin, verdict.trees, terms, tools).inventory.part_of if terms.origin else file_names.is_test
     )
     whole = tools.evidence / prompt / "whole.diff"
     facts = {

@@ -3,14 +3,15 @@
 It stays on the branch, but must not lower what the attempts are held against.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Dispute
 from perpetuum.core.work import Measurements
 from perpetuum.gate.outcomes import FAILED, SKIPPED, RecordedTests
-from perpetuum.system.files import listing
+from perpetuum.gate.owners.versions import Versions
+from perpetuum.system.files import listing, readable
 from perpetuum.workspace.protection import Protection
 
 
@@ -25,6 +26,12 @@ def require_tests_intact(before: Measurements, now: Measurements, settings: Sett
     lost = [name for name in old if name not in new and (len(new) < len(old) or FAILED in old[name])]
     if lost and not settings.allow_test_removal:
         raise _dispute(f"deletes or skips {listing(lost)}")
+
+
+def require_owners_versions_intact(paths: Collection[str], versions: Versions) -> None:
+    edits = (each for each in versions.differences if each.part and not (each.adds_only and each.part == "tests"))
+    if changed := [each.path for each in edits if readable(each.path) in paths]:
+        raise _dispute(f"changes your tests in {listing(changed)}")
 
 
 def _running(measured: Measurements, records: Path) -> Iterator[tuple[str, str]]:

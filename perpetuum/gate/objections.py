@@ -40,9 +40,14 @@ class CheckOutcome:
     def green(self) -> bool:
         return self.run.green and not self.objection
 
+    @property
+    def lost_tests(self) -> list[str]:
+        """If they are what speaks against it."""
+        return self.comparison.gone + self.comparison.skipped if self.objection and not self.may_be_chance else []
+
     def describe(self, size: int) -> str:
         run, comparison = self.run, self.comparison
-        if self.objection and not self.may_be_chance and (lost := comparison.gone + comparison.skipped):
+        if lost := self.lost_tests:
             lines = [KEEP_TESTS, *_listed(lost, {})]
         else:
             lines = _listed(comparison.broken or failing(run.reported.tests), run.reported.messages)
@@ -61,7 +66,7 @@ def rule(run: CheckRun, held: HeldAgainst) -> CheckOutcome:
     reported, check, (known, edits, settings, may_go) = run.reported, quoted(run.command), held
     if fault := breakdown(run.finished, settings):
         return CheckOutcome(run, Comparison(), f"{check} {fault[0]}", may_be_chance=True)
-    if known.tests and (reported.problem or not reported.tests):
+    if known.expects_tests and (reported.problem or not reported.tests):
         why = f"gave no usable results: {reported.problem}" if reported.problem else "no longer reports any test"
         return CheckOutcome(run, Comparison(), f"{check} {why}", may_be_chance=not run.finished.ok)
     comparison = compare(known, reported, edits)

@@ -17,6 +17,7 @@ from pathlib import Path
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
+from perpetuum.core.assurance import Assurance
 from perpetuum.core.turn import OpenCall, Spend
 from perpetuum.core.work import Question
 from perpetuum.system.clock import SystemClock
@@ -83,7 +84,7 @@ def live(project):
     loop.record(on.Asked(question=consent), on.Answered(id="Q1", text="yes", granted=True), on.ConsentUsed(id="Q1"))
     loop.record(on.TurnDropped(outage=True), on.Heartbeat(), on.Woke(), on.Compacted(), on.Lost())
     loop.record(on.Called(call=OpenCall(host="claude", evidence="evidence/1/agent")), on.Spent(spend=Spend()))
-    loop.record(on.Warned(text="A warning."))
+    loop.record(on.Warned(text="A warning."), on.Assured(assurance=Assurance(tree=loop.state.origin.code)))
     with closing(Deliveries(loop.folder / "webhook.sqlite", 0)) as queue:
         for name in ("first", "second", "third"):
             queue.add(name, f"The {name} event")

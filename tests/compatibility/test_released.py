@@ -41,15 +41,21 @@ def everything(project):
     return {path: path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize("first", [0, 1], ids=["the released one starts", "this one starts"])
-def test_they_take_turns_in_a_format_1_loop(project, released, first):
+def test_they_take_turns_in_a_format_1_loop(project, released):
     versions = (released, project.perpetuum)
-    versions[first]("run", "Work", *GATE, *project.agent(STEPS), "--name", "night", "--max-iterations", "1", exits=3)
+    released("run", "Work", *GATE, *project.agent(STEPS), "--name", "night", "--max-iterations", "1", exits=3)
     for limit in (2, 3, 4):
-        versions[(first + limit + 1) % 2]("run", "--max-iterations", str(limit), exits=3)
+        versions[(limit + 1) % 2]("run", "--max-iterations", str(limit), exits=3)
         assert_both_see_the_same(project, released)
     assert project.subjects() == ["Step 1", "Step 3", "Step 4"]
     assert project.git("show", f"{project.perpetuum('restore', '2').strip()}:step2") == "bad"
+
+
+def test_the_released_one_leaves_alone_a_loop_under_the_four_rules(project, released):
+    project.perpetuum("run", "Work", *GATE, *project.agent(STEPS), "--name", "night", "--max-iterations", "1", exits=3)
+    before = everything(project)
+    assert "Update perpetuum" in released("run", "--name", "night", "--max-iterations", "2", exits=2)
+    assert everything(project) == before
 
 
 def test_a_delivery_that_waits_for_approval_changes_hands(project, released):

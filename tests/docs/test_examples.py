@@ -20,7 +20,8 @@ BLOCKS = {
     "unattended.md": 5,
     "trust.md": 1,
     "ralph.md": 0,
-    "gate.md": 3,
+    "gate.md": 2,
+    "verified.md": 2,
     "views.md": 3,
 }
 
@@ -64,11 +65,21 @@ def test_checks_and_a_protected_folder(reader):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
-def test_junit_from_node(reader):
+def test_node_needs_no_set_up(reader):
     tests = ["require('node:test')('one', () => {});\n", "require('node:test')('two', () => {});\n"]
     reader.hires(f'write("it.test.js", {tests[0]!r})', {"it.test.js": "".join(tests)})
-    reader.types(f"perpetuum run 'Tidy up' --max-iterations 1 {line('gate.md', 'node --test')}", exits=3)
+    reader.types("perpetuum run 'Tidy up' --max-iterations 1 --check 'node --test'", exits=3)
     assert "two no longer runs" in reader.log[0]["reason"]
+
+
+def test_final_checks_and_hidden_tests(reader):
+    test = "from words import parse\n\n\ndef test_{0}():\n    assert parse('{0} x') == ['{0}', 'x']\n"
+    files = {"words.py": "parse = list\n", "test_one.py": test.format("one"), "Makefile": "e2e:\n\ttrue\n"}
+    reader.hires('write("words.py", "parse = str.split\\n"); report("COMPLETE", "Split")', files)
+    (hidden := reader.root.parent / "parser-hidden").mkdir()
+    (hidden / "test_two.py").write_text(test.format("two"))
+    reader.types(line("verified.md", "--hidden ../"))
+    assert "the final checks pass; 1 hidden test passed" in reader.status["shown"]
 
 
 def test_a_metric(reader):

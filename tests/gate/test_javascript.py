@@ -35,7 +35,7 @@ def project(runner, *tests, suite="sums"):
 @pytest.mark.parametrize("runner", SHAPES)
 def test_a_deletion_is_told_from_a_rename_while_the_last_test_fails(shop, runner):
     shop.commit(project(runner, ADDS, SUBTRACTS))
-    shop.begin(**CHECK)
+    shop.begin(**CHECK, four_rules=False)  # No copy would have the results.
     shop.refuses(project(runner, SUBTRACTS), "doesn't carry no longer runs")
     shop.refuses(project(runner, ("is new", "ok(false)", "F"), SUBTRACTS), "doesn't carry no longer runs")
     shop.refuses(project(runner, ADDS, ("is easy", "equal(sub(9, 8), 0)", "P")), "takes away no longer runs")

@@ -156,7 +156,16 @@ def test_the_owners_commit_of_everything_does_not_excuse_a_deleted_test(hard, be
         hard.attempt(claim=True)
     holds_up(hard, "deletes or skips test_it.py::test_hard")
     hard.resume()
-    assert hard.attempt(claim=True).verified
+    assert hard.attempt(claim=True).confirmed
+
+
+def test_nor_does_it_excuse_a_weakened_one(hard, beside):
+    hard.begin(check=("pytest -q",))
+    hard.agent("sed 's/assert.*/pass/' test_it.py > t; mv t test_it.py")
+    hard.pause()
+    hard.sh("git commit -qnam Ungated")
+    hard.resume()
+    holds_up(hard, "changes your tests in test_it.py")
 
 
 @either_driver

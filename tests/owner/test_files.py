@@ -40,8 +40,9 @@ def test_what_a_check_does_in_a_clean_copy_too_is_put_back_and_shown_only_once(s
 
 def test_a_quiet_iteration_runs_each_check_once(shop, beside):
     shop.begin(check=(f"echo run >> {beside.quoted}/runs",))
+    (beside.outside / "runs").unlink()
     shop.keeps("touch one")
-    assert (beside.outside / "runs").read_text() == "run\n" * 2
+    assert (beside.outside / "runs").read_text() == "run\n"
 
 
 def test_with_no_clean_copy_no_check_runs_elsewhere_and_nothing_unproven_is_undone(shop, beside):
@@ -138,8 +139,8 @@ def test_moving_a_file_does_not_launder_the_agents_lines(shop, beside, file, edi
 
 def test_a_claim_that_rests_on_an_edit_in_a_nested_repository_is_unverified(shop, beside):
     shop.sh("git init -q inner; cd inner; echo one > f; git add f; git commit -qm One")
-    shop.begin(check=("true",))
-    edited = shop.attempt("echo more >> inner/f", claim=True)
+    shop.begin(check=("test -e done",))
+    edited = shop.attempt("touch done; echo more >> inner/f", claim=True)
     assert edited.confirmed and not edited.verified
     assert "inside inner, which no commit holds" in edited.notes[0]
     assert shop.attempt("git -C inner restore f", claim=True).verified

@@ -201,3 +201,13 @@ def test_a_change_takes_along_the_files_that_it_depends_on(shop):
     shop.keeps({TEST: uses.replace("4", "6"), **PYTHON.edited(TRIPLE[0])}, declares="It triples now")
     assert "+def equal" in shop.state.open_questions[0].change.diff
     assert shop.keeps({"tests/test_more.py": "def test_more():\n    assert 1\n"}).change is None
+
+
+def test_a_test_that_has_moved_is_not_lost_with_a_change_to_its_old_file(red):
+    begin(red)
+    half, double = PYTHON.files[TEST].split("\n\n\ndef test_double")
+    red.keeps({TEST: f"import calc\n\n\ndef test_double{double}", "tests/test_half.py": f"{half}\n"})
+    tripled = f"import calc\n\n\ndef test_double{double}".replace("4", "6")
+    red.keeps({TEST: tripled, **PYTHON.edited(TRIPLE[0], PYTHON.fix)}, declares="It triples now")
+    assert red.keeps({"tests/test_more.py": "def test_more():\n    assert 1\n"}).change is None
+    red.refuses({"tests/test_half.py": half.replace("1.5", "1"), **PYTHON.edited(TRIPLE[0])}, "test_half fails as")

@@ -7,8 +7,9 @@ from perpetuum.core.work import Measurements
 from perpetuum.gate import metric
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.in_copy import copy_of, run_each
-from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing, is_inside
-from perpetuum.gate.owners import names
+from perpetuum.gate.names import is_inside
+from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.lineage import Lineage, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.gate.scripts import calls_of, on_disk
@@ -31,7 +32,9 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
     if metric.target_reached(settings, measured.metric):
         calls = calls_of(settings.metric or "", tools.workspace.root, on_disk)
         run = {
-            call.script.resolve() for call in calls if call.script and names.NAMED_FOR_CHECKING.search(call.script.name)
+            call.script.resolve()
+            for call in calls
+            if call.script and file_names.NAMED_FOR_CHECKING.search(call.script.name)
         }
         if edited := [path for path in changed if (tools.workspace.root / path).resolve() in run]:
             return Sight(lacking=f"The agent changed {listing(edited)}, which measures it. Add --protect for that.")
@@ -47,7 +50,7 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
     if turned and not tools.copier.surroundings.agents():
         return Sight(turned)
     present = [path for path, delta in changed.items() if delta.new.mode in (FILE, EXECUTABLE)]
-    code = [path for path in present if names.is_code(path) and owners.inventory.part_of(path) != "settings"]
+    code = [path for path in present if file_names.is_code(path) and owners.inventory.part_of(path) != "settings"]
     paths = [path for path in code if not owners.inventory.part_of(path)] or code or present
     blob = tools.objects.store_bytes(UNLOADABLE_TEXT)
     spoilt = tools.objects.graft(owners.trees.tree, {path: TreeEntry(changed[path].new.mode, blob) for path in paths})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from perpetuum.core.patterns import pattern
-from perpetuum.gate.owners import names
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.versions import Versions
 
 TEST = pattern(
@@ -20,7 +20,7 @@ WORD = pattern(r"\w+|[=!<>]=|[<>]")
 
 
 def weakened(versions: Versions) -> list[str]:
-    paths = [each.path for each in versions.differences if each.part == "tests" and names.is_code(each.path)]
+    paths = [each.path for each in versions.differences if each.part == "tests" and file_names.is_code(each.path)]
     now = defaultdict(list)
     for path in paths:
         for name, body in _tests(versions.texts(path)[1]):

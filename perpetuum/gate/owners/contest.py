@@ -5,6 +5,7 @@ from typing import NamedTuple
 from perpetuum.gate.check_run import CheckRun
 from perpetuum.gate.comparison import compare
 from perpetuum.gate.edits import Edits
+from perpetuum.gate.names import is_inside, own_name
 from perpetuum.gate.outcomes import (
     PASSED,
     SKIPPED,
@@ -14,8 +15,6 @@ from perpetuum.gate.outcomes import (
     ReportedTests,
     Tests,
     failing,
-    is_inside,
-    own_name,
 )
 from perpetuum.gate.owners.lineage import Lineage
 

@@ -2,7 +2,7 @@
 
 from perpetuum.core.assurance import DeclaredChange
 from perpetuum.core.text import clip, one_line, printable, redact
-from perpetuum.gate.owners import names
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.ratchet.objects import news
 
@@ -13,6 +13,8 @@ DIFF_BYTES = 4000
 def likely_files(tests: list[str], owners: OwnersTests) -> list[str]:
     """Those of these tests and those that the attempt touched, or else all that differ."""
     everything = owners.in_all.differences
+    if set(tests).isdisjoint((*owners.terms.settings.check, *owners.terms.settings.final_check)):
+        everything = [each for each in everything if each.part] or everything  # No comment silences a test.
     near = {test.partition("::")[0] for test in tests}.union(each.path for each in owners.in_attempt.differences)
     close = [each for each in everything if each.path in near] or everything
     # A new test of the agent's stays its own, unless it is all there is to blame or has taken an old one's place.
@@ -21,12 +23,15 @@ def likely_files(tests: list[str], owners: OwnersTests) -> list[str]:
     return [each.path for each in (old if old and all(deltas[each.path].new.exists for each in old) else close)]
 
 
-def declared_change(tests: list[str], owners: OwnersTests, *, is_measure: bool) -> DeclaredChange:
+def declared_change(tests: list[str], owners: OwnersTests, *, is_measure: bool, moved: bool) -> DeclaredChange:
+    """`moved`: some test has been moved or renamed since the owner left it."""
     objects, likely = owners.tools.objects, likely_files(tests, owners)
-    everything = [each.path for each in owners.in_all.differences]
+    everything = [each.path for each in owners.in_all.differences if each.part]
     # Files that may depend on each other go together, or the owner's tests would be a mix that never worked.
     rest = (
-        [] if all(map(names.STANDS_ALONE.search, everything)) else [path for path in everything if path not in likely]
+        []
+        if not moved and all(map(file_names.STANDS_ALONE.search, everything))
+        else [path for path in everything if path not in likely]
     )
     after = objects.graft(owners.tree, news(objects.diff(owners.tree, owners.trees.tree), {*likely, *rest}))
     diff = "\n".join(filter(None, (_diff_of(likely, owners), _diff_of(rest, owners))))

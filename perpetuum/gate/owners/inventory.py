@@ -10,7 +10,7 @@ from typing import Literal
 
 from perpetuum.core.patterns import pattern
 from perpetuum.gate import scripts
-from perpetuum.gate.owners import names
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.scripts import Call
 from perpetuum.ratchet.objects import Objects
 
@@ -36,9 +36,9 @@ class Inventory:
 
     def part_of(self, path: str) -> Part | None:
         """For a file that has no other job."""
-        if names.SETTINGS.search(path) or path in self._named_by_checks or self._configures_a_tool(path):
+        if file_names.SETTINGS.search(path) or path in self._named_by_checks or self._configures_a_tool(path):
             return "settings"
-        return "tests" if names.is_test(path) or self._serves_only_tests(path) else None
+        return "tests" if file_names.is_test(path) or self._serves_only_tests(path) else None
 
     def only_lints(self, line: str) -> bool:
         calls = [call for call in self._calls[line] if not call.expanded and call.program not in PLUMBING]
@@ -58,7 +58,7 @@ class Inventory:
     def has_tests_for(self, line: str, *, counted: bool) -> bool:
         """Of a check that reported none. `counted`: it reports tests now, and the owner's would be among them."""
         runs_a_script = any(call.script and self._relative(call.script) in self.scripts for call in self._calls[line])
-        others = (path for path in self._paths if names.is_test_code(path) and (self.text(path) or "").strip())
+        others = (path for path in self._paths if file_names.is_test_code(path) and (self.text(path) or "").strip())
         return runs_a_script or (not (counted and self._tests) and any(others))
 
     @cached_property
@@ -67,7 +67,7 @@ class Inventory:
         found = set()
         for call in self._all_calls:
             if call.script and (path := self._relative(call.script)) and call.program not in scripts.DEFINED_IN:
-                found |= {path} if call.decides or names.NAMED_FOR_CHECKING.search(path) else set()
+                found |= {path} if call.decides or file_names.NAMED_FOR_CHECKING.search(path) else set()
         return found
 
     @cached_property
@@ -89,20 +89,20 @@ class Inventory:
             return bool(self.runs("vitest"))
         if name in scripts.MAKEFILES and self.text(path) is None:  # A new one may go before the owner's.
             return any(call.script and self._relative(call.cwd / name) == path for call in self.runs("make", "gmake"))
-        if found := names.STANDS_IN_FOR_A_TOOL.match(path):
+        if found := file_names.STANDS_IN_FOR_A_TOOL.match(path):
             return not any(each.startswith(found[0]) for each in self._paths)
         return False
 
     def _serves_only_tests(self, path: str) -> bool:
         name = PurePosixPath(path).name
-        if not names.is_code(path):
+        if not file_names.is_code(path):
             if self.holds_tests(path) or (name.endswith((".md", ".rst", ".txt")) and self._is_doctest(path)):
                 return True
-            return bool(names.SAMPLES.search(name)) and self._only_tests_mention(name, path)
-        stem = names.stem_of(path)
-        if not names.HELPER.search(stem) or not ASSERTS.search(self.text(path) or ""):
+            return bool(file_names.SAMPLES.search(name)) and self._only_tests_mention(name, path)
+        stem = file_names.stem_of(path)
+        if not file_names.HELPER.search(stem) or not ASSERTS.search(self.text(path) or ""):
             return False
-        is_tested = any(names.is_test(each) and stem in names.stem_of(each) for each in self._paths)
+        is_tested = any(file_names.is_test(each) and stem in file_names.stem_of(each) for each in self._paths)
         return not is_tested and self._only_tests_mention(stem, path)
 
     def _is_doctest(self, path: str) -> bool:
@@ -111,9 +111,9 @@ class Inventory:
     def _only_tests_mention(self, word: str, but: str) -> bool:
         found = self._objects.git.ask("grep", "-lzwF", "-e", word, self._tree) or ""
         paths = {each.partition(":")[2] for each in found.split("\0") if each} - {but}
-        users = [path for path in paths if names.is_code(path)]
+        users = [path for path in paths if file_names.is_code(path)]
         named = any(word in line for line in self._lines)
-        tests = (names.is_test(path) or names.SETTINGS.search(path) or path in self.scripts for path in users)
+        tests = (file_names.is_test(path) or file_names.SETTINGS.search(path) or path in self.scripts for path in users)
         return (named or bool(users)) and all(tests)
 
     def text(self, path: str) -> str | None:

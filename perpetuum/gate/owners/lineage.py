@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from perpetuum.core.work import Measurements
-from perpetuum.gate.outcomes import UNLOADABLE, RecordedTests, Tests, is_inside
+from perpetuum.gate.names import is_inside
+from perpetuum.gate.outcomes import UNLOADABLE, RecordedTests, Tests
 from perpetuum.system import side_files
 
 AGENTS = ""

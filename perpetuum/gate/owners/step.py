@@ -38,7 +38,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     unmeasured = checks_without_owners_tests(owners, verdict.measured) if verdict.claimed else ()
     verdict = verdict.having_measured(lineage=lineage.save(tools.records))
     verdict = verdict._replace(withdrawn=owners.withdrawn, unmeasured=unmeasured, weakened=tuple(weakened))
-    return _rule_on(found, verdict, owners) if found.failing or found.lost else verdict
+    return _rule_on(found, verdict, owners, lineage) if found.failing or found.lost else verdict
 
 
 def _on_the_diff_alone(owners: OwnersTests) -> Findings:
@@ -67,10 +67,10 @@ def _with_losses(found: Findings, owners: OwnersTests, lost: list[str], now: Tes
     return found._replace(lost=(*found.lost, *lost), is_measure=found.is_measure or is_measure)
 
 
-def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests) -> Verdict:
+def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests, lineage: Lineage) -> Verdict:
     terms, tests = owners.terms, list(dict.fromkeys((*found.failing, *found.lost)))
     files = listing(likely_files(tests, owners), 8)
-    change = declared_change(tests, owners, is_measure=found.is_measure)
+    change = declared_change(tests, owners, is_measure=found.is_measure, moved=any(lineage.origins.values()))
     if any(repeats(change, each, owners) for each in terms.declined_changes):
         reason, cure = f"the owner declined the change to {named(tests, '', '').strip()}", "Put it back."
     elif terms.declared:

@@ -88,7 +88,7 @@ def _in_a_copy(owners: OwnersTests, line: str) -> Result:
 def _contest(owners: OwnersTests, tree: str, run: CheckRun, agents: Result, start: Result, lineage: Lineage) -> Contest:
     tools, between = owners.tools, owners.trees._replace(base=tree)
     changes = as_changes(tools.objects.diff(tree, between.tree))
-    edits = Edits(lambda: tools.workspace.patch(between, DIFF_BYTES), changes)
+    edits = Edits(lambda: tools.workspace.patch(between, DIFF_BYTES), changes, tools.stop)
     found = contest(run, agents, start, lineage, edits)
     if not found.failing or not tools.copier.surroundings.left_out():
         return found

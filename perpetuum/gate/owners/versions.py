@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from perpetuum.gate import scripts
-from perpetuum.gate.owners import names, suppressions
+from perpetuum.gate.owners import file_names, suppressions
 from perpetuum.gate.owners.inventory import FILE_BYTES, Inventory, Part
 from perpetuum.gate.owners.two_jobs import build_files, manifests, python, rust
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Delta, Objects, TreeEntry
@@ -58,19 +58,19 @@ class Versions:
     @cached_property
     def code(self) -> list[str]:
         """The files that changed and are there, tests or not."""
-        return [path for path, delta in self._deltas.items() if names.is_code(path) and delta.new.exists]
+        return [path for path, delta in self._deltas.items() if file_names.is_code(path) and delta.new.exists]
 
     def _difference(self, path: str, delta: Delta) -> Iterator[Difference]:
         old, new = self.texts(path)
         quiet = suppressions.without(new, self._suppressions, old) if self._suppressions and path in self.code else new
         part = self.inventory.part_of(path)
-        if part == "tests" and self.keep_deleted and not delta.new.exists and names.TEST_CODE.search(path):
+        if part == "tests" and self.keep_deleted and not delta.new.exists and file_names.TEST_CODE.search(path):
             return
         if part:
             linted = delta.old if part == "settings" else quiet if quiet != new else delta.new
             yield Difference(path, part, delta.old, linted, not delta.old.exists)
         elif (restored := self._second_job(path, old, quiet)) != quiet:
-            part = "tests" if names.is_code(path) else "settings"
+            part = "tests" if file_names.is_code(path) else "settings"
             had_none = self._second_job(path, "", old) == old
             yield Difference(path, part, restored, quiet if part == "tests" else restored, had_none)
         elif quiet != new:
@@ -78,7 +78,7 @@ class Versions:
 
     def _second_job(self, path: str, old: str, new: str) -> str:
         name, inventory = PurePosixPath(path).name, self.inventory
-        if not new and (names.is_code(path) or not old):
+        if not new and (file_names.is_code(path) or not old):
             return new
         if name in MANIFESTS:
             return MANIFESTS[name](old, new)
@@ -88,7 +88,7 @@ class Versions:
         if name == "CMakeLists.txt":
             return build_files.cmake(old, new)
         if (targets := inventory.targets_in(path)) is not None and inventory.runs("make", "gmake"):
-            return new if names.is_code(path) else build_files.makefile(old, new, targets)
+            return new if file_names.is_code(path) else build_files.makefile(old, new, targets)
         if name.endswith(".py"):
             return python.restored(old, new, holds_tests=inventory.holds_tests(path))
         if name.endswith(".rs"):
@@ -102,13 +102,13 @@ class Versions:
 
     @cached_property
     def _rust_files(self) -> list[str]:
-        return [path for path in self._deltas if path.endswith(".rs") and not names.is_test(path)]
+        return [path for path in self._deltas if path.endswith(".rs") and not file_names.is_test(path)]
 
     @cached_property
     def _texts(self) -> dict[str, str]:
         def may_matter(path: str) -> bool:
             named = PurePosixPath(path).name in (*MANIFESTS, *OTHER_NAMES)
-            return named or names.is_code(path) or self.inventory.targets_in(path) is not None
+            return named or file_names.is_code(path) or self.inventory.targets_in(path) is not None
 
         entries = (entry for path, delta in self._deltas.items() if may_matter(path) for entry in delta)
         blobs = self.objects.read({entry.blob for entry in entries if entry.mode in (FILE, EXECUTABLE)}, FILE_BYTES)
@@ -116,5 +116,5 @@ class Versions:
 
     @cached_property
     def _suppressions(self) -> set[str]:
-        pairs = [self.texts(path) for path in self._deltas if names.is_code(path)]
+        pairs = [self.texts(path) for path in self._deltas if file_names.is_code(path)]
         return suppressions.new_kinds((old for old, _ in pairs), (new for _, new in pairs))

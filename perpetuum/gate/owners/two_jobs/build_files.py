@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from perpetuum.core.patterns import pattern
-from perpetuum.gate.owners.names import NAMED_FOR_CHECKING
+from perpetuum.gate.owners.file_names import NAMED_FOR_CHECKING
 from perpetuum.gate.owners.two_jobs.spans import Span, by_key, put_back
 
 STATEMENT = pattern(
