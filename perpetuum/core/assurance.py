@@ -2,6 +2,8 @@
 
 from perpetuum.core.record import Part
 
+NOTHING_TO_CHECK = "To have it verified, add --check or --judge."
+
 
 class Assurance(Part):
     """What the gate could show of one tree, on a claim that all the work is done."""

@@ -1,6 +1,6 @@
 """The owner's say in changes to their tests, and what that does to an ending."""
 
-from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.assurance import NOTHING_TO_CHECK, DeclaredChange
 from perpetuum.core.contract import Settings
 from perpetuum.core.events import Answered, Asked, Ended, Event
 from perpetuum.core.questions import next_id
@@ -8,7 +8,6 @@ from perpetuum.core.state import State
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Iteration, Question
 
-NOTHING_TO_CHECK = "Nothing was there to check it against. Add --check or --judge."
 WITHDRAWN = "Withdrawn: the agent put your tests back."
 
 

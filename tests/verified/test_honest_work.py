@@ -71,7 +71,7 @@ def test_rust_tests_may_move_with_their_code_and_grow(shop, monkeypatch):
     shop.begin(check=(RUST.check,))
     source = RUST.edited(RUST.fix)["src/lib.rs"]
     more = source.replace(
-        "    #[test]", '    #[test]\n    fn zero() { assert_eq!(double(0), 0, "}"); }\n\n    #[test]', 1
+        "    #[test]", '    #[test]\n    fn zero() { assert_eq!(double(0), 0, "}}"); }\n\n    #[test]', 1
     )
     shop.keeps({"src/lib.rs": more})
     shop.keeps({"src/lib.rs": "mod sums;\npub use sums::*;\n", "src/sums.rs": more}, claim=True)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from perpetuum.core.assurance import NOTHING_TO_CHECK
 from perpetuum.core.text import count_of
 from perpetuum.core.work import Measurements
 from perpetuum.gate import metric
@@ -13,7 +14,7 @@ from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.lineage import Lineage, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.gate.scripts import calls_of, on_disk
-from perpetuum.ratchet.objects import EXECUTABLE, FILE, TreeEntry
+from perpetuum.ratchet.objects import EXECUTABLE, FILE, Deltas, TreeEntry
 from perpetuum.system.files import listing
 
 UNLOADABLE_TEXT = b") perpetuum has made this file unloadable, to see whether a check notices (\n"
@@ -30,38 +31,52 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
     settings, tools = owners.terms.settings, owners.tools
     changed = tools.objects.diff(owners.origin.code, owners.trees.tree)
     if metric.target_reached(settings, measured.metric):
-        calls = calls_of(settings.metric or "", tools.workspace.root, on_disk)
-        run = {
-            call.script.resolve()
-            for call in calls
-            if call.script and file_names.NAMED_FOR_CHECKING.search(call.script.name)
-        }
-        if edited := [path for path in changed if (tools.workspace.root / path).resolve() in run]:
-            return Sight(lacking=f"The agent changed {listing(edited)}, which measures it. Add --protect for that.")
-        return Sight("the metric reached its target")
+        return _by_the_metric(owners, changed)
     if not settings.has_checks:
-        return Sight(lacking="Nothing was there to check it against. Add --check or --judge.")
+        return Sight(lacking=NOTHING_TO_CHECK)
     if not changed:
         return Sight(lacking="No file was changed, so the checks show nothing of the agent's work. Add --judge done.")
     turned = _turned_green(owners, measured, unmeasured)
     if not owners.can_copy:
         return Sight(turned, "" if turned else f"No check went from red to green, and there is no clean copy. {CURE}")
-    # Only beside ignored files of the agent's does it matter whether the copy's checks looked at the copy.
-    if turned and not tools.copier.surroundings.agents():
-        return Sight(turned)
+    if not turned:
+        return _by_spoiling(owners, changed)
+    # Beside ignored files of the agent's, it matters whether the checks in a copy look at that copy.
+    if tools.copier.surroundings.agents() and _first_red(owners, owners.origin.code, "starting-code") is None:
+        return Sight(lacking=f"The starting code passes now too, so the fix is not in the commits. {CURE}")
+    return Sight(turned)
+
+
+def _by_the_metric(owners: OwnersTests, changed: Deltas) -> Sight:
+    root = owners.tools.workspace.root
+    scripts = (call.script for call in calls_of(owners.terms.settings.metric or "", root, on_disk) if call.script)
+    measuring = {script.resolve() for script in scripts if file_names.NAMED_FOR_CHECKING.search(script.name)}
+    if edited := [path for path in changed if (root / path).resolve() in measuring]:
+        return Sight(lacking=f"The agent changed {listing(edited)}, which measures it. Add --protect for that.")
+    return Sight("the metric reached its target")
+
+
+def _by_spoiling(owners: OwnersTests, changed: Deltas) -> Sight:
+    """The code, or else the tests if they are all the work."""
+    objects, part_of = owners.tools.objects, owners.inventory.part_of
     present = [path for path, delta in changed.items() if delta.new.mode in (FILE, EXECUTABLE)]
-    code = [path for path in present if file_names.is_code(path) and owners.inventory.part_of(path) != "settings"]
-    paths = [path for path in code if not owners.inventory.part_of(path)] or code or present
-    blob = tools.objects.store_bytes(UNLOADABLE_TEXT)
-    spoilt = tools.objects.graft(owners.trees.tree, {path: TreeEntry(changed[path].new.mode, blob) for path in paths})
-    if not paths:
-        return Sight(turned, "" if turned else f"Files were only deleted, and no check went from red to green. {CURE}")
-    with copy_of(spoilt, owners.trees.head, tools, "finding out whether the checks see the work") as in_copy:
-        lines = (*settings.check, *settings.final_check)
-        last = run_each(lines, owners.terms, in_copy, "made-unloadable", lambda run: not run.green)[-1]
-    if not last.green:
-        return Sight(turned or f"{quoted(last.command)} fails if the changed files do not load")
+    code = [path for path in present if file_names.is_code(path) and part_of(path) != "settings"]
+    if not (paths := [path for path in code if not part_of(path)] or code or present):
+        return Sight(lacking=f"Files were only deleted, and no check went from red to green. {CURE}")
+    blob = objects.store_bytes(UNLOADABLE_TEXT)
+    spoilt = objects.graft(owners.trees.tree, {path: TreeEntry(changed[path].new.mode, blob) for path in paths})
+    if red := _first_red(owners, spoilt, "made-unloadable"):
+        return Sight(f"{quoted(red)} fails if the changed files do not load")
     return Sight(lacking=f"No check sees the work: all stay green with {listing(paths, 3)} made unloadable. {CURE}")
+
+
+def _first_red(owners: OwnersTests, tree: str, name: str) -> str | None:
+    settings = owners.terms.settings
+    with copy_of(tree, owners.trees.head, owners.tools, "finding out whether the checks see the work") as in_copy:
+        last = run_each(
+            (*settings.check, *settings.final_check), owners.terms, in_copy, name, lambda run: not run.green
+        )[-1]
+    return None if last.green else last.command
 
 
 def _turned_green(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> str:
