@@ -76,6 +76,7 @@ class Anchored(Event):
 
     origin: Origin
     moves: int = 0
+    afresh: bool = False
 
 
 class Assured(Event):

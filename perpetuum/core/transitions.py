@@ -163,7 +163,8 @@ def _change_origin(state: State, event: on.Event, before: State) -> None:
     """What the work is held against, and what has been shown of it."""
     match event:
         case on.Anchored():
-            state.origin, state.moves, state.origin_is_stale = event.origin, state.moves[event.moves :], False
+            state.origin, state.moves = event.origin, state.moves[event.moves :]
+            state.origin_is_stale &= not event.afresh
         case on.Held() if state.origin and (old := before.worker.position) and old.tree != event.position.tree:
             state.moves = with_move(state.moves, Move(old=old.tree, new=event.position.tree))
         case on.CycleStarted():

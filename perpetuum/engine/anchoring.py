@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from perpetuum.core.events import Anchored
+from perpetuum.core.events import Anchored, Measured
 from perpetuum.core.origin import Origin
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.engine.custody import Custody
@@ -15,9 +15,9 @@ from perpetuum.gate.owners.versions import Versions
 from perpetuum.ratchet.merge import merge
 
 
-def anchor(custody: Custody, origin: Origin, moves: int = 0) -> None:
+def anchor(custody: Custody, origin: Origin, moves: int = 0, *, afresh: bool = False) -> None:
     pin(custody, origin)
-    custody.loop.record(Anchored(origin=origin, moves=moves))
+    custody.loop.record(Anchored(origin=origin, moves=moves, afresh=afresh))
 
 
 def pin(custody: Custody, origin: Origin, also: Iterable[str] = ()) -> None:
@@ -55,17 +55,21 @@ def follow(custody: Custody, measured: Measurements | None = None) -> None:
     anchor(custody, origin.model_copy(update={"code": code, "tests": tests, "measured": start}), len(state.moves))
 
 
-def begin_cycle(custody: Custody) -> None:
+def take_afresh_if_due(custody: Custody) -> None:
     """A change that the owner has declined does not become theirs by lying in the checkout."""
-    state, tree = custody.loop.state, custody.position.tree
-    assert state.origin
-    tests = tree
+    state = custody.loop.state
+    if not (state.origin and state.origin_is_stale) or state.worker.measured_is_stale:
+        return
+    measured = state.worker.measured.model_copy(update={"lineage": None})
+    if measured != state.worker.measured:
+        custody.loop.record(Measured(standing=measured))
+    tests = tree = custody.position.tree
     for change in reversed(state.declined_changes):
         objects = custody.checkout.objects
         if objects.diff(change.before, change.after).keys().isdisjoint(objects.diff(change.after, tree)):
             tests = merge(objects, change.after, tests, change.before).tree
-    fresh = {"code": tree, "tests": tests, "measured": state.worker.measured}
-    anchor(custody, state.origin.model_copy(update=fresh), len(state.moves))
+    fresh = {"code": tree, "tests": tests, "measured": measured}
+    anchor(custody, state.origin.model_copy(update=fresh), len(state.moves), afresh=True)
 
 
 def _followed(start: Measurements, before: Measurements, now: Measurements, records: Path) -> Measurements:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from perpetuum.core import events as on
 from perpetuum.core.decide import Decision, decide
@@ -15,10 +15,12 @@ from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import briefs, gating, instructions, reports, waiting
+from perpetuum.engine import anchoring, briefs, gating, instructions, reports, waiting
+from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import read_flags
+from perpetuum.engine.gate_kit import GateKit, proof_file
 from perpetuum.engine.gating import Gatekeeper
 from perpetuum.engine.landing import Landing
 from perpetuum.modes.table import MODES, mode_named
@@ -65,7 +67,8 @@ class Engine:
 
     def __post_init__(self) -> None:
         self.custody = Custody(self.loop, marked=self.marks_agent)
-        self.gatekeeper = Gatekeeper(self.custody, self._stopped, self.show_progress)
+        self.kit = GateKit(self.custody, self._stopped, self.show_progress)
+        self.gatekeeper = Gatekeeper(self.kit)
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -77,7 +80,7 @@ class Engine:
         if turn := self._turn_to_gate():
             report, attempt = reports.report_of_turn(loop, turn), custody.collect(turn.label)
             if not reports.drop_if_only_waiting(loop, turn, report, attempt):
-                with custody.after_turn(workspace := self.gatekeeper.workspace(attempt)):
+                with custody.after_turn(workspace := self.kit.workspace(attempt)):
                     gate = partial(self.gatekeeper.verdict, workspace, turn, report)
                     landing = Landing(custody, workspace, turn, report, self.halted)
                     verdict = gate()
@@ -204,27 +207,24 @@ class Engine:
         if (decision is choice or isinstance(decision, on.CycleEnded)) and self._plan_may_be_outdated():
             self._take_up()
             choice = self._choose()
-        return decide(loop.settings, loop.state, self._borne_out(choice), loop.clock.now())
-
-    def _borne_out(self, choice: Assignment | on.Ended) -> Assignment | on.Ended:
-        """A plan is finished item by item, so the gate has yet to see the whole."""
-        loop, traits = self.loop, MODES[self.loop.settings.mode]
-
-        def completes() -> bool:
-            in_cycle = loop.state.cycle or not loop.settings.triggered
-            return (
-                bool(loop.state.origin and in_cycle) and isinstance(choice, on.Ended) and choice.reason == "completed"
-            )
-
-        assured = loop.state.assurance and loop.state.assurance.tree == self.custody.position.tree
-        if completes() and traits.keeps_queue and getattr(choice, "verified", False) and not assured:
+        if self._completes(choice) and choice.verified and self._whole_is_unseen():
             self._take_up()
-            driver = loop.state.driver.kind if loop.state.driver else "session"
-            self.gatekeeper.assure_whole(judged=traits.has_supervisor or loop.settings.judging(driver) != "never")
+            self.gatekeeper.assure_whole(has_supervisor=MODES[loop.settings.mode].has_supervisor)
             choice = self._choose()
+        choice = ending_given(loop.state, loop.settings, choice) if self._completes(choice) else choice
+        return decide(loop.settings, loop.state, choice, loop.clock.now())
+
+    def _completes(self, choice: Assignment | on.Ended) -> TypeGuard[on.Ended]:
+        """Under the four rules."""
+        in_cycle = self.loop.state.cycle or not self.loop.settings.triggered
         return (
-            ending_given(loop.state, loop.settings, choice) if isinstance(choice, on.Ended) and completes() else choice
+            bool(self.loop.state.origin and in_cycle) and isinstance(choice, on.Ended) and choice.reason == "completed"
         )
+
+    def _whole_is_unseen(self) -> bool:
+        """A plan is finished item by item, each on a claim of its own."""
+        found = self.loop.state.assurance
+        return MODES[self.loop.settings.mode].keeps_queue and not (found and found.tree == self.custody.position.tree)
 
     def _plan_may_be_outdated(self) -> bool:
         """A mode that keeps a plan must see the owner's changes to the tree before its choice stands."""
@@ -269,15 +269,15 @@ class Engine:
         if self.loop.state.wait:
             self.loop.record(on.Woke())
         self.custody.take_hold()
-        self.gatekeeper.measure_again_if_stale()
-        self.gatekeeper.begin_cycle_if_new()
+        Baseline(self.kit).measure_again_if_stale()
+        anchoring.take_afresh_if_due(self.custody)
 
     def _begin(self, assignment: Assignment) -> Work:
         loop = self.loop
         self._take_up()
         self.custody.require_restored()
         if assignment.proof:
-            (loop.place.root / gating.proof_file(loop)).unlink(missing_ok=True)
+            (loop.place.root / proof_file(loop)).unlink(missing_ok=True)
         with loop.locked() as state:
             if not state.active:
                 raise Interrupted

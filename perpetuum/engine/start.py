@@ -11,18 +11,17 @@ from perpetuum.core.contract import Contract
 from perpetuum.core.errors import Obstacle, PerpetuumError, Refused
 from perpetuum.core.phases import Driver
 from perpetuum.core.text import one_line
-from perpetuum.engine import instructions
+from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import drives, note_death
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
-from perpetuum.engine.gating import Gatekeeper
+from perpetuum.engine.gate_kit import GateKit
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged
 from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import expired, how_to_go_on, in_a_turn, process_lives
 from perpetuum.ratchet import handover
-from perpetuum.ratchet.attempt import collect
 from perpetuum.ratchet.repository import require_ready
 from perpetuum.steering.sync import sync
 from perpetuum.store import catalog
@@ -128,18 +127,9 @@ def _measure(loop: Loop, undo: ExitStack, show: Callable[[str], None]) -> None:
             _set_up(loop, settings.setup)
         elif settings.branch and not settings.worktree:
             undo.enter_context(branches.switched_to(root, settings.branch))
-        position = handover.baseline(custody.checkout)
-        gatekeeper = Gatekeeper(custody, show=show)
-        workspace = gatekeeper.workspace(collect(custody.checkout, position, "baseline"))
-        measured = gatekeeper.measure(workspace)
+        Baseline(GateKit(custody, show=show)).measure_first(handover.baseline(custody.checkout))
     except Obstacle as obstacle:
         raise Refused(str(obstacle)) from obstacle
-    loop.record(on.Held(position=position), measured)
-    if loop.contract.four_rules:
-        instructions.store(loop)
-        gatekeeper.take_origin()
-    custody.record_holds(workspace)
-    gatekeeper.try_a_copy(workspace)
 
 
 def _copy_included(home: Place, worktree: Place, contract: Contract) -> None:

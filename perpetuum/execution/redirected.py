@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from perpetuum.core.patterns import pattern
@@ -13,6 +13,12 @@ _MAPPED = pattern(r"'[\w.]+': '(/[^']+)'")
 _PROGRAM = pattern(r"""([^\s"'=;&|()]+)/bin/[\w.-]+""")
 SHARED_BUILD_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR")
 """Cargo would take what it built from a copy for a build of the original."""
+
+
+def repointed(content: bytes, moved: Mapping[Path, Path]) -> bytes:
+    """With each of these paths replaced. The first that fits counts."""
+    targets = {os.fsencode(old): os.fsencode(new) for old, new in moved.items()}
+    return re.sub(b"(%b)(?![\\w.-])" % b"|".join(map(re.escape, targets)), lambda found: targets[found[1]], content)
 
 
 class OwnSourcesExecutor:
@@ -36,18 +42,22 @@ class OwnSourcesExecutor:
         return own if own and own.exists() else None
 
     def _editable_sources(self, line: str) -> Iterator[Path]:
+        for file in self.editable_pointers(line):
+            text = file.read_text(errors="replace")
+            if file.suffix == ".py":
+                yield from (Path(each).resolve().parent for each in _MAPPED.findall(text))
+            else:
+                yield from (Path(each).resolve() for each in text.splitlines() if each.startswith("/"))
+
+    def editable_pointers(self, line: str) -> Iterator[Path]:
+        """The files by which an editable install names its source, in each environment that `line` may use."""
         inside = (marker.parent for each in (self._root, *self._others) for marker in each.glob("*/pyvenv.cfg"))
         named = (self._root / os.path.expanduser(os.path.expandvars(each)) for each in _PROGRAM.findall(line))  # noqa: PTH111
         on_path = (Path(folder).parent for folder in os.get_exec_path())
         for prefix in dict.fromkeys((*named, *inside, *on_path, Path.home() / ".local")):
-            for file in sorted(prefix.glob("lib/python*/site-packages/*")):
-                if file.suffix == ".pth":
-                    lines = file.read_text(errors="replace").splitlines()
-                    yield from (Path(each).resolve() for each in lines if each.startswith("/"))
-                elif file.name.startswith("__editable__") and file.suffix == ".py":
-                    yield from (
-                        Path(each).resolve().parent for each in _MAPPED.findall(file.read_text(errors="replace"))
-                    )
+            for packages in prefix.glob("lib/python*/site-packages"):
+                files = (*packages.glob("*.pth"), *packages.glob("__editable__*.py"))
+                yield from sorted(file for file in files if os.access(file, os.R_OK))
 
 
 class RedirectedExecutor:
@@ -55,6 +65,7 @@ class RedirectedExecutor:
 
     def __init__(self, inner: Executor, original: Path, copy: Path, others: Sequence[Path] = ()) -> None:
         self._inner, self._copy = OwnSourcesExecutor(inner, (original, *others), copy), copy
+        self._original = original
         self._names_original = re.compile(re.escape(str(original)) + r"(?![\w.-])")
 
     def run(self, command: Command) -> Finished:
@@ -62,7 +73,16 @@ class RedirectedExecutor:
         env |= {name: str(self._copy / "target") for name in SHARED_BUILD_FOLDERS if name in env}
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the copy into the owner's environment.
         line = self._redirect(command.line) if isinstance(command.line, str) else command.line
-        return self._inner.run(command._replace(line=line, env={**command.env, **env}))
+        try:
+            return self._inner.run(command._replace(line=line, env={**command.env, **env}))
+        finally:
+            self._point_back(str(line))
+
+    def _point_back(self, line: str) -> None:
+        """After `pip install -e .` in the copy, an environment from elsewhere would lead to a folder that is gone."""
+        for file in self._inner.editable_pointers(line):
+            if not file.is_relative_to(self._copy) and os.fsencode(self._copy) in (content := file.read_bytes()):
+                file.write_bytes(repointed(content, {self._copy: self._original}))
 
     def _redirect(self, text: str) -> str:
         return self._names_original.sub(lambda _: str(self._copy), text)

@@ -6,7 +6,6 @@ from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate import checks, guards, judge, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
-from perpetuum.gate.claim.rules import assure
 from perpetuum.gate.owners import step as owners
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing
@@ -29,11 +28,10 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
 
 def assure_whole(trees: Trees, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
     """For a plan whose items are all done, each on a claim of its own. `trees` holds no attempt."""
-    assert terms.origin
     verdict = owners.examine(Verdict(trees, terms.before, claimed=True), terms, tools)
     if verdict.doubt:
         return Assurance(tree=trees.tree, doubt=verdict.doubt)
-    return assure(verdict, OwnersTests(terms.origin, trees, terms, tools), judged=judged)
+    return _assure(verdict, terms, tools, judged=judged)
 
 
 def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
@@ -94,9 +92,7 @@ def _examine_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 
 def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: bool) -> Verdict:
-    assert terms.origin
-    origin = terms.origin.model_copy(update={"tests": verdict.change.after}) if verdict.change else terms.origin
-    assurance = assure(verdict, OwnersTests(origin, verdict.trees, terms, tools), judged=judged)
+    assurance = _assure(verdict, terms, tools, judged=judged)
     verdict = verdict._replace(assurance=assurance, doubt=assurance.doubt)
     if judged and not verdict.doubt:
         verdict = judge.examine_claim(verdict, terms, tools)
@@ -105,3 +101,11 @@ def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: 
     changes = (each for each in (*terms.open_changes, verdict.change) if each and each.after not in verdict.withdrawn)
     approved = all(each.judge_approved or (verdict.judge_approved and not each.is_measure) for each in changes)
     return verdict._replace(verified=approved and not (assurance.doubt or assurance.lacking))
+
+
+def _assure(verdict: Verdict, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
+    from perpetuum.gate.claim.rules import assure
+
+    assert terms.origin
+    origin = terms.origin.model_copy(update={"tests": verdict.change.after}) if verdict.change else terms.origin
+    return assure(verdict, OwnersTests(origin, verdict.trees, terms, tools), judged=judged)

@@ -1,5 +1,7 @@
 """A throw-away checkout of one tree, in which the owner's commands can run and change nothing of the owner's."""
 
+import hashlib
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,7 +40,10 @@ def clean_copy(
 
     `ignored` adds what has appeared since the turn began. `included` has the patterns of --copy.
     """
-    with tempfile.TemporaryDirectory(prefix="perpetuum-copy-", ignore_cleanup_errors=True) as scratch:
+    prefix = f"perpetuum-copy-{hashlib.sha256(bytes(checkout.folder)).hexdigest()[:12]}-"
+    for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):  # By a kill: a loop has one copy at a time.
+        shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as scratch:
         root = Path(scratch).resolve() / checkout.root.name
         submodules = check_out_copy(checkout, root, head, tree, exact)
         Surroundings(checkout, ignored).furnish(root, submodules)

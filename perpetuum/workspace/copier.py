@@ -23,6 +23,7 @@ class Copier:
     """Its .worktreeinclude counts, and not the agent's."""
     ignored: Callable[[], Iterable[str]] = tuple
     """As of the latest snapshot."""
+    has_opened: bool = False
 
     @property
     def in_place(self) -> Executor:
@@ -35,6 +36,7 @@ class Copier:
 
     @contextmanager
     def open(self, head: str | None, tree: str, exact: str | None = None) -> Iterator[tuple[CleanCopy, Executor]]:
+        self.has_opened = True
         name = f"{self.owners_tree or tree}:{INCLUDE_FILE}"
         patterns = included_patterns(self.included, self.checkout.objects.read([name], INCLUDE_BYTES).get(name, b""))
         with clean_copy(self.checkout, head, tree, exact, self.ignored(), patterns) as copy:

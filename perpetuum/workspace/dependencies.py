@@ -1,10 +1,13 @@
 """The folders that package managers fill. A clean copy shares them with the checkout."""
 
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from perpetuum.core.patterns import pattern
+from perpetuum.execution.redirected import repointed
 from perpetuum.ratchet.turn_times import TurnTimes
 
 FOLDERS = frozenset({"node_modules", "bower_components", "vendor", "Pods", ".bundle", "__pypackages__"})
@@ -15,6 +18,8 @@ RECEIPTS = (
 )
 """What an install writes last."""
 CODE = (".py", ".pth", ".js", ".cjs", ".mjs", ".ts", ".go", ".rs", ".php", ".rb")
+NAMES_A_PATH = pattern(r"/bin/[^/]+$|\.(?:pth|egg-link)$|/(?:pyvenv\.cfg|direct_url\.json|__editable__[^/]*\.py)$")
+SCRIPT_BYTES = 64 * 1024
 
 
 def is_folder_of_them(path: Path) -> bool:
@@ -27,6 +32,8 @@ def link(source: Path, target: Path, original: Path, copy: Path) -> None:
     real = source.resolve()
     if source.is_symlink() and real.is_relative_to(original) and (copy / real.relative_to(original)).exists():
         target.symlink_to(copy / real.relative_to(original))
+    elif (source / "pyvenv.cfg").exists():
+        _mirror_environment(source, target, {source.resolve(): target, source: target, original: copy})
     elif source.is_dir() and (source.name == "node_modules" or source.name.startswith("@")):
         target.mkdir()
         for package in source.iterdir():
@@ -34,6 +41,22 @@ def link(source: Path, target: Path, original: Path, copy: Path) -> None:
                 link(package, target / package.name, original, copy)
     else:
         target.symlink_to(source)
+
+
+def _mirror_environment(source: Path, target: Path, moved: Mapping[Path, Path]) -> None:
+    """File by file, because a check may run pip, which replaces files and would do so through a linked folder."""
+    target.mkdir()
+    for entry in os.scandir(source):
+        path, mirrored = Path(entry.path), target / entry.name
+        if entry.is_symlink():
+            mirrored.symlink_to(path.readlink())
+        elif entry.is_dir():
+            _mirror_environment(path, mirrored, moved)
+        elif NAMES_A_PATH.search(entry.path) and entry.stat().st_size <= SCRIPT_BYTES:
+            mirrored.write_bytes(repointed(path.read_bytes(), moved))
+            shutil.copymode(path, mirrored)
+        else:
+            mirrored.symlink_to(path)
 
 
 def edited_by_hand(folder: Path, turns: TurnTimes) -> Iterator[Path]:

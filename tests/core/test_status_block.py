@@ -80,3 +80,17 @@ def test_prose_alone_claims_nothing(text):
 def test_any_summary_becomes_one_safe_line(text):
     summary = read_report(block(summary=text)).summary
     assert len(summary.encode()) <= 200 and not set(summary) & set("\n\r\x1b\0")
+
+
+@pytest.mark.parametrize(
+    ("line", "declared"),
+    [
+        ("TEST_CHANGES: It triples\n  now", "It triples now"),
+        ("**Test changes:** None of them fit the new format", "None of them fit the new format"),
+        ("TEST_CHANGES: None at this time.", ""),
+        ("TEST_CHANGES: No tests were changed", ""),
+        ("TEST_CHANGES: why the owner's tests had to change (optional)", ""),
+    ],
+)
+def test_only_a_reason_declares_a_change_to_the_tests(line, declared):
+    assert read_report(f"---PERPETUUM_STATUS---\nSTATUS: COMPLETE\n{line}\n").test_changes == declared

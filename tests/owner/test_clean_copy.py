@@ -2,6 +2,8 @@ import os
 import sys
 import venv
 
+import pytest
+
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.redirected import RedirectedExecutor
@@ -60,3 +62,18 @@ def test_a_workspace_link_leads_to_the_copy(shop, tmp_path):
     shop.write({"packages/ours/index.js": "original\n"})
     line = "cat node_modules/@team/ours/index.js node_modules/theirs/index.js"
     assert in_a_copy(shop, tmp_path, line) == ["copy", "dependency"]
+
+
+@pytest.mark.parametrize("inside", [True, False], ids=["in the checkout", "elsewhere"])
+def test_an_install_in_it_leaves_the_owners_environment_as_it_was(shop, tmp_path, inside):
+    shop.commit({".gitignore": ".venv\n", "src/thing.py": ""})
+    venv.create(environment := (shop.root if inside else tmp_path) / ".venv", symlinks=True)
+    pointer = environment / f"lib/python3.{sys.version_info.minor}/site-packages/thing.pth"
+    pointer.write_text(f"{shop.root}/src\n")
+    (module := pointer.with_name("other.py")).write_text("old = 1\n")
+    shop.begin()
+    install = "p = pathlib.Path(site.getsitepackages()[0]); (p / 'thing.pth').write_text(f'{os.getcwd()}/src\\n')"
+    install += "; (p / 'other.py').unlink()" * inside
+    python = ".venv/bin/python" if inside else f"{environment}/bin/python"
+    in_a_copy(shop, tmp_path, f'{python} -c "import os, pathlib, site, other; {install}"')
+    assert (pointer.read_text(), module.read_text()) == (f"{shop.root}/src\n", "old = 1\n")
