@@ -9,9 +9,7 @@ from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.engine.custody import Custody
 from perpetuum.gate.laundering import require_owners_versions_intact
 from perpetuum.gate.outcomes import RecordedTests, failing
-from perpetuum.gate.owners.inventory import Inventory
 from perpetuum.gate.owners.lineage import recorded_tests
-from perpetuum.gate.owners.versions import Versions
 from perpetuum.ratchet.merge import merge
 
 
@@ -33,17 +31,9 @@ def follow(custody: Custody, measured: Measurements | None = None) -> None:
     state, objects = custody.loop.state, custody.checkout.objects
     if (origin := state.origin) is None or not (state.moves or measured):
         return
-    settings = custody.loop.settings
-    if (
-        state.worker.suspect
-        and settings.has_checks
-        and not (settings.allow_test_changes or settings.allow_test_removal)
-    ):
-        inventory = Inventory(
-            objects, origin.tests, custody.checkout.root, (*settings.check, *settings.final_check), ()
-        )
+    if state.worker.suspect:
         require_owners_versions_intact(
-            state.worker.suspect, Versions(objects, inventory, origin.tests, custody.position.tree)
+            state.worker.suspect, origin, custody.position.tree, custody.loop.settings, custody.checkout
         )
     code, tests = origin.code, origin.tests
     for move in state.moves:

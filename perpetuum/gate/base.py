@@ -88,6 +88,10 @@ class Verdict(NamedTuple):
         """Someone has committed, or has changed files that may be what failed."""
         return self.trees.head != first.head or (self.trees.base != first.base and self.refusal is not None)
 
+    def open_changes(self, terms: Terms) -> list[DeclaredChange]:
+        """Those that await the owner's answer once this attempt is kept."""
+        return [each for each in (*terms.open_changes, self.change) if each and each.after not in self.withdrawn]
+
     def noting(self, *notes: str) -> "Verdict":
         return self._replace(notes=(*self.notes, *notes))
 

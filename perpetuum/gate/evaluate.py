@@ -6,8 +6,6 @@ from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate import checks, guards, judge, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
-from perpetuum.gate.owners import step as owners
-from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing
 
 MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
@@ -17,7 +15,7 @@ MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
 def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     verdict = Verdict(trees, terms.before, declared=terms.declared)
     # The cheapest first.
-    steps: tuple[Step, ...] = (guards.examine, _measure, _note_claim, owners.examine, proof.examine, judge.examine)
+    steps: tuple[Step, ...] = (guards.examine, _measure, _note_claim, _owners_tests, proof.examine, judge.examine)
     for step in steps:
         verdict = verdict if verdict.refusal else step(verdict, terms, tools)
         if terms.gives_way and verdict.is_outdated_since(trees):
@@ -28,7 +26,7 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
 
 def assure_whole(trees: Trees, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
     """For a plan whose items are all done, each on a claim of its own. `trees` holds no attempt."""
-    verdict = owners.examine(Verdict(trees, terms.before, claimed=True), terms, tools)
+    verdict = _owners_tests(Verdict(trees, terms.before, claimed=True), terms, tools)
     if verdict.doubt:
         return Assurance(tree=trees.tree, doubt=verdict.doubt)
     return _assure(verdict, terms, tools, judged=judged)
@@ -72,6 +70,16 @@ def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, too
     return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
 
 
+def _owners_tests(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    has_work = terms.assignment.role == "worker" and (verdict.trees.changes or verdict.claimed)
+    if not (terms.origin and terms.settings.has_checks and has_work):
+        return verdict
+    from perpetuum.gate.owners.owners_tests import OwnersTests
+    from perpetuum.gate.owners.step import examine
+
+    return examine(verdict, OwnersTests(terms.origin, verdict.trees, terms, tools))
+
+
 def _note_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     on_target = bool(verdict.trees.changes) and metric.target_reached(terms.settings, verdict.measured.metric)
     return verdict._replace(claimed=terms.assignment.role == "worker" and (terms.claim or on_target))
@@ -98,13 +106,14 @@ def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: 
         verdict = judge.examine_claim(verdict, terms, tools)
         if verdict.doubt:
             return verdict._replace(assurance=None)
-    changes = (each for each in (*terms.open_changes, verdict.change) if each and each.after not in verdict.withdrawn)
+    changes = verdict.open_changes(terms)
     approved = all(each.judge_approved or (verdict.judge_approved and not each.is_measure) for each in changes)
     return verdict._replace(verified=approved and not (assurance.doubt or assurance.lacking))
 
 
 def _assure(verdict: Verdict, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
     from perpetuum.gate.claim.rules import assure
+    from perpetuum.gate.owners.owners_tests import OwnersTests
 
     assert terms.origin
     origin = terms.origin.model_copy(update={"tests": verdict.change.after}) if verdict.change else terms.origin

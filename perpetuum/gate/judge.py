@@ -3,16 +3,7 @@
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Opinion, Referral, Terms, Tools, Verdict
-from perpetuum.gate.judge_diff import for_the_judge
-from perpetuum.gate.outcomes import SKIPPED
-from perpetuum.gate.owners import file_names
-from perpetuum.gate.owners.lineage import all_of, recorded_tests
-from perpetuum.gate.owners.owners_tests import OwnersTests
-from perpetuum.system.files import listing
 
-TESTS_NAMED = 30
-NAMES_BYTES = 3000
-CHANGES_SHOWN = 10
 ASKS = "the judge asks the owner"
 
 
@@ -49,27 +40,15 @@ def examine_claim(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 
 def _consult(prompt: str, since: str, verdict: Verdict, terms: Terms, tools: Tools) -> tuple[Verdict, Opinion]:
-    """`since` is the tree at which its diff starts."""
-    measured, notes = verdict.measured, list[str]()
-    changes = [each for each in (*terms.open_changes, verdict.change) if each and each.after not in verdict.withdrawn]
-    skipped = [name for name, each in all_of(recorded_tests(measured, tools.records)).items() if SKIPPED in each]
-    is_test = (
-        OwnersTests(terms.origin, verdict.trees, terms, tools).inventory.part_of if terms.origin else file_names.is_test
+    from perpetuum.gate.judge_facts import CHANGES_SHOWN, facts_for_the_judge
+
+    facts, notes = (
+        facts_for_the_judge(since, verdict, terms, tools, tools.evidence / prompt / "whole.diff"),
+        list[str](),
     )
-    whole = tools.evidence / prompt / "whole.diff"
-    facts = {
-        "diff": for_the_judge(tools.objects, since, verdict.trees.tree, lambda path: bool(is_test(path)), whole),
-        "checks": [check.model_dump() for check in measured.checks],
-        "metric": measured.metric,
-        "proof": verdict.proof,
-        "skipped": one_line(listing(skipped, TESTS_NAMED), NAMES_BYTES),
-        "weakened": one_line(listing(verdict.weakened, TESTS_NAMED), NAMES_BYTES),
-        "changes": [each.model_dump() for each in changes[-CHANGES_SHOWN:]],
-        "objection": terms.objection,
-        "shown": [] if not verdict.assurance else verdict.assurance.shown[:-1],
-    }
     opinion = tools.judge.ask(prompt, facts, lambda: notes.extend(tools.workspace.tidy(None)[1]))
-    if opinion.verdict == "accept" and opinion.approves_test_changes and 0 < len(changes) <= CHANGES_SHOWN:
+    saw_every_change = 0 < len(verdict.open_changes(terms)) <= CHANGES_SHOWN
+    if opinion.verdict == "accept" and opinion.approves_test_changes and saw_every_change:
         change = verdict.change and verdict.change.model_copy(update={"judge_approved": not verdict.change.is_measure})
         verdict = verdict._replace(judge_approved=True, change=change)
     if opinion.verdict == "reject" and terms.origin:

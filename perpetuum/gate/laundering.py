@@ -8,9 +8,10 @@ from pathlib import Path
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Dispute
+from perpetuum.core.origin import Origin
 from perpetuum.core.work import Measurements
 from perpetuum.gate.outcomes import FAILED, SKIPPED, RecordedTests
-from perpetuum.gate.owners.versions import Versions
+from perpetuum.ratchet.checkout import Checkout
 from perpetuum.system.files import listing, readable
 from perpetuum.workspace.protection import Protection
 
@@ -28,7 +29,16 @@ def require_tests_intact(before: Measurements, now: Measurements, settings: Sett
         raise _dispute(f"deletes or skips {listing(lost)}")
 
 
-def require_owners_versions_intact(paths: Collection[str], versions: Versions) -> None:
+def require_owners_versions_intact(
+    paths: Collection[str], origin: Origin, tree: str, settings: Settings, checkout: Checkout
+) -> None:
+    from perpetuum.gate.owners.inventory import Inventory
+    from perpetuum.gate.owners.versions import Versions
+
+    if not settings.has_checks or settings.allow_test_changes or settings.allow_test_removal:
+        return
+    inventory = Inventory(checkout.objects, origin.tests, checkout.root, (*settings.check, *settings.final_check), ())
+    versions = Versions(checkout.objects, inventory, origin.tests, tree)
     edits = (each for each in versions.differences if each.part and not (each.adds_only and each.part == "tests"))
     if changed := [each.path for each in edits if readable(each.path) in paths]:
         raise _dispute(f"changes your tests in {listing(changed)}")
