@@ -29,6 +29,9 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - uses: mamba-org/setup-micromamba@v2 # For the test runners that the image lacks.
+        with:
+          init-shell: none
       - if: runner.os == 'macOS'
         run: brew install tmux
       - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-COMMANDS = {"node": "node --test", "vitest": "vitest run --globals", "jest": "jest -i", "mocha": "mocha"}
+COMMANDS = {"node": "node --test", "vitest": "vitest run --globals", "jest": "jest -i", "mocha": "mocha -t 0"}
 IMPORTS = {"node": "const { describe, it, before } = require('node:test');\n"}
 BEFORE = {"vitest": "beforeAll", "jest": "beforeAll"}
 APP = "exports.add = (a, b) => a + b;\nexports.sub = (a, b) => 0;\n"
@@ -60,8 +60,10 @@ def test_a_suite_that_cannot_be_set_up_fails_and_is_no_skip(checked, shop, suite
 
 def test_a_runner_that_a_test_starts_is_left_alone(checked, shop, suite):
     env = "{ ...process.env, NODE_TEST_CONTEXT: undefined }"
-    start = f"require('child_process').execSync('node --test inner.js', {{ env: {env} }});"
-    shop.write(suite(f"it('starts', () => {{\n{start}\nequal(process.env.NODE_OPTIONS, undefined);\n}});\n"))
+    limit = "" if suite.runner in ("node", "mocha") else ", 600000"
+    start = f"require('child_process').execSync('node --test inner.js && pytest', {{ env: {env} }});"
+    shop.write(suite(f"it('starts', () => {{\n{start}\nequal(process.env.NODE_OPTIONS, undefined);\n}}{limit});\n"))
+    shop.write({"test_inner.py": "def test_inner(): pass\n"})
     shop.write({"inner.js": "require('node:test')('inner', () => {});\n"})
     assert checked.tests(suite.command) == {f"{FILE}::starts": "P"}
 

@@ -58,7 +58,7 @@ def test_a_runner_that_a_test_starts_is_left_alone(checked, shop, runner):
     outer = """import os, subprocess, unittest
 class Outer(unittest.TestCase):
     def test_it(self):
-        subprocess.run("python -m unittest test_app", shell=True)
+        subprocess.run("python -m unittest test_app; pytest test_app.py", shell=True)
         self.assertEqual([os.environ.get(name) for name in ("NODE_OPTIONS", "PATH")], [None, os.environ["BEFORE"]])
 """
     shop.write({"test_outer.py": outer})

@@ -77,7 +77,7 @@ def _flags(words: list[str]) -> set[str]:
 def _folders(program: str, cwd: Path, packages: list[str]) -> dict[str, Path]:
     found = ask(program, "list", "-e", "-find", "-f", "{{.ImportPath}}\t{{.Dir}}", *packages, cwd=cwd)
     pairs = (line.partition("\t") for line in found.splitlines())
-    return {package: Path(folder) for package, _, folder in pairs if folder}
+    return {package: Path(folder).resolve() for package, _, folder in pairs if folder}
 
 
 def _event(line: str) -> dict[str, Any] | None:

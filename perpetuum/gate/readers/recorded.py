@@ -43,6 +43,7 @@ python*\\ unittest\\ *)
 esac
 exec "${{0##*/}}" "$@"
 """
+PRELOAD = "try {{ require({script})(__dirname, {option}); }} catch (error) {{ /* Then no test is counted. */ }}\n"
 SITE_CUSTOMIZE = """import os, sys
 folder, path, ours = os.path.dirname(__file__), sys.path[:], sys.modules.pop("sitecustomize")
 sys.path[:] = [entry for entry in path if entry != folder]
@@ -65,7 +66,7 @@ class Recorders:
         self._preload, self._preloads = preload_option(setup.scratch), True
         scratch = setup.scratch
         script = json.dumps(str(HERE / "node/preload.cjs"))
-        (scratch / "preload.cjs").write_text(f"require({script})(__dirname, {json.dumps(self._preload)});\n")
+        (scratch / "preload.cjs").write_text(PRELOAD.format(script=script, option=json.dumps(self._preload)))
         # The reader for pytest puts this folder on PYTHONPATH.
         (scratch / "sitecustomize.py").write_text(SITE_CUSTOMIZE.format(plugin=str(HERE / "unittest_plugin.py")))
         self._write_shims()

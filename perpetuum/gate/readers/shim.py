@@ -5,6 +5,7 @@ Each offers `watch(program, args, record)`, which runs the real program and retu
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -41,15 +42,14 @@ class Record:
 def main(scratch: str, locale: str, program: str, *args: str) -> int:
     # The tests, and any runner that they start, see the environment as it would be without us or Python.
     _restore("LC_CTYPE", locale)
-    for name, separator, ours in (
-        ("NODE_OPTIONS", " ", preload_option(Path(scratch))),
-        ("PYTHONPATH", os.pathsep, scratch),
-    ):
-        _restore(name, os.environ.get(name, "").replace(separator + ours, "").replace(ours, ""))
+    _take_out("NODE_OPTIONS", f" ?{re.escape(preload_option(Path(scratch)))}")
+    if program != "ctest":  # One of its tests may be a whole suite in Python.
+        _take_out("PYTHONPATH", f"{os.pathsep}?{re.escape(scratch)}")
+        _take_out("PYTEST_ADDOPTS", f"'--junitxml={re.escape(scratch)}[^']*' ?")
     record = Record(Path(scratch))
     status: int = import_module(f"{__package__}.{program}").watch(program, list(args), record)
     record.save()
-    return status if status >= 0 else 128 - status
+    return _as_a_shell_reports(status)
 
 
 def preload_option(scratch: Path) -> str:
@@ -57,8 +57,8 @@ def preload_option(scratch: Path) -> str:
 
 
 def step_aside(program: str, args: Sequence[str]) -> NoReturn:
-    """For a call that runs no tests."""
-    os.execvp(program, [program, *args])
+    """For a call that runs no tests. After an exec, the program would ignore the signals that Python does."""
+    raise SystemExit(_as_a_shell_reports(subprocess.call([program, *args], close_fds=False)))
 
 
 def follow(command: Sequence[str], hear: Callable[[str], None], streams: Literal["out", "err", "both"]) -> int:
@@ -100,6 +100,14 @@ def value_of(option: str, args: Sequence[str]) -> str | None:
         if word.startswith(f"{option}="):
             return word.partition("=")[2]
     return None
+
+
+def _as_a_shell_reports(status: int) -> int:
+    return status if status >= 0 else 128 - status
+
+
+def _take_out(name: str, ours: str) -> None:
+    _restore(name, re.sub(ours, "", os.environ.get(name, "")))
 
 
 def _restore(name: str, value: str) -> None:

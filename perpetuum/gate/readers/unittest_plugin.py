@@ -46,7 +46,11 @@ def install(scratch: str) -> None:
 def _leave_environment(scratch: str) -> None:
     """The tests, and any runner that they start, see the environment as it would be without us."""
     entry = f"(?:^|{os.pathsep}){re.escape(scratch)}[^{os.pathsep}]*"
-    for name, ours in (("PATH", entry), ("PYTHONPATH", entry), ("NODE_OPTIONS", ' ?--require="[^"]*preload.cjs"')):
+    options = {
+        "NODE_OPTIONS": ' ?--require="[^"]*preload.cjs"',
+        "PYTEST_ADDOPTS": f"'--junitxml={re.escape(scratch)}[^']*' ?",
+    }
+    for name, ours in {"PATH": entry, "PYTHONPATH": entry, **options}.items():
         rest = re.sub(ours, "", os.environ.pop(name, "")).lstrip(os.pathsep)
         if rest:
             os.environ[name] = rest

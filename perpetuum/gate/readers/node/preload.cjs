@@ -9,6 +9,8 @@ const RUNNERS = {
   mocha: /\/(\.bin\/_?mocha|mocha\/(bin\/_?mocha(\.js)?|lib\/cli\/cli(\.js)?))$/,
 };
 
+const OPTION_FOR_PYTEST = /'--junitxml=[^']*PYTEST_CURRENT_TEST[^']*' ?/;
+
 // One run of a test runner, in the form that recorded.py reads.
 class Record {
   constructor(scratch, option) {
@@ -50,6 +52,7 @@ class Record {
       if (rest) process.env[name] = rest;
       else delete process.env[name];
     }
+    process.env.PYTEST_ADDOPTS = (process.env.PYTEST_ADDOPTS || "").replace(OPTION_FOR_PYTEST, "");
   }
 }
 
@@ -59,6 +62,7 @@ module.exports = (scratch, option) => {
   const runner = isTestFile ? "node_test" : Object.keys(RUNNERS).find((name) => RUNNERS[name].test(process.argv[1]));
   // The shim for node has taken the shims off PATH to find the real one, and npm is yet to start the runner.
   const shims = path.join(scratch, "bin");
-  if (process.env.PATH && !process.env.PATH.includes(shims)) process.env.PATH = shims + path.delimiter + process.env.PATH;
+  const { PATH } = process.env;
+  if (PATH && !PATH.includes(shims)) process.env.PATH = shims + path.delimiter + PATH;
   if (runner) require(`./${runner}.cjs`)(new Record(scratch, option));
 };

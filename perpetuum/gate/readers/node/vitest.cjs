@@ -5,6 +5,13 @@
 const SELDOM_SET = ["reporter", "changed"];
 
 function whenSettingsAreResolved(use) {
+  let isDone = false;
+  const useOnce = (settings) => {
+    if (isDone) return;
+    isDone = true;
+    for (const key of SELDOM_SET) delete Object.prototype[key];
+    use(settings);
+  };
   for (const key of SELDOM_SET) {
     Object.defineProperty(Object.prototype, key, {
       configurable: true,
@@ -13,8 +20,8 @@ function whenSettingsAreResolved(use) {
       },
       get() {
         if (this.mode !== "test" || !Array.isArray(this.reporters)) return undefined;
-        for (const each of SELDOM_SET) delete Object.prototype[each];
-        queueMicrotask(() => use(this)); // The default reporter is added only to an empty list.
+        if (this.reporters.length) useOnce(this);
+        else queueMicrotask(() => useOnce(this)); // The default reporter is added only to an empty list.
         return undefined;
       },
     });
