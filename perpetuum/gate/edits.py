@@ -1,11 +1,12 @@
 """What an attempt's diff says about a test, where the results alone cannot tell."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from perpetuum.core.patterns import pattern
 from perpetuum.core.position import Change
@@ -32,7 +33,8 @@ TEST_FILE = pattern(
     r"|\btests/.*\.rs$|\bsrc/test/.*\.java$"
 )
 SERVES_TESTS = pattern(r"test|spec|fixture|golden|snapshot", re.I)
-DEFINER = r"(?:def|fn|func|void) "
+DEFINED = pattern(r"(?:(?<=def )|(?<=fn )|(?<=func )|(?<=void ))(\w+) ?\(")
+CALLED_OR_QUOTED = pattern(r"""\b(\w+) ?\(|["'`](\w+)["'`]""")
 WORD = pattern(r"\w+")
 
 
@@ -159,7 +161,7 @@ class Edits:
             self.heed_cancel()
             text, words = self._text[sign], None
             if found := self._find(sign, name):
-                self._line_of[sign, name] = text.count("\n", 0, found.start())
+                self._line_of[sign, name] = bisect_left(self._line_ends[sign], found.start())
                 lines = text[text.rfind("\n", 0, found.start()) + 1 : found.end() + 8000].split("\n")
                 body = "\n".join(islice(takewhile(str.strip, lines), BODY_LINES))
                 words = re.findall(r"\w+", body.replace(found[0], " NAME ", 1))
@@ -167,16 +169,30 @@ class Edits:
         return self._bodies[sign, name]
 
     def _find(self, sign: str, name: str) -> re.Match[str] | None:
-        text, spelt = self._text[sign], re.escape(name)
-        if name and self._words[sign].issuperset(WORD.findall(name)) and name in text:
-            # In Rust and Java a test is often named after the function that it calls.
-            defined = re.search(rf"{DEFINER}{spelt} ?\(", text)
-            start = defined.start() if defined else 0
-            if found := re.compile(rf"""["'`]{spelt}["'`]|\b{spelt} ?\(""").search(text, start):
+        if found := self._names[sign].get(name) or self._titles[sign].get(name):
+            return found
+        if not WORD.fullmatch(name) and name and self._words[sign].issuperset(WORD.findall(name)):
+            # Starting with the name itself lets the search skip ahead.
+            spelt, quote = re.escape(name), "[\"'`]"
+            if found := re.search(rf"{spelt}(?:(?<={quote}{spelt})(?={quote})| ?\()", self._text[sign]):
                 return found
         # Jest puts the names of the suites in front, with nothing but spaces between.
         words = name.split(" ")
         return next(filter(None, (self._titles[sign].get(" ".join(words[at:])) for at in range(len(words)))), None)
+
+    @cached_property
+    def _names(self) -> dict[str, dict[str, re.Match[str]]]:
+        """Where each word is defined, or else first called or quoted. A test is often named after what it calls."""
+        names: dict[str, dict[str, re.Match[str]]] = {"+": {}, "-": {}}
+        for sign, text in self._text.items():
+            for found in chain(DEFINED.finditer(text), CALLED_OR_QUOTED.finditer(text)):
+                self.heed_cancel()
+                names[sign].setdefault(found[1] or found[2], found)
+        return names
+
+    @cached_property
+    def _line_ends(self) -> dict[str, list[int]]:
+        return {sign: [found.start() for found in re.finditer("\n", text)] for sign, text in self._text.items()}
 
     @cached_property
     def _titles(self) -> dict[str, dict[str, re.Match[str]]]:

@@ -78,3 +78,10 @@ def test_nextest_counts_past_the_first_failure(checked, shop):
     assert owners == {"my-calc::adds": "P", "my-calc::subtracts": "F", "my-calc::outside::links": "P"}
     shop.write(library(ADDS))
     assert checked.tests("cargo nextest run") == {"**/*.rs": "E"}
+
+
+def test_a_nextest_that_refuses_our_option_runs_without(checked, shop):
+    refuses = """case $* in *--tool-config-file*) echo "error: unknown '--tool-config-file'" >&2; exit 2 ;; esac"""
+    shop.write({"old/cargo-nextest": f'#!/bin/sh\n{refuses}\necho "$@"\n'})
+    run = checked.run('chmod +x old/*; PATH="$PWD/old:$PATH" cargo nextest run')
+    assert (run.green, run.output.read_text()) == (True, "nextest run\n")
