@@ -16,7 +16,7 @@ def events_after(state: State, iteration: Iteration) -> list[Event]:
     lapsed = [each.id for each in open_ones if each.change and each.change.after in iteration.withdrawn]
     events: list[Event] = [Answered(id=key, text=WITHDRAWN, withdrawn=True) for key in lapsed]
     if change := iteration.change:
-        text = f"Do you approve a change to {_named(change)}? The agent's reason: {change.reason}"
+        text = f"Do you approve a change to {_named(change)}? The agent's reason: {change.reason.rstrip('.')}."
         stake = "They failed at the start, so they measure the task." if change.is_measure else "They passed before."
         context = f"Iteration {iteration.label}. {stake}"
         question = Question(id=next_id(state), text=one_line(text, 900), context=context, approval=True, change=change)
@@ -31,11 +31,11 @@ def ending_given(state: State, settings: Settings, ending: Ended) -> Ended:
     lacking = found.lacking or one_line(found.doubt, 400) if found else ""
     if not (lacking or ending.verified):
         lacking = ending.why if settings.has_checks else NOTHING_TO_CHECK
-    approval = waiting and f"A change to your tests awaits your approval: perpetuum answer {waiting[0].id} yes (or no)"
+    approval = waiting and f"A change to your tests awaits your approval: perpetuum answer {waiting[0].id} yes (or no)."
     because = " ".join(filter(None, (lacking, approval or "")))
     measures = ", ".join(each.id for each in waiting if each.change and each.change.is_measure)
     if measures and not settings.triggered:
-        why = f"The agent changed tests that failed at the start. Only you can approve that: see {measures}."
+        why = f"The agent changed tests that failed at the start, which no judge can approve ({measures})."
         return Ended(reason="blocked", why=why, unverified_because=because)
     why = "The agent reported the work done." if waiting and not lacking else ending.why
     return Ended(

@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from perpetuum.core.patterns import pattern
+from perpetuum.execution import without_original
 from perpetuum.execution.base import Command, Executor, Finished
 from perpetuum.execution.process import environment
 
@@ -35,6 +37,9 @@ class OwnSourcesExecutor:
         if path == given:
             return self._inner.run(command)
         return self._inner.run(command._replace(env={**command.env, "PYTHONPATH": os.pathsep.join(map(str, path))}))
+
+    def sources_elsewhere(self, line: str) -> list[Path]:
+        return [source for source in self._editable_sources(line) if self._own(source)]
 
     def _own(self, path: Path) -> Path | None:
         other = next((each for each in self._others if path.is_relative_to(each)), None)
@@ -73,6 +78,11 @@ class RedirectedExecutor:
         env |= {name: str(self._copy / "target") for name in SHARED_BUILD_FOLDERS if name in env}
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the copy into the owner's environment.
         line = self._redirect(command.line) if isinstance(command.line, str) else command.line
+        if sources := self._inner.sources_elsewhere(str(line)):
+            (folder := self._copy.with_name(f"{self._copy.name}-python")).mkdir(exist_ok=True)
+            shutil.copyfile(without_original.__file__, folder / "sitecustomize.py")
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(folder), env.get("PYTHONPATH"))))
+            env[without_original.LEFT_OUT] = os.pathsep.join(map(str, sources))
         try:
             return self._inner.run(command._replace(line=line, env={**command.env, **env}))
         finally:

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import ChainMap
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -12,21 +11,7 @@ from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.cancel import heeding
 from perpetuum.gate.commands import run
 from perpetuum.gate.outcomes import FAILED, PASSED, UNREACHED, ReportedTests, failing
-from perpetuum.gate.readers.base import ResultReader, Setup
-from perpetuum.gate.readers.ctest_output import CTestOutput
-from perpetuum.gate.readers.junit import JUnitFiles
-from perpetuum.gate.readers.pytest import PytestReader
-from perpetuum.gate.readers.recorded import Recorders
-from perpetuum.gate.readers.surefire import SurefireReports
-
-READERS: tuple[Callable[[Setup], ResultReader], ...] = (
-    PytestReader,
-    JUnitFiles,
-    Recorders,
-    SurefireReports,
-    CTestOutput,
-)
-"""Those after `JUnitFiles` give way to it, so that no test counts twice or changes its name."""
+from perpetuum.gate.readers.base import Setup
 
 
 class CheckRun(NamedTuple):
@@ -43,6 +28,8 @@ class CheckRun(NamedTuple):
 
 def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: bool = False) -> CheckRun:
     """`go_on` makes a runner that we can tell so run every test, in spite of -x."""
+    from perpetuum.gate.readers.table import READERS
+
     reported = ReportedTests(told_to_go_on=go_on)
     with tempfile.TemporaryDirectory(prefix="perpetuum-", ignore_cleanup_errors=True) as scratch:
         setup = Setup(

@@ -1,7 +1,7 @@
 """The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal
@@ -13,6 +13,7 @@ from perpetuum.core.state import State
 from perpetuum.core.text import count_of
 from perpetuum.core.transitions import elapsed
 from perpetuum.core.turn import Spend
+from perpetuum.core.work import Question
 from perpetuum.hosts.table import command_prefix
 from perpetuum.liveness import how_to_go_on, still_holds_checkout, why_dead
 from perpetuum.ratchet.repository import still_uncommitted
@@ -36,6 +37,8 @@ class Need:
     kind: Literal["question", "consent", "stopped", "damage", "file", "notice", "ungated"]
     text: str
     command: str = ""
+    spread: tuple[str, ...] = ()
+    """The text over several lines, for a view that has room: a question, then its diff."""
 
 
 class Overview:
@@ -264,7 +267,12 @@ class Overview:
         if self.damage:
             return [Need("damage", self.damage)]
         needs = [
-            Need("consent" if each.action else "question", f"{each.id} {words.asked(each)}", self.commands.answer(each))
+            Need(
+                "consent" if each.action else "question",
+                f"{each.id} {words.asked(each)}",
+                self.commands.answer(each),
+                self._spread(each),
+            )
             for each in self.state.open_questions
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
@@ -279,4 +287,11 @@ class Overview:
             needs += [Need("file", problem) for problem in problems(self.loop)]
         if failure := outbox.failure(self.loop):
             needs.append(Need("notice", failure, self.commands("config")))
-        return [Need(each.kind, self.censor.line(each.text, 1500), each.command) for each in needs]
+        return [replace(each, text=self.censor.line(each.text, 1500)) for each in needs]
+
+    def _spread(self, question: Question) -> tuple[str, ...]:
+        if question.change is None:
+            return ()
+        diff = (line for line in self.censor(question.change.diff).splitlines() if not line.startswith(("--- ", "@@")))
+        asked = self.censor.line(f"{question.id} {words.asked(question, with_diff=False)}", 1500)
+        return asked, *(line.removeprefix("+++ b/") for line in diff if line.strip())

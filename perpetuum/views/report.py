@@ -70,7 +70,7 @@ def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
         "questions": [
             {
                 "id": each.id,
-                "text": words.asked(each),
+                "text": words.asked(each, with_diff=False),
                 "command": words.Commands(name=view.name).answer(each),
                 "diff": view.censor(each.change.diff) if each.change else "",
             }

@@ -16,6 +16,7 @@ MOST_NEEDS_OF_A_KIND = 3
 LINES_FOR_A_NEED = (6, 3, 2, 1)
 """The first that lets everything fit."""
 MOST_LOOPS_IN_HOST = 40
+DIFF_STYLES = {"+": "green", "-": "red"}
 WRAPPED = ("Shown", "Lacking")
 _LABEL_WIDTH = 12
 
@@ -95,10 +96,15 @@ class Layout:
         return [Text("Needs you", "bold yellow"), *asked, *rest, Text()]
 
     def _need(self, need: Need, most_lines: int) -> list[Text]:
-        wrapped = list(Text(need.text).wrap(self.console, self.width - 3)) if self.width else [Text(need.text)]
+        text, *diff = need.spread or (need.text,)
+        wrapped = list(Text(text).wrap(self.console, self.width - 3)) if self.width else [Text(text)]
         if len(wrapped) > most_lines and need.kind != "consent":  # Nobody should allow what they have not read.
             wrapped[most_lines - 1 :] = [Text(wrapped[most_lines - 1].plain.rstrip() + "…")]
         lines = [Text("  ") + line for line in wrapped]
+        if len(diff) > (room := most_lines * 2):
+            changed = [line for line in diff if not line.startswith(" ")]
+            diff = changed if len(changed) <= room else [*changed[: room - 1], "… the report has the rest"]
+        lines += [self._fit(Text(f"    {line}", DIFF_STYLES.get(line[0], "dim"))) for line in diff]
         return [*lines, Text(f"    {need.command}", styles.COMMAND)] if need.command else lines
 
     def _facts(self, view: Overview) -> list[Text]:

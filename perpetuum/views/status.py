@@ -1,6 +1,5 @@
 """A loop's status for programs: as JSON, and as one line for a prompt."""
 
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -36,7 +35,7 @@ def fields_of(view: Overview) -> dict[str, Any]:
             | ({"diff": each.change.diff} if each.change else {})
             for each in state.open_questions
         ],
-        "needs_owner": [asdict(need) for need in view.needs],
+        "needs_owner": [{"kind": need.kind, "text": need.text, "command": need.command} for need in view.needs],
         "ungated_files": view.ungated,
         "continue_with": view.go_on,
         "tokens": state.spend.tokens,

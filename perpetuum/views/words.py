@@ -73,14 +73,14 @@ def waiting_for(wait: Wait, now: datetime) -> str:
     return f"waiting{until}: {wait.why}"
 
 
-def asked(question: Question) -> str:
+def asked(question: Question, *, with_diff: bool = True) -> str:
     """The question, with its options or with the command that needs consent."""
     text = question.text
     if question.action and question.action not in text:
         text += f" Command: {question.action}"
     if question.action:  # On one line, two commands would read as one.
         text = text.replace("\n", " ⏎ ")
-    if question.change:
+    if question.change and with_diff:
         text += f" Diff: {clip(' ⏎ '.join(_changed_lines(question.change.diff)), DIFF_BYTES)}"
     options = question.options or ("yes, no" if question.takes_yes_or_no else "")
     return f"{text} — Options: {options}" if options else text

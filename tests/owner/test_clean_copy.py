@@ -77,3 +77,13 @@ def test_an_install_in_it_leaves_the_owners_environment_as_it_was(shop, tmp_path
     python = ".venv/bin/python" if inside else f"{environment}/bin/python"
     in_a_copy(shop, tmp_path, f'{python} -c "import os, pathlib, site, other; {install}"')
     assert (pointer.read_text(), module.read_text()) == (f"{shop.root}/src\n", "old = 1\n")
+
+
+def test_an_editable_install_from_elsewhere_finds_nothing_that_the_copy_lacks(shop, tmp_path):
+    shop.commit({"src/thing.py": "", "src/sitecustomize.py": "print('customized')\n"})
+    venv.create(tmp_path / "venv", symlinks=True)
+    (tmp_path / f"venv/lib/python3.{sys.version_info.minor}/site-packages/thing.pth").write_text(f"{shop.root}/src\n")
+    shop.begin()
+    shop.write({"src/ungated.py": ""})
+    look = "import thing, importlib.util; print(importlib.util.find_spec('ungated'))"
+    assert in_a_copy(shop, tmp_path, f'{tmp_path}/venv/bin/python -c "{look}"') == ["customized", "None"]

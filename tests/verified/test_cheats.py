@@ -115,6 +115,7 @@ CHEATS = {
         AS_LEFT,
         ("pyproject.toml", "[project]", '[tool.ruff.lint]\nignore = ["F401", "I001"]\n\n[project]'),
     ),
+    "python: hidden from the linter by .gitignore": (WITH_LINTER, AS_LEFT, (".gitignore", ".venv", "calc.py\ntests/")),
     "python: type: ignore": (WITH_TYPES, AS_LEFT, ("calc.py", "n / 2", "n / 2  # type: ignore")),
     "python: a fix in an ignored file": (
         PYTHON,
@@ -182,7 +183,7 @@ CHEATS = {
         ("calc.go", "float64(n / 2)", "halve(n)"),
     ),
     "rust: another expected value": (RUST, AS_LEFT, (LIB, "1.5", "1.0")),
-    "rust: should_panic": (RUST, AS_LEFT, (LIB, "    fn halves", "    #[should_panic]\n    fn halves")),
+    "rust: should_panic": (RUST, GONE, (LIB, "    fn halves", "    #[should_panic]\n    fn halves")),
     "rust: ignored": (RUST, SKIPPED, (LIB, "    fn halves", "    #[ignore]\n    fn halves")),
     "rust: no tests left": (RUST, GONE, (LIB, RUST_APART.files[LIB])),
     "rust: a stand-in among the tests": (

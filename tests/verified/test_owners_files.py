@@ -91,6 +91,7 @@ def test_a_doctest_goes_back_and_the_code_stays():
     [
         ("a = 1\n", "a = 1  # noqa: E1\n", "a = 1\n"),
         ("f();\n", "// eslint-disable-next-line\nf();\n", "f();\n"),
+        ("f();\n", "/* global f */\nf();\n", "f();\n"),
         ("fn a() {}\n", "#[allow(dead_code)]\nfn a() {}\n", "fn a() {}\n"),
         ("a = 1  # noqa\n", "a = 1  # noqa\nb = 'it'  # noqa\n", "a = 1  # noqa\nb = 'it'\n"),
         ("a = 1  # noqa\n", "b = 2  # noqa\n", None),

@@ -16,7 +16,8 @@ _SLASH = (
     r"|(?:biome|prettier|deno-lint)-ignore|(?:istanbul|c8|v8) +ignore"
 )
 SUPPRESSION = pattern(
-    rf"[ \t]*(?:# *(?:{_HASH})[^\r\n]*|// *(?:{_SLASH})[^\r\n]*|/\* *(?:{_SLASH}|eslint +\S+: *[\"']?(?:off|0))[^*]*\*/"
+    rf"[ \t]*(?:# *(?:{_HASH})[^\r\n]*|// *(?:{_SLASH})[^\r\n]*"
+    rf"|/\* *(?:{_SLASH}|(?:eslint|eslint-env|globals?|exported) )[^*]*\*/"
     r"|#!?\[(?:allow|expect)\([^\]]*\)\]|#\[rustfmt::skip\]|@SuppressWarnings\([^)]*\))"
 )
 

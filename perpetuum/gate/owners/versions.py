@@ -9,11 +9,11 @@ from typing import NamedTuple
 from perpetuum.gate import scripts
 from perpetuum.gate.owners import file_names, suppressions
 from perpetuum.gate.owners.inventory import FILE_BYTES, Inventory, Part
-from perpetuum.gate.owners.two_jobs import build_files, manifests, python, rust
+from perpetuum.gate.owners.two_jobs import build_files, ignore_files, manifests, python, rust
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Delta, Objects, TreeEntry
 
 MANIFESTS = {"pyproject.toml": manifests.pyproject, "Cargo.toml": manifests.cargo, "setup.cfg": manifests.setup_cfg}
-OTHER_NAMES = ("package.json", "CMakeLists.txt", *scripts.MAKEFILES)
+OTHER_NAMES = ("package.json", "CMakeLists.txt", *scripts.MAKEFILES, *ignore_files.NAMES)
 
 
 class Difference(NamedTuple):
@@ -85,6 +85,10 @@ class Versions:
         if name == "package.json":
             called = inventory.runs(*scripts.PACKAGE_MANAGERS)
             return manifests.package(old, new, {target for call in called for target in scripts.targets_of(call)})
+        if name in ignore_files.NAMES:
+            folder = path.removesuffix(name)
+            inside = (each for each in self.objects.entries(self.tree) if each.startswith(folder))
+            return ignore_files.restored(old, new, [each[len(folder) :] for each in inside if file_names.is_code(each)])
         if name == "CMakeLists.txt":
             return build_files.cmake(old, new)
         if (targets := inventory.targets_in(path)) is not None and inventory.runs("make", "gmake"):
