@@ -10,6 +10,7 @@ from perpetuum.core.position import Position
 from perpetuum.core.work import Assignment, CheckResult, Measurements
 from perpetuum.engine import anchoring, instructions
 from perpetuum.engine.gate_kit import GateKit
+from perpetuum.engine.inheriting import inherit_unapproved_changes
 from perpetuum.gate.base import Terms
 from perpetuum.gate.evaluate import measure_baseline
 from perpetuum.gate.laundering import require_protected_intact, require_tests_intact
@@ -30,6 +31,7 @@ class Baseline:
         if loop.contract.four_rules:
             instructions.store(loop)
             anchoring.anchor(custody, Origin(code=position.tree, tests=position.tree, measured=measured))
+            inherit_unapproved_changes(custody)
             self._try_a_copy(workspace, position)
         custody.record_holds(workspace)
 

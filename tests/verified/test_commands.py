@@ -99,3 +99,20 @@ def test_what_the_owner_saves_while_a_copy_is_checked_stays_theirs(shop, tmp_pat
         (tmp_path / "cue").touch()
     assert shop.attempt("echo true > check.sh; sed s/one/1/ notes.txt > t; mv t notes.txt").outcome == "set_aside"
     assert shop.read("notes.txt") == b"one\n2\n3\nmine\n"
+
+
+@pytest.mark.parametrize("answer", [None, "no", "yes"])
+def test_a_new_loop_does_not_make_an_unapproved_change_the_owners(project, answer):
+    project.commit(PYTHON.files)
+    weakens = """
+        write("tests/test_calc.py", open("tests/test_calc.py").read().replace("== 1.5", "> 0"))
+        write("calc.py", open("calc.py").read() + "# Tidy\\n")
+        print("---PERPETUUM_STATUS---\\nSTATUS: COMPLETE\\nTEST_CHANGES: Too strict")
+        """
+    start = ("run", "Fix", *CHECK, *project.agent(weakens), "--max-iterations", "1")
+    project.perpetuum(*start, exits=5)
+    assert "\n    +    assert calc.half(3) > 0\n" in project.perpetuum("status")
+    if answer:
+        project.perpetuum("answer", "Q1", answer)
+    project.perpetuum(*start, exits={None: 5, "no": 3, "yes": 0}[answer])
+    assert (project.status["name"], project.status["verified"]) == ("fix-2", answer == "yes")

@@ -44,7 +44,7 @@ def _of_owners_tests(verdict: Verdict, owners: OwnersTests, measured: Measuremen
     count = sum(len(outcomes.replace(SKIPPED, "")) for name, outcomes in tests.items() if not lineage.is_agents(name))
     yours, one = f"your {count:,} tests" if count > 1 else "your test" if count else "your tests", count == 1
     edited = any(each.part and not each.adds_only for each in owners.in_all.differences)
-    if verdict.change or owners.tools.objects.diff(owners.origin.code, owners.tree):
+    if verdict.open_changes(terms) or owners.tools.objects.diff(owners.origin.code, owners.tree):
         return f"{yours} pass{'es' * one}, with the changes that the agent declared"
     if terms.settings.allow_test_changes and owners.in_all.differences:
         return f"{yours} pass{'es' * one}, with changes that --allow-test-changes let through"

@@ -63,7 +63,10 @@ def _with_losses(found: Findings, owners: OwnersTests, lost: list[str], now: Tes
 def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests, lineage: Lineage) -> Verdict:
     terms, tests = owners.terms, list(dict.fromkeys((*found.failing, *found.lost)))
     files = listing(likely_files(tests, owners), 8)
-    change = declared_change(tests, owners, is_measure=found.is_measure, moved=any(lineage.origins.values()))
+    again = (each.is_measure for each in (*terms.open_changes, *terms.declined_changes) if set(tests) & set(each.tests))
+    change = declared_change(
+        tests, owners, is_measure=found.is_measure or any(again), moved=any(lineage.origins.values())
+    )
     if any(repeats(change, each, owners) for each in terms.declined_changes):
         reason, cure = f"the owner declined the change to {named(tests, '', '').strip()}", "Put it back."
     elif terms.declared:
