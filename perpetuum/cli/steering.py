@@ -37,7 +37,9 @@ def answer(context: Context, name: str | None, question: str, text: tuple[str, .
 def _conclude(context: Context, loop: Loop) -> None:
 
     publish(loop)
-    if loop.state.reason == "completed":
+    if loop.state.verified and loop.state.lacks_only_approval:
+        click.echo("The loop is now completed, verified.")
+    elif loop.state.reason == "completed":
         click.echo(f'This loop has completed, so no brief will follow. Start another: {context.command("run")} "TASK"')
     elif loop.state.phase == "ended":
         click.echo(f"The loop has ended. To go on: {how_to_go_on(loop, loop.state)}")

@@ -31,3 +31,8 @@ class DeclaredChange(Part):
     is_measure: bool = False
     """The tests failed at the start, so they are what the task is measured by. No judge can approve that."""
     judge_approved: bool = False
+
+
+def in_words(test: str) -> str:
+    """A package that does not build is known by a pattern, such as `calc/*.go`."""
+    return f"the build of the tests in {test}" if "*." in test and "::" not in test else test

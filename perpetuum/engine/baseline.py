@@ -1,5 +1,6 @@
 """Keeps the measurements of the last good tree up to date."""
 
+import re
 from contextlib import suppress
 from operator import ge
 
@@ -11,6 +12,7 @@ from perpetuum.core.work import Assignment, CheckResult, Measurements
 from perpetuum.engine import anchoring, instructions
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.inheriting import inherit_unapproved_changes
+from perpetuum.execution.base import Command
 from perpetuum.gate.base import Terms
 from perpetuum.gate.evaluate import measure_baseline
 from perpetuum.gate.laundering import require_protected_intact, require_tests_intact
@@ -29,6 +31,7 @@ class Baseline:
         measured = self._measure(workspace)
         loop.record(Held(position=position), Measured(standing=measured))
         if loop.contract.four_rules:
+            self._require_final_checks_exist()
             instructions.store(loop)
             anchoring.anchor(custody, Origin(code=position.tree, tests=position.tree, measured=measured))
             inherit_unapproved_changes(custody)
@@ -80,6 +83,17 @@ class Baseline:
             tools = self._kit.tools(copy, "baseline")._replace(executor=executor)
             return measure_baseline(copy.trees, self._terms, tools).measured
         return None
+
+    def _require_final_checks_exist(self) -> None:
+        """They first run at the end, which is too late to hear of a typing mistake."""
+        executor, output = self._kit.copier().executor, self._loop.evidence("baseline") / "final-check.log"
+        for line in self._loop.settings.final_check:
+            if program := re.match(r"\s*([\w-]+)(?:\s|$)", line):
+                if not executor.run(Command(f"command -v {program[1]}", self._loop.place.root, output, 60)).ok:
+                    raise Refused(
+                        f"--final-check names {program[1]}, which was not found. Install it, or correct that."
+                    )
+                output.unlink()
 
     def _try_a_copy(self, workspace: InPlace, position: Position) -> None:
         """Early, so that the owner can put it right before they leave."""

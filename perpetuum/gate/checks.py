@@ -41,7 +41,9 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         return verdict.having_measured(checks=())
     before = {check.command: check for check in terms.before.checks}
     known = {command: _known(tools, before.get(command)) for command in commands}
-    edits = Edits(lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes, tools.stop)
+    edits = Edits(
+        lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes, tools.stop, may_fold=bool(terms.origin)
+    )
     settings, lineage = terms.settings, Lineage.of(terms.before, tools.records)
 
     def is_free_to_go(test: str) -> bool:

@@ -279,6 +279,8 @@ class _Comparer:
         same_outcome = was == now or (now == UNREACHED and was != FAILED)
         if "[" in old_name and old_name.partition("[")[0] == new_name.partition("[")[0]:
             return same_outcome
+        if was == now == PASSED and self.edits.folds(old_name, new_name):
+            return True
         if self.edits.spells_out(old_name, new_name):
             # Otherwise a hard test could be swapped for an easy one that looks like it.
             suspect = (was, now) == (FAILED, PASSED)

@@ -11,7 +11,7 @@ from itertools import chain, islice, takewhile
 from perpetuum.core.patterns import pattern
 from perpetuum.core.position import Change
 from perpetuum.gate.cancel import heeding
-from perpetuum.gate.names import containers, own_name
+from perpetuum.gate.names import containers, file_of, own_name
 
 ALIKE = 0.8
 BODY_LINES = 40
@@ -40,10 +40,18 @@ WORD = pattern(r"\w+")
 
 class Edits:
     def __init__(
-        self, diff: Callable[[], str], changes: Sequence[Change], stop: Callable[[], bool] = lambda: False
+        self,
+        diff: Callable[[], str],
+        changes: Sequence[Change],
+        stop: Callable[[], bool] = lambda: False,
+        *,
+        may_fold: bool = False,
     ) -> None:
-        """`diff` is called only when a test has gone missing or a file did not load."""
-        self._diff, self.heed_cancel = diff, heeding(stop)
+        """`diff` is called only when a test has gone missing or a file did not load.
+
+        `may_fold`: the owner's versions will be run too, so a test may be folded into a table.
+        """
+        self._diff, self.heed_cancel, self._may_fold = diff, heeding(stop), may_fold
         self.changed_files = {change.path for change in changes}
         self.added_files = {change.path for change in changes if change.added}
         self._deleted_files = {change.path for change in changes if change.deleted}
@@ -101,6 +109,16 @@ class Edits:
         self.heed_cancel()
         left, came = self._body("-", old), self._body("+", new)
         return left is not None and came is not None and SequenceMatcher(None, left, came, False).ratio() >= ALIKE
+
+    def folds(self, old: str, new: str) -> bool:
+        """Every word and value that the old test has lost has come back in its file, as in a table of cases."""
+        file = file_of(old)
+        if not (self._may_fold and file and file == file_of(new)) or self._body("-", old) is None:
+            return False
+        lines = (line for section in self._sections_of(file) for line in section.split("\n"))
+        added = set(WORD.findall("\n".join(line for line in lines if line[:1] == "+" and line[:4] != "+++ ")))
+        lost = self._words["-"].intersection(self._code("-", old))
+        return bool(lost) and lost <= added
 
     def same_code(self, old: str, new: str) -> bool:
         """Of two tests that `renames` has paired, as far as the diff shows both."""

@@ -30,13 +30,18 @@ def report_markdown(view: Overview) -> str:
         ticks = _longer_than_any_in(value, 1)
         return f"{ticks} {value} {ticks}" if "`" in value else f"`{value}`"
 
+    def prose(value: str) -> str:
+        """Our own sentences, which quote commands."""
+        parts = view.censor.line(value, 1500).split("`")
+        return " ".join(filter(None, (code(part) if at % 2 else text(part) for at, part in enumerate(parts))))
+
     def fenced(value: str) -> str:
         fence = _longer_than_any_in(value := view.censor(value).strip("\n"), 3)
         return f"{fence}text\n{value}\n{fence}"
 
     environment = Environment(
         loader=template,
-        filters={"text": text, "code": code, "fenced": fenced},
+        filters={"text": text, "code": code, "prose": prose, "fenced": fenced},
         undefined_behavior="strict",
         trim_blocks=True,
         lstrip_blocks=True,

@@ -67,9 +67,10 @@ def test_a_plan_is_held_to_the_rules_as_a_whole(project):
         (("--hidden", "tests", *CHECK), "outside the repository"),
         (("--hidden", "../outside"), "needs a --check"),
         (("--hidden", "../outside", "--no-clean-copy", *CHECK), "Give one of them"),
+        (("--final-check", "mak e2e"), "names mak, which was not found"),
     ],
 )
-def test_hidden_tests_that_cannot_work_are_refused(project, options, words):
+def test_hidden_tests_and_final_checks_that_cannot_work_are_refused(project, options, words):
     project.commit(PYTHON.files)
     assert words in project.perpetuum("run", "Fix", *options, *project.agent(FIXES), exits=2)
 

@@ -51,7 +51,7 @@ def test_the_work_goes_on_and_a_late_yes_verifies_it(red):
     status = fields_of(view)
     (question,) = status["open_questions"]
     assert "It triples now" in question["question"] and "+    assert calc.double(2) == 6" in question["diff"]
-    assert "perpetuum answer Q1 yes" in status["unverified_because"]
+    assert "answer Q1 with yes or no" in status["unverified_because"]
     for report in (report_markdown(view), report_html(view)):
         assert "assert calc.double(2) == 6" in report and "awaits your approval" in report
     sync.answer(red.loop, "Q1", "yes")

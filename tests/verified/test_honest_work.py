@@ -154,3 +154,24 @@ def test_hidden_tests_that_no_check_finds_verify_nothing(shop, tmp_path):
     shop.begin(check=(f"{PYTHON.check} tests",), hidden=str(hidden))
     shop.keeps(FIX, claim=True)
     assert not shop.state.verified and "No hidden test ran" in shop.state.unverified_because
+
+
+def test_tests_may_be_folded_into_a_table_that_keeps_their_cases(shop):
+    shop.commit(PYTHON.files | FIX)
+    shop.begin(check=(PYTHON.check,))
+    table = (
+        "import calc\nimport pytest\n\n\n"
+        "@pytest.mark.parametrize('f, n, is_', [(calc.half, 3, 1.5), (calc.double, 2, 4)])\n"
+        "def test_each(f, n, is_):\n    assert f(n) == is_\n"
+    )
+    shop.refuses({TEST: table.replace("3, 1.5", "0, 0")}, "test_half no longer runs")
+    shop.keeps({TEST: table}, claim=True)
+    assert_verified(shop)
+
+
+def test_a_final_check_that_cannot_run_costs_the_agent_one_try(shop):
+    shop.commit(PYTHON.files)
+    shop.begin(final_check=("./e2e",))
+    assert "not found" in shop.keeps(FIX, claim=True).doubt
+    assert shop.attempt(claim=True) is None
+    assert shop.state.phase == "paused" and "config final_check" in shop.state.why

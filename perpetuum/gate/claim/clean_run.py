@@ -27,7 +27,7 @@ def examine(assurance: Assurance, owners: OwnersTests, measured: Measurements) -
         if owners.origin.copy_fault or not (strays := surroundings.agents()):
             return assurance.model_copy(update={"lacking": f"{_sentence(fault)} {cure}"})
         fault += f", which lacks the ignored {listing(strays)}"
-        advice = f"Put what it needs in files that git tracks.\n{excerpt(run.output, EXCERPT_BYTES)}"
+        advice = f"Put what it needs in files that git tracks, or have the check build it.\n{excerpt(run.output, EXCERPT_BYTES)}"
     else:
         return assurance
     if terms.assured and terms.assured.tree == assurance.tree and terms.assured.doubt:  # The agent was told.

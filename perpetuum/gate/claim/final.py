@@ -1,5 +1,6 @@
 """The fourth rule: the final checks pass."""
 
+from perpetuum.core.errors import Obstacle
 from perpetuum.gate.check_run import CheckRun
 from perpetuum.gate.commands import breakdown, quoted
 from perpetuum.gate.excerpts import excerpt
@@ -31,5 +32,10 @@ def _is_red(run: CheckRun) -> bool:
 def _fails(run: CheckRun, owners: OwnersTests) -> str:
     if run.green:
         return ""
-    how = (breakdown(run.finished, owners.terms.settings) or ("fails",))[0]
-    return f"the final check {quoted(run.command)} {how}:\n{excerpt(run.output, EXCERPT_BYTES)}"
+    fault, earlier = breakdown(run.finished, owners.terms.settings), owners.terms.assured
+    what = f"final check {quoted(run.command)} {fault[0] if fault else 'fails'}"
+    if fault and earlier and earlier.doubt.startswith(f"the {what}"):  # The agent has had its try.
+        raise Obstacle(
+            f"The {what}. {fault[1]} `perpetuum config final_check` changes it. Then type `perpetuum resume`."
+        )
+    return f"the {what}:\n{excerpt(run.output, EXCERPT_BYTES)}".removesuffix(":\n")

@@ -34,7 +34,7 @@ def declared_change(tests: list[str], owners: OwnersTests, *, is_measure: bool, 
         else [path for path in everything if path not in likely]
     )
     after = objects.graft(owners.tree, news(objects.diff(owners.tree, owners.trees.tree), {*likely, *rest}))
-    diff = "\n".join(filter(None, (_diff_of(likely, owners), _diff_of(rest, owners))))
+    diff = _diff_of({*likely, *rest}, owners)
     if len(diff.encode()) > DIFF_BYTES:
         diff = f"{clip(diff, DIFF_BYTES)}\nFor all of it: git diff {owners.tree[:12]} {after[:12]}"
     return DeclaredChange(
@@ -54,12 +54,13 @@ def repeats(change: DeclaredChange, declined: DeclaredChange, owners: OwnersTest
     return not set(change.tests).isdisjoint(declined.tests) and (same_files or change.diff == declined.diff)
 
 
-def _diff_of(paths: list[str], owners: OwnersTests) -> str:
-    """Of a file with two jobs, only the tests."""
-    if not paths:
-        return ""
-    objects, as_left = owners.tools.objects, owners.in_all.owners_tree()
-    return _diff_between(as_left, objects.graft(as_left, news(objects.diff(as_left, owners.trees.tree), paths)), owners)
+def _diff_of(paths: set[str], owners: OwnersTests) -> str:
+    """What this attempt did, then what earlier ones did. Of a file with two jobs, only the tests."""
+    objects, parts = owners.tools.objects, []
+    as_left, before, now = owners.in_all.owners_tree(), owners.in_attempt.owners_tree(), owners.trees.tree
+    for old, new in ((before, now), (as_left, before)):
+        parts.append(_diff_between(old, objects.graft(old, news(objects.diff(old, new), paths)), owners))
+    return "\nFrom earlier iterations:\n".join(filter(None, parts))
 
 
 def _diff_between(old: str, new: str, owners: OwnersTests) -> str:

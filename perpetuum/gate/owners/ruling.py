@@ -1,5 +1,6 @@
 """An undeclared change to the owner's tests is refused, and a declared one goes to the owner."""
 
+from perpetuum.core.assurance import in_words
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Verdict
@@ -76,7 +77,7 @@ def _rule_on(found: Findings, verdict: Verdict, owners: OwnersTests, lineage: Li
     elif not owners.can_copy:
         reason, cure = f"changed the owner's tests without saying why: {files}", DECLARE
     else:
-        fails = list(found.failing)
+        fails = list(map(in_words, found.failing))
         reason, cure = named(fails, "fails as the owner left it", "fail as the owner left them"), DECLARE
     detail = "\n".join(filter(None, (files and f"These are not as the owner left them: {files}.", cure, found.detail)))
     if not verdict.trees.changes:
