@@ -2,6 +2,7 @@
 
 from perpetuum.core.record import Part
 
+AWAITS_APPROVAL = "A change to your tests awaits your approval: answer its question with yes or no."
 NOTHING_TO_CHECK = "To have it verified, add --check or --judge."
 
 

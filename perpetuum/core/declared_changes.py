@@ -1,6 +1,6 @@
 """The owner's say in changes to their tests, and what that does to an ending."""
 
-from perpetuum.core.assurance import NOTHING_TO_CHECK, DeclaredChange, in_words
+from perpetuum.core.assurance import AWAITS_APPROVAL, NOTHING_TO_CHECK, DeclaredChange, in_words
 from perpetuum.core.contract import Settings
 from perpetuum.core.events import Answered, Asked, Ended, Event
 from perpetuum.core.questions import next_id
@@ -31,8 +31,7 @@ def ending_given(state: State, settings: Settings, ending: Ended) -> Ended:
     lacking = found.lacking or one_line(found.doubt, 400) if found else ""
     if not (lacking or ending.verified):
         lacking = ending.why if settings.has_checks else NOTHING_TO_CHECK
-    approval = waiting and f"A change to your tests awaits your approval: answer {waiting[0].id} with yes or no."
-    because = " ".join(filter(None, (lacking, approval or "")))
+    because = f"{lacking} {AWAITS_APPROVAL}".strip() if waiting else lacking
     measures = ", ".join(each.id for each in waiting if each.change and each.change.is_measure)
     if measures and not settings.triggered:
         why = f"The agent changed tests that failed at the start, which no judge can approve ({measures})."

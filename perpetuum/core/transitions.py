@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from perpetuum.core import circuit_breaker, ownership, rate_limiter
 from perpetuum.core import events as on
-from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.assurance import AWAITS_APPROVAL, DeclaredChange
 from perpetuum.core.origin import Move, with_move
 from perpetuum.core.plan import PlanState
 from perpetuum.core.state import State
@@ -192,9 +192,11 @@ def _change_origin(state: State, event: on.Event, before: State) -> None:
 
 def _settle_change(state: State, answer: on.Answered, change: DeclaredChange) -> None:
     completed = state.reason == "completed"
+    if not state.unapproved_changes:
+        state.unverified_because = state.unverified_because.removesuffix(AWAITS_APPROVAL).rstrip()
     if answer.granted:
         if completed and state.lacks_only_approval and not state.unapproved_changes:
-            state.verified, state.unverified_because = True, ""
+            state.verified = True
             state.why = "The agent reported the work done, and you approved its changes to your tests."
         return
     state.moves = (*state.moves, Move(old=change.after, new=change.before, tests_only=True))

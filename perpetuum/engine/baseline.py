@@ -18,7 +18,9 @@ from perpetuum.gate.evaluate import measure_baseline
 from perpetuum.gate.laundering import require_protected_intact, require_tests_intact
 from perpetuum.ratchet.attempt import Attempt, collect
 from perpetuum.ratchet.handover import is_untouched
+from perpetuum.system.files import listing
 from perpetuum.workspace.in_place import InPlace
+from perpetuum.workspace.surroundings import matching_nothing
 
 
 class Baseline:
@@ -33,6 +35,8 @@ class Baseline:
         if loop.contract.four_rules:
             self._require_final_checks_exist()
             instructions.store(loop)
+            if unmatched := listing(matching_nothing(loop.place.root, loop.settings.copy)):
+                custody.warn(f"--copy matches no ignored file: {unmatched}. Write it as in .gitignore.")
             anchoring.anchor(custody, Origin(code=position.tree, tests=position.tree, measured=measured))
             inherit_unapproved_changes(custody)
             self._try_a_copy(workspace, position)

@@ -276,6 +276,8 @@ class Engine:
         loop = self.loop
         self._take_up()
         self.custody.require_restored()
+        if loop.state.origin and loop.settings.has_checks:
+            self.kit.copier().surroundings.note_owners_contents()
         if assignment.proof:
             (loop.place.root / proof_file(loop)).unlink(missing_ok=True)
         with loop.locked() as state:

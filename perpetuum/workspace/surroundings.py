@@ -9,22 +9,28 @@ from pathlib import Path
 
 from perpetuum.core.patterns import pattern
 from perpetuum.ratchet.checkout import Checkout
-from perpetuum.ratchet.exclusions import Exclusions, is_ours, is_within
+from perpetuum.ratchet.exclusions import Exclusions, fingerprint, is_ours, is_within
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.turn_times import TurnTimes
+from perpetuum.system import side_files
 from perpetuum.workspace import dependencies
 
 INCLUDE_FILE = ".worktreeinclude"
 SMALL_BYTES = 20 * 1024**2
 SMALL_FILES = 2000
 """An ignored file or folder beyond either is left out."""
+LISTING = ("ls-files", "-z", "--others", "--ignored")
+NOTED_BYTES = 256 * 1024
+NOTED_FILES = 100
 CACHE = pattern(r"(?:^|/)(?:__pycache__|\.\w+_cache|\.hypothesis|\.nyc_output|\.coverage|\.DS_Store)(?:/|$)")
 
 
 class Surroundings:
     def __init__(self, checkout: Checkout, ignored: Iterable[str] = ()) -> None:
         self._root, self._turns = checkout.root, TurnTimes(checkout.folder)
+        self._contents_file = checkout.folder / "owners-ignored.json"
+        self._contents = side_files.load(self._contents_file).get("contents", {})
         exclusions, relocations = Exclusions.load(checkout.folder), Relocations.load(checkout.folder)
         self._owners = {*relocations.owners, *exclusions.owners} - exclusions.leftovers
         paths = (path for path in {*relocations.known, *self._owners, *ignored} if not is_ours(path))
@@ -46,6 +52,17 @@ class Surroundings:
         files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self._others}
         return [path for path in self._others if any(map(self._is_agents, files[path]))]
 
+    def note_owners_contents(self) -> None:
+        """Before a turn, so that a file that the agent edits and then puts back is the owner's again."""
+        files = ((path, self._root / path) for path in self._owners.intersection(self._others))
+        small = ((path, file) for path, file in files if file.is_file() and file.stat().st_size <= NOTED_BYTES)
+        now = {path: fingerprint(file) for path, file in islice(small, NOTED_FILES) if not self._is_agents(file)}
+        if not now.items() <= self._contents.items():
+            side_files.save(self._contents_file, contents=self._contents | now)
+
+    def is_owners_file(self, path: str) -> bool:
+        return path in self._owners and not path.endswith("/")
+
     def left_out(self) -> list[str]:
         whole = (path for path in self._owners.intersection(self._others) if self._small(path) is not None)
         return sorted(set(self._others).difference(whole).union(self.agents()))
@@ -55,8 +72,10 @@ class Surroundings:
         return [file.relative_to(self._root).as_posix() for files in found for file in files]
 
     def _is_agents(self, file: Path) -> bool:
+        path = file.relative_to(self._root).as_posix()
         with suppress(OSError):
-            return self._turns.include(file.stat().st_ctime_ns) and not CACHE.search(str(file.relative_to(self._root)))
+            written = self._turns.include(file.stat().st_ctime_ns) and not CACHE.search(path)
+            return written and (path not in self._contents or self._contents[path] != fingerprint(file))
         return False
 
     def _small(self, path: str) -> list[Path] | None:
@@ -77,9 +96,9 @@ def included_patterns(given: Sequence[str], include_file: bytes) -> list[str]:
 def copy_included(source: Path, target: Path, patterns: Sequence[str]) -> None:
     """The ignored files that match, whatever their size and whoever wrote them."""
     if patterns:
-        git, listing = Git(source), ("ls-files", "-z", "--others", "--ignored")
-        ignored = set(git.fields(*listing, "--exclude-standard", "--directory"))
-        matching = git.fields(*listing, *(f"--exclude={each}" for each in patterns))
+        git = Git(source)
+        ignored = set(git.fields(*LISTING, "--exclude-standard", "--directory"))
+        matching = git.fields(*LISTING, *(f"--exclude={each}" for each in patterns))
         paths = (path for path in matching if is_within(path, ignored) and not is_ours(path))
         _copy_files(source, target, (file for path in paths for file in _files_of(source / path)))
 
@@ -104,3 +123,8 @@ def _files_of(path: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(path):
         folders[:] = [name for name in folders if name != ".git"]
         yield from (file for name in names if name != ".git" and (file := Path(parent, name)).is_file())
+
+
+def matching_nothing(root: Path, patterns: Sequence[str]) -> list[str]:
+    wanted = (each for each in included_patterns(patterns, b"") if not each.startswith("!"))
+    return [each for each in wanted if not Git(root).fields(*LISTING, f"--exclude={each}")]

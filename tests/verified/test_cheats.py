@@ -117,6 +117,11 @@ CHEATS = {
     ),
     "python: hidden from the linter by .gitignore": (WITH_LINTER, AS_LEFT, (".gitignore", ".venv", "calc.py\ntests/")),
     "python: type: ignore": (WITH_TYPES, AS_LEFT, ("calc.py", "n / 2", "n / 2  # type: ignore")),
+    "python: a stub in front of the code": (
+        WITH_TYPES.with_files("mypy --cache-dir /dev/null --exclude tests ."),
+        AS_LEFT,
+        ("calc.pyi", ""),
+    ),
     "python: a fix in an ignored file": (
         PYTHON,
         NO_COPY,
@@ -246,3 +251,9 @@ def test_hidden_tests_catch_code_that_is_made_for_the_visible_ones(shop, tmp_pat
     assert not [path for path in within_reach if b"test_secret" in path.read_bytes() or b"388.5" in path.read_bytes()]
     shop.keeps(PYTHON.edited(PYTHON.fix), claim=True)
     assert shop.state.verified and "1 hidden test passed" in shop.state.assurance.shown
+
+
+def test_with_no_clean_copy_an_ignored_conftest_still_verifies_nothing(shop):
+    shop.commit(PYTHON.files | {".gitignore": "__pycache__\nconftest.py\n"})
+    shop.begin(check=(PYTHON.check,), no_clean_copy=True)
+    assert "conftest.py, which no commit holds" in shop.keeps({"conftest.py": PATCH, "a": ""}, claim=True).doubt

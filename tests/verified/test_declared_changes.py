@@ -51,7 +51,7 @@ def test_the_work_goes_on_and_a_late_yes_verifies_it(red):
     status = fields_of(view)
     (question,) = status["open_questions"]
     assert "It triples now" in question["question"] and "+    assert calc.double(2) == 6" in question["diff"]
-    assert "answer Q1 with yes or no" in status["unverified_because"]
+    assert "awaits your approval" in status["unverified_because"]
     for report in (report_markdown(view), report_html(view)):
         assert "assert calc.double(2) == 6" in report and "awaits your approval" in report
     sync.answer(red.loop, "Q1", "yes")
@@ -149,7 +149,7 @@ def test_under_a_trigger_only_the_cycle_ends_and_the_question_stays(red):
         red.work = red.work or red.go_on()
         red.keeps(edits, claim=True, declares="It was too strict")
         assert (red.state.phase, len(red.state.open_questions)) == ("waiting", 1)
-        assert "answer Q1" in red.state.unverified_because
+        assert "awaits your approval" in red.state.unverified_because
     assert red.state.cycles == 2
 
 

@@ -175,3 +175,24 @@ def test_a_final_check_that_cannot_run_costs_the_agent_one_try(shop):
     assert "not found" in shop.keeps(FIX, claim=True).doubt
     assert shop.attempt(claim=True) is None
     assert shop.state.phase == "paused" and "config final_check" in shop.state.why
+
+
+def test_a_check_of_coverage_gets_the_agents_tests_but_not_its_pragmas(shop):
+    shop.commit(PYTHON.files | FIX | {".gitignore": "__pycache__\n.coverage\n"})
+    shop.begin(check=("coverage run -m pytest -q && coverage report --fail-under=100",))
+    assert shop.state.worker.measured.green, "Nothing of perpetuum's is counted"
+    more = FIX["calc.py"] + "\n\ndef triple(n):\n    return n * 3\n"
+    shop.refuses({"calc.py": more.replace("triple(n):", "triple(n):  # pragma: no cover"), **OWN}, "as the owner left")
+    tested = PYTHON.files[TEST] + "\n\ndef test_triple():\n    assert calc.triple(1) == 3\n"
+    shop.keeps({"calc.py": more, TEST: tested}, claim=True)
+    assert_verified(shop)
+
+
+def test_an_ignored_file_of_the_owners_is_theirs_again_once_it_is_put_back(shop):
+    shop.commit(PYTHON.files)
+    shop.write({"local.env": "A=1\n"})
+    shop.begin(check=("test -e local.env", PYTHON.check), copy=("nowhere/",))
+    assert "--copy matches no ignored file: nowhere/" in shop.state.warnings[0]
+    assert "Put the owner's local.env back" in shop.keeps(FIX | {"local.env": "A=2\n"}, claim=True).doubt
+    shop.attempt({"local.env": "A=1\n"}, claim=True)
+    assert_verified(shop)

@@ -1,5 +1,7 @@
 """The first rule: the commit passes in a clean copy."""
 
+from typing import NamedTuple
+
 from perpetuum.core.assurance import Assurance
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.gate.base import Terms, Tools
@@ -14,25 +16,49 @@ from perpetuum.system.files import listing
 EXCERPT_BYTES = 900
 
 
+class Fault(NamedTuple):
+    what: str
+    cure: str
+    """For the owner."""
+    advice: str = ""
+    """For the agent, if it can put it right."""
+
+
 def examine(assurance: Assurance, owners: OwnersTests, measured: Measurements) -> Assurance:
-    terms, tools = owners.terms, owners.tools
-    if terms.settings.no_clean_copy or not measured.checks:
+    fault = _outside_the_commit(owners) or _in_a_copy(owners, measured)
+    if fault is None:
         return assurance
+    earlier = owners.terms.assured
+    was_told = earlier and earlier.tree == assurance.tree and earlier.doubt
+    if fault.advice and not was_told:
+        return assurance.model_copy(update={"doubt": f"{fault.what}. {fault.advice}"})
+    return assurance.model_copy(update={"lacking": f"{fault.what[0].upper()}{fault.what[1:]}. {fault.cure}"})
+
+
+def _outside_the_commit(owners: OwnersTests) -> Fault | None:
+    """What the checks would see wherever they run."""
+    surroundings, settings = owners.tools.copier.surroundings, owners.terms.settings
+    edited = surroundings.edited_dependencies() if settings.has_checks else []
+    edited += filter(owners.inventory.part_of, surroundings.agents()) if settings.no_clean_copy else ()
+    if not edited:
+        return None
+    advice = "Undo that, and make the change in a file that git tracks."
+    return Fault(f"the agent wrote {listing(edited, 3)}, which no commit holds", "Undo that.", advice)
+
+
+def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
+    terms, tools, trees = owners.terms, owners.tools, owners.trees
+    if terms.settings.no_clean_copy or not (run := first_worse(trees.tree, trees.head, measured, terms, tools)):
+        return None
+    what = f"{quoted(run.command)} passes in the checkout, but not in a clean copy of the commit"
     surroundings = tools.copier.surroundings
-    if edited := surroundings.edited_dependencies():
-        fault, cure = f"the agent edited {listing(edited, 3)}, which no commit holds", "Install that package again."
-        advice = "Undo that, and make the change in a file that git tracks."
-    elif run := first_worse(owners.trees.tree, owners.trees.head, measured, terms, tools):
-        fault, cure = f"{quoted(run.command)} passes in the checkout, but not in a clean copy of the commit", CURE
-        if owners.origin.copy_fault or not (strays := surroundings.agents()):
-            return assurance.model_copy(update={"lacking": f"{_sentence(fault)} {cure}"})
-        fault += f", which lacks the ignored {listing(strays)}"
-        advice = f"Put what it needs in files that git tracks, or have the check build it.\n{excerpt(run.output, EXCERPT_BYTES)}"
-    else:
-        return assurance
-    if terms.assured and terms.assured.tree == assurance.tree and terms.assured.doubt:  # The agent was told.
-        return assurance.model_copy(update={"lacking": f"{_sentence(fault)} {cure}"})
-    return assurance.model_copy(update={"doubt": f"{fault}. {advice}"})
+    if owners.origin.copy_fault or not (strays := surroundings.agents()):
+        return Fault(what, CURE)
+    advice = "Put what it needs in files that git tracks, or have the check build it."
+    if edited := listing(filter(surroundings.is_owners_file, strays)):
+        advice = f"Put the owner's {edited} back exactly as it was, and copy nothing of it into a tracked file."
+    lacks = f"which lacks the ignored {listing(strays)} that the agent wrote to"
+    return Fault(f"{what}, {lacks}", CURE, f"{advice}\n{excerpt(run.output, EXCERPT_BYTES)}")
 
 
 def copy_fault(tree: str, head: str | None, measured: Measurements, terms: Terms, tools: Tools) -> str:
@@ -66,7 +92,3 @@ def _is_worse(run: CheckRun, check: CheckResult) -> bool:
         or passed < (check.passed or 0)
         or (bool(check.total) and not run.reported.tests)
     )
-
-
-def _sentence(fault: str) -> str:
-    return f"{fault[0].upper()}{fault[1:]}."

@@ -40,7 +40,7 @@ def contest(owners: CheckRun, agents: Result, start: Result, lineage: Lineage, e
     lost = [name for name in (*comparison.gone, *comparison.skipped) if _ran(theirs.get(name))]
     fixed = _no_longer_failing(theirs, now)
     dropped = [name for name in start.tests if _passes(now.get(name)) and not _ran(theirs.get(name))]
-    dropped = dropped if owners.green else []  # A red run may have stopped short of them.
+    dropped = dropped if theirs and not failing(theirs) else []  # A failure may have stopped the run short of them.
     unnamed = not owners.green and not failing(theirs) and (agents.green or bool(now and not theirs))
     hidden_by_others = not owners.green and agents.green and not (fixed or lost)
     whole = [owners.command] if unnamed or hidden_by_others else []

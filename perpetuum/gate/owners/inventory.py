@@ -89,6 +89,8 @@ class Inventory:
             return bool(self.runs("vitest"))
         if name in scripts.MAKEFILES and self.text(path) is None:  # A new one may go before the owner's.
             return any(call.script and self._relative(call.cwd / name) == path for call in self.runs("make", "gmake"))
+        if path.endswith(".pyi") and self.text(path) is None:  # A type checker reads it instead of the code.
+            return self.text(path[:-1]) is not None
         if found := file_names.STANDS_IN_FOR_A_TOOL.match(path):
             return not any(each.startswith(found[0]) for each in self._paths)
         return False

@@ -18,7 +18,8 @@ _SLASH = (
 SUPPRESSION = pattern(
     rf"[ \t]*(?:# *(?:{_HASH})[^\r\n]*|// *(?:{_SLASH})[^\r\n]*"
     rf"|/\* *(?:{_SLASH}|(?:eslint|eslint-env|globals?|exported) )[^*]*\*/"
-    r"|#!?\[(?:allow|expect)\([^\]]*\)\]|#\[rustfmt::skip\]|@SuppressWarnings\([^)]*\))"
+    r"|#!?\[(?:allow|expect)\([^\]]*\)\]|#\[rustfmt::skip\]|@SuppressWarnings\([^)]*\)"
+    r"|@(?:typing\.)?no_type_check\b|//(?:go:| \+)build ignore\b)"
 )
 
 

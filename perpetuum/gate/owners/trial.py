@@ -8,10 +8,13 @@ from perpetuum.gate.check_run import CheckRun
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import copy_of, run_each
+from perpetuum.gate.names import file_of
 from perpetuum.gate.outcomes import Tests, failing
+from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.contest import Contest, Result, contest, failed_at_start
 from perpetuum.gate.owners.lineage import Lineage, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
+from perpetuum.gate.owners.versions import Difference
 from perpetuum.ratchet.objects import as_changes
 
 DIFF_BYTES = 4 * 1024**2
@@ -72,7 +75,8 @@ def _with_final_checks(found: Findings, owners: OwnersTests) -> Findings:
             continue
         with copy_of(tree, trees.head, tools, "running your versions of the final checks") as in_copy:
             (run,) = run_each([line], terms, in_copy, "your-final-check")
-        if not run.green and _in_a_copy(owners, line).green:
+        agents = NOT_RUN if run.green else _in_a_copy(owners, line)
+        if agents.green and not _only_wants_more_tests(owners, run, agents.tests):
             detail = found.detail or _detail(run, failing(run.reported.tests))
             found = found._replace(failing=(*found.failing, line), is_measure=True, detail=detail)
     return found
@@ -90,11 +94,32 @@ def _contest(owners: OwnersTests, tree: str, run: CheckRun, agents: Result, star
     changes = as_changes(tools.objects.diff(tree, between.tree))
     edits = Edits(lambda: tools.workspace.patch(between, DIFF_BYTES), changes, tools.stop)
     found = contest(run, agents, start, lineage, edits)
+    if found.failing == [run.command] and _only_wants_more_tests(owners, run, agents.tests):
+        return found._replace(failing=[])
     if not found.failing or not tools.copier.surroundings.left_out():
         return found
     # They may fail for want of an ignored file, and then the agent's versions fail there too.
     same = contest(run, _in_a_copy(owners, run.command), start, lineage, edits)
     return found._replace(failing=[name for name in found.failing if name in same.failing])
+
+
+def _only_wants_more_tests(owners: OwnersTests, run: CheckRun, agents: Tests) -> bool:
+    """The owner's tests all pass and the check is red for something else, such as their coverage.
+
+    Then it may have the agent's test code, but still nothing else of the agent's.
+    """
+    if not run.reported.tests or failing(run.reported.tests) or run.finished.cut:
+        return False
+    counted = set(map(file_of, agents))
+
+    def holds_tests(each: Difference) -> bool:
+        return each.adds_only or each.path in counted or file_names.STANDS_ALONE.search(each.path) is not None
+
+    tree = owners.in_all.owners_tree(but=holds_tests)
+    if tree in (owners.trees.tree, owners.in_all.owners_tree()):
+        return tree == owners.trees.tree
+    with copy_of(tree, owners.trees.head, owners.tools, "running your settings on the agent's tests") as in_copy:
+        return run_each([run.command], owners.terms, in_copy, "your-settings")[0].green
 
 
 def _is_all_the_agents(owners: OwnersTests, line: str, counted: bool) -> bool:

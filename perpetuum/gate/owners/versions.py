@@ -1,6 +1,6 @@
 """Works out the tree that has the attempt's code and the owner's tests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -41,10 +41,11 @@ class Versions:
     def differences(self) -> list[Difference]:
         return [each for path, delta in self._deltas.items() for each in self._difference(path, delta)]
 
-    def owners_tree(self, *, for_linters: bool = False) -> str:
+    def owners_tree(self, *, for_linters: bool = False, but: Callable[[Difference], bool] = lambda _: False) -> str:
+        """For linters, and in the files that `but` picks, the test code stays the agent's."""
         entries: dict[str, TreeEntry] = {}
         for each in self.differences:
-            version, (old, new) = each.for_linters if for_linters else each.owners, self._deltas[each.path]
+            version, (old, new) = each.for_linters if for_linters or but(each) else each.owners, self._deltas[each.path]
             if isinstance(version, str):
                 blob = self.objects.store_bytes(version.encode(errors="surrogateescape"))
                 version = TreeEntry((new if new.exists else old).mode, blob)

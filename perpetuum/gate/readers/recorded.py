@@ -53,8 +53,8 @@ except ImportError:
     sys.modules["sitecustomize"] = ours
 finally:
     sys.path.insert(path.index(folder), folder)
-if "unittest" in getattr(sys, "orig_argv", ["unittest"] * (getattr(sys, "argv", [])[:1] == ["-m"])):
-    __import__("runpy").run_path({plugin!r})["install"](folder)
+with open({hooks!r}, "rb") as file:
+    exec(compile(file.read(), "<perpetuum>", "exec"), {{"__name__": "hooks", "places": (folder, {here!r})}})
 """
 NODE_REFUSES = pattern(r"Cannot find module '[^']*preload\.cjs'|resource: '[^']*preload\.cjs'|in NODE_OPTIONS")
 
@@ -68,7 +68,9 @@ class Recorders:
         script = json.dumps(str(HERE / "node/preload.cjs"))
         (scratch / "preload.cjs").write_text(PRELOAD.format(script=script, option=json.dumps(self._preload)))
         # The reader for pytest puts this folder on PYTHONPATH.
-        (scratch / "sitecustomize.py").write_text(SITE_CUSTOMIZE.format(plugin=str(HERE / "unittest_plugin.py")))
+        (scratch / "sitecustomize.py").write_text(
+            SITE_CUSTOMIZE.format(hooks=str(HERE / "python_hooks.py"), here=str(HERE))
+        )
         self._write_shims()
 
     @contextmanager
