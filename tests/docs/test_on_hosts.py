@@ -39,7 +39,7 @@ def test_a_run(red_desk, page, words):
 
 
 def test_the_status_block_is_the_one_that_the_agent_is_taught(desk):
-    brief = desk.must("perpetuum", "run", "Do it", "--dry-run")
+    brief = desk.must("perpetuum", "run", "Do it", "--check", "true", "--dry-run")
     for shown in example("sessions.md", "---PERPETUUM_STATUS---").splitlines():
         assert shown.partition(":")[0] in brief
 

@@ -126,8 +126,8 @@ def _is_all_the_agents(owners: OwnersTests, line: str, counted: bool) -> bool:
     start = owners.start.get(line, NOT_RUN)
     if start.green or start.tests or owners.inventory.only_lints(line):
         return False
-    only_adds = all(each.adds_only for each in owners.in_all.differences if each.part)
-    return only_adds and not owners.inventory.has_tests_for(line, counted=counted)
+    additions = [each.adds_only for each in owners.in_all.differences if each.part]
+    return bool(additions) and all(additions) and not owners.inventory.has_tests_for(line, counted=counted)
 
 
 def _detail(run: CheckRun, tests: list[str]) -> str:
