@@ -78,7 +78,8 @@ def keep(
     made = next((commit for commit in commits if commit.parent == parent), None)
     if made and made.tree == contents.tree:
         return _finish(checkout, position, attempt.snapshot, contents, made, attempt.label)
-    if len(commits) > bool(contents.owners) + bool(made) or (failure and made):
+    went_back = not commits and history.head() != parent
+    if went_back or len(commits) > bool(contents.owners) + bool(made) or (failure and made):
         raise Overtaken("Something else committed at the same moment. Check `git log`.")
     _take_back(checkout, position, commits)
     if isinstance(failure, CheckoutTrouble | Interrupted):

@@ -5,11 +5,13 @@ from pathlib import Path
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.exclusions import Exclusions
 from perpetuum.ratchet.git import Git, join_paths
-from perpetuum.ratchet.objects import SUBMODULE
+from perpetuum.ratchet.objects import TreeEntry
 
 
-def check_out_copy(checkout: Checkout, root: Path, head: str | None, tree: str, exact: str | None) -> list[str]:
-    """Returns the paths of the submodules, which are left empty."""
+def check_out_copy(
+    checkout: Checkout, root: Path, head: str | None, tree: str, exact: str | None
+) -> dict[str, TreeEntry]:
+    """Returns what it checked out. Submodules are left empty."""
     objects, source = checkout.objects, str(checkout.history.common_dir)
     checkout.git.run(
         "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", source, str(root)
@@ -27,4 +29,4 @@ def check_out_copy(checkout: Checkout, root: Path, head: str | None, tree: str, 
     for path, entry in objects.entries(exact).items():
         if path in entries and not (root / path).is_symlink():
             (root / path).write_bytes(checkout.git.run("cat-file", "blob", entry.blob))
-    return [path for path, entry in entries.items() if entry.mode == SUBMODULE]
+    return entries

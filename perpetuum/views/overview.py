@@ -280,6 +280,9 @@ class Overview:
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
             needs.append(Need("ungated", text, "git status"))
+        if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
+            text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
+            needs.append(Need("ungated", text, self.commands(f"restore {intent.label}")))
         if damaged := self.state.damaged_lines:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))

@@ -45,7 +45,7 @@ def clean_copy(
         shutil.rmtree(left, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as scratch:
         root = Path(scratch).resolve() / checkout.root.name
-        submodules = check_out_copy(checkout, root, head, tree, exact)
-        Surroundings(checkout, ignored).furnish(root, submodules)
+        entries = check_out_copy(checkout, root, head, tree, exact)
+        Surroundings(checkout, ignored).furnish(root, entries)
         copy_included(checkout.root, root, included)
         yield CleanCopy(checkout, root, Trees(tree, tree, (), head))

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,6 +11,7 @@ from perpetuum.core.patterns import pattern
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.exclusions import Exclusions, fingerprint, is_ours, is_within
 from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.objects import SUBMODULE, SYMLINK, TreeEntry
 from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.turn_times import TurnTimes
 from perpetuum.system import side_files
@@ -38,11 +39,14 @@ class Surroundings:
         self._dependencies = [path for path in present if dependencies.is_folder_of_them(self._root / path)]
         self._others = [path for path in present if path not in self._dependencies]
 
-    def furnish(self, copy: Path, submodules: Sequence[str]) -> None:
+    def furnish(self, copy: Path, entries: Mapping[str, TreeEntry]) -> None:
+        """`entries` are the copy's tracked files."""
+        for path in (path for path, entry in entries.items() if entry.mode == SYMLINK):
+            self._close_off(copy, path)
         for path in self._dependencies:
             if _is_free(copy, path):
                 dependencies.link(self._root / path, copy / path, self._root, copy)
-        for path in submodules:
+        for path in (path for path, entry in entries.items() if entry.mode == SUBMODULE):
             _copy_files(self._root, copy, self._small(path) or ())
         for path in self._owners.intersection(self._others):
             _copy_files(self._root, copy, (file for file in self._small(path) or () if not self._is_agents(file)))
@@ -70,6 +74,19 @@ class Surroundings:
     def edited_dependencies(self) -> list[str]:
         found = (dependencies.edited_by_hand(self._root / path, self._turns) for path in self._dependencies)
         return [file.relative_to(self._root).as_posix() for files in found for file in files]
+
+    def _close_off(self, copy: Path, path: str) -> None:
+        """A tracked link that leads out of the copy makes way for a copy of what it leads to."""
+        link, target = copy / path, Path(os.path.realpath(self._root / path))
+        if not link.is_symlink() or Path(os.path.realpath(link)).is_relative_to(copy):
+            return
+        link.unlink()
+        if target.is_relative_to(self._root):
+            link.symlink_to(copy / target.relative_to(self._root))
+        elif dependencies.is_folder_of_them(target) or not (target.is_file() or target.is_dir()):
+            link.symlink_to(target)
+        else:
+            _copy_files(self._root, copy, self._small(path) or ())
 
     def _is_agents(self, file: Path) -> bool:
         path = file.relative_to(self._root).as_posix()

@@ -1,8 +1,11 @@
 """Only the agent's own commits are ever folded or undone."""
 
 import re
+import sys
 
 import pytest
+
+from perpetuum.views.overview import Overview
 
 PULLS = ["--ff-only", "--no-rebase --no-edit", "--rebase"]
 either_driver = pytest.mark.parametrize("marked", [False, True], ids=["session", "runner"])
@@ -185,3 +188,23 @@ def test_a_renamed_branch_gets_a_cure_that_works(shop, beside):
     shop.sh(re.search("`(git switch .*?)`", shop.state.why)[1])
     shop.resume()
     assert shop.committed() == ["app.txt"]
+
+
+def test_a_branch_that_moves_back_under_a_commit_hook_is_gated_again(shop, beside):
+    shop.sh("git commit -q --allow-empty -m Mistake")
+    shop.begin(check=(beside.check,))
+    beside.during("hook", "git reset -q --soft HEAD~")
+    shop.keeps("echo good > new.txt")
+    assert shop.subjects()[:2] == ["Work", "Project"]
+
+
+def test_a_set_aside_that_a_crash_cut_off_is_named_before_the_loop_goes_on(shop, beside, monkeypatch):
+    shop.begin(check=(beside.check,))
+    with monkeypatch.context() as patched, pytest.raises(SystemExit):
+        patched.setattr(shop.engine.custody, "conclude", sys.exit)
+        shop.attempt("echo bad > new.txt; echo mine > notes.md")
+    shop.sh("git switch -qc side")
+    shop.restart()
+    assert ("It took back: new.txt, notes.md", "perpetuum restore 1") in [
+        (each.text.partition(". ")[2], each.command) for each in Overview(shop.loop).needs
+    ]

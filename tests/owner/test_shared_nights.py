@@ -13,6 +13,7 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.views.lines import verdict
+from perpetuum.views.overview import Overview
 from perpetuum.views.words import Commands
 from tests.gate.workshop import Workshop
 from tests.owner.beside import Beside
@@ -176,8 +177,11 @@ class Night:
         )
 
     def _was_named(self, line):
-        """The log has the file's name and a command, and that command does bring it back."""
+        """The log or the status has the file's name and a command, and that command does bring it back."""
         log = "\n".join(verdict(iteration, Commands()) for iteration in self.shop.verdicts())
+        log += "".join(
+            f"\n({each.command})  {each.text.partition('. It ')[2]}" for each in Overview(self.shop.loop).needs
+        )
         for label, files in re.findall(r"\(perpetuum restore (\S+)\)  took back: (.*)", log):
             holding = self.shop.sh(f"git grep -l '^{line}$' refs/perpetuum/main/attempts/{label} || true")
             if holding and holding.rpartition(":")[2] in files:
