@@ -21,7 +21,7 @@ BLOCKS = {
     "trust.md": 1,
     "ralph.md": 0,
     "gate.md": 2,
-    "verified.md": 2,
+    "verified.md": 3,
     "views.md": 3,
 }
 

@@ -39,7 +39,8 @@ def test_nothing_that_is_written_in_it_reaches_the_owner(shop, tmp_path):
     shop.sh(f"echo rows > dev.db; ln -s {data} linked.db")
     shop.begin()
     before = shop.files(), shop.sh("git for-each-ref; git status --porcelain; git config --local --list")
-    writes = f"grep -q precious tracked-link || exit; for each in tracked-link dev.db linked.db code {shop.root}/code; do echo x > $each; done"
+    files = f"tracked-link dev.db linked.db code {shop.root}/code"
+    writes = f"grep -q precious tracked-link || exit; for each in {files}; do echo x > $each; done"
     in_a_copy(shop, tmp_path, f"{writes}; git commit -qam Check; git tag v1; git config a.b c")
     assert (shop.files(), shop.sh("git for-each-ref; git status --porcelain; git config --local --list")) == before
     assert data.read_text() == "precious\n"
