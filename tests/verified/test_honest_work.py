@@ -177,9 +177,11 @@ def test_a_final_check_that_cannot_run_costs_the_agent_one_try(shop):
     assert shop.state.phase == "paused" and "config final_check" in shop.state.why
 
 
-def test_a_check_of_coverage_gets_the_agents_tests_but_not_its_pragmas(shop):
+def test_a_check_of_coverage_gets_the_agents_tests_but_not_its_pragmas(shop, tmp_path):
+    (hidden := tmp_path / "hidden/tests").mkdir(parents=True)
+    (hidden / "test_unseen.py").write_text(OWN["tests/test_own.py"])
     shop.commit(PYTHON.files | FIX | {".gitignore": "__pycache__\n.coverage\n"})
-    shop.begin(check=("coverage run -m pytest -q && coverage report --fail-under=100",))
+    shop.begin(check=("coverage run -m pytest -q && coverage report --fail-under=100",), hidden=str(hidden.parent))
     assert shop.state.worker.measured.green, "Nothing of perpetuum's is counted"
     more = FIX["calc.py"] + "\n\ndef triple(n):\n    return n * 3\n"
     shop.refuses({"calc.py": more.replace("triple(n):", "triple(n):  # pragma: no cover"), **OWN}, "as the owner left")

@@ -7,6 +7,7 @@ from perpetuum.core.assurance import Assurance
 from perpetuum.core.errors import Obstacle
 from perpetuum.core.text import count_of
 from perpetuum.core.work import Measurements
+from perpetuum.gate.check_run import CheckRun
 from perpetuum.gate.in_copy import copy_of, run_each
 from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing
 from perpetuum.gate.owners.lineage import Lineage, all_of, recorded_tests
@@ -17,20 +18,17 @@ NONE_RAN = "No hidden test ran. Lay --hidden out like the repository, so that a 
 
 def examine(owners: OwnersTests, measured: Measurements) -> Assurance:
     nothing = Assurance(tree=owners.trees.tree)
-    terms, tools, settings = owners.terms, owners.tools, owners.terms.settings
+    tools, settings = owners.tools, owners.terms.settings
     folder = Path(settings.hidden or "")
     if not folder.is_dir():
         raise Obstacle(f"The folder of --hidden is gone: {folder}. Put it back, then type `perpetuum resume`.")
     if not owners.can_copy:
         return nothing.model_copy(update={"lacking": "The hidden tests need a clean copy in which the checks work."})
-    lines = [line for line in (*settings.check, *settings.final_check) if not owners.inventory.only_lints(line)]
     tree = owners.trees.tree if settings.allow_test_changes else owners.in_all.owners_tree()
-    with copy_of(tree, owners.trees.head, tools, "running the hidden tests") as in_copy:
-        replaces = _lay_over(folder, in_copy.workspace.root)
-        runs = run_each(
-            lines, terms, in_copy._replace(evidence=tools.private or in_copy.workspace.root.parent), "hidden"
-        )
+    runs, replaces = _run_over(tree, folder, owners)
     tests = all_of({run.command: run.reported.tests for run in runs})
+    if tests and not failing(tests) and not all(run.green for run in runs):  # Coverage may need the agent's tests.
+        runs, _ = _run_over(owners.in_all.owners_tree(for_linters=True), folder, owners)
     lineage = Lineage.of(measured, tools.records)
     known = {
         lineage.owners_name(name)
@@ -48,8 +46,19 @@ def examine(owners: OwnersTests, measured: Measurements) -> Assurance:
     return nothing.model_copy(update={"shown": (shown,)})
 
 
+def _run_over(tree: str, folder: Path, owners: OwnersTests) -> tuple[list[CheckRun], bool]:
+    """Also returns whether a hidden file has replaced one of the tree's."""
+    terms, tools = owners.terms, owners.tools
+    lines = [
+        line for line in (*terms.settings.check, *terms.settings.final_check) if not owners.inventory.only_lints(line)
+    ]
+    with copy_of(tree, owners.trees.head, tools, "running the hidden tests") as in_copy:
+        replaces, logs = _lay_over(folder, in_copy.workspace.root), tools.private or in_copy.workspace.root.parent
+        return run_each(lines, terms, in_copy._replace(evidence=logs), "hidden"), replaces
+
+
 def _lay_over(folder: Path, root: Path) -> bool:
-    """Returns whether it replaced a file. Nothing is written through a link of the agent's."""
+    """Nothing is written through a link of the agent's."""
     replaced = False
     for source in sorted(
         path for path in folder.rglob("*") if not {".git", "__pycache__"} & set(path.relative_to(folder).parts)

@@ -5,7 +5,7 @@ from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Verdict
 from perpetuum.gate.objections import DECLARE, named
-from perpetuum.gate.outcomes import SKIPPED, Tests
+from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, Tests
 from perpetuum.gate.owners import assertions
 from perpetuum.gate.owners.contest import Result, failed_at_start
 from perpetuum.gate.owners.declaration import declared_change, likely_files, repeats
@@ -53,7 +53,8 @@ def _with_losses(found: Findings, owners: OwnersTests, lost: list[str], now: Tes
     """Adds those that the checks missed just now, and those that the owner has asked to have back."""
     running = {lineage.owners_name(name) for name, outcomes in now.items() if set(outcomes) != {SKIPPED}}
     at_start = all_of({line: start.tests for line, start in owners.start.items()})
-    wanted = (name for change in owners.terms.declined_changes for name in change.tests if name in at_start)
+    ran = {name for name, outcomes in at_start.items() if PASSED in outcomes or FAILED in outcomes}
+    wanted = (name for change in owners.terms.declined_changes for name in change.tests if name in ran)
     missing = [] if owners.terms.settings.allow_test_removal else [name for name in wanted if name not in running]
     lost = [name for name in dict.fromkeys((*lost, *missing)) if name not in found.lost]
     whole = Result(all(start.green for start in owners.start.values() if start.tests) and bool(at_start), at_start)

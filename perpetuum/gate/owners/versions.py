@@ -56,14 +56,13 @@ class Versions:
         old, new = (self._texts.get(entry.blob, "") for entry in self._deltas[path])
         return old, new
 
-    @cached_property
-    def code(self) -> list[str]:
-        """The files that changed and are there, tests or not."""
-        return [path for path, delta in self._deltas.items() if file_names.is_code(path) and delta.new.exists]
-
     def _difference(self, path: str, delta: Delta) -> Iterator[Difference]:
         old, new = self.texts(path)
-        quiet = suppressions.without(new, self._suppressions, old) if self._suppressions and path in self.code else new
+        quiet = (
+            suppressions.without(new, self._suppressions, old)
+            if self._suppressions and file_names.is_code(path)
+            else new
+        )
         part = self.inventory.part_of(path)
         if part == "tests" and self.keep_deleted and not delta.new.exists and file_names.TEST_CODE.search(path):
             return

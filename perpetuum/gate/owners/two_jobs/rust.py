@@ -23,7 +23,7 @@ def restored(old: str, new: str, old_elsewhere: Collection[str], new_elsewhere: 
     """`elsewhere` are the other Rust files that changed. Tests may move between them with the code that they test."""
     had, has = _tests(old), _tests(new)
     moved_out = had - has and had <= has.union(*map(_tests, new_elsewhere))
-    moved_in = had <= has and not (has - had).isdisjoint(set().union(*map(_tests, old_elsewhere)))
+    moved_in = had < has and not (has - had).isdisjoint(set().union(*map(_tests, old_elsewhere)))
     if not (moved_out or moved_in):
         new = put_back(by_key(old, _items(old, FOR_TESTS)), new, list(_items(new, FOR_TESTS)))
     before, spans = by_key(old, _examples(old)), list(_examples(new))
