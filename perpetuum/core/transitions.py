@@ -198,6 +198,8 @@ def _settle_change(state: State, answer: on.Answered, change: DeclaredChange) ->
         if completed and state.lacks_only_approval and not state.unapproved_changes:
             state.verified = True
             state.why = "The agent reported the work done, and you approved its changes to your tests."
+        elif state.reason == "blocked" and change.is_measure and not state.open_questions:
+            state.why = f"You approved the change in {answer.id}. Continue, to have the work verified."
         return
     state.moves = (*state.moves, Move(old=change.after, new=change.before, tests_only=True))
     if answer.withdrawn:

@@ -126,6 +126,7 @@ def test_the_tasks_own_measure_is_for_the_owner_alone(red):
     assert not red.keeps(PYTHON.edited(WEAKER), claim=True, declares="It was too strict").verified
     assert ending(red) == ("blocked", False)
     sync.answer(red.loop, "Q1", "yes")
+    assert (red.state.why.partition(".")[0], red.state.unverified_because) == ("You approved the change in Q1", "")
     red.restart()
     red.attempt(claim=True)
     assert ending(red) == ("completed", True)
