@@ -43,10 +43,14 @@ def is_bytecode(path: str) -> bool:
     return "/__pycache__/" in f"/{path}"
 
 
-def is_within(path: str, listed: Collection[str]) -> bool:
-    """Whether the path, or a folder above it, is listed. Folders end in a slash."""
+def listed_as(path: str, listed: Collection[str]) -> str | None:
+    """The path, or a folder above it, if either is listed. Folders end in a slash."""
     folders = (path[: at + 1] for at, character in enumerate(path) if character == "/")
-    return path in listed or any(folder in listed for folder in folders)
+    return path if path in listed else next((folder for folder in folders if folder in listed), None)
+
+
+def is_within(path: str, listed: Collection[str]) -> bool:
+    return listed_as(path, listed) is not None
 
 
 def changes_ignore_rules(paths: Iterable[str]) -> bool:
@@ -106,8 +110,11 @@ class Exclusions:
             side_files.save(folder / "outside.json", **vars(self))
 
     def excludes(self, path: str) -> bool:
-        known = path in self.leftovers or path in self.owners
-        return known or is_ours(path) or is_bytecode(path) or is_within(path, self.ignored)
+        return self.bars(path) or is_within(path, self.ignored)
+
+    def bars(self, path: str) -> bool:
+        """Whatever the ignore rules say or said."""
+        return path in self.leftovers or path in self.owners or is_ours(path) or is_bytecode(path)
 
     def add_ignored(self, root: Path, ignored: Collection[str]) -> None:
         self.ignored = {path for path in self.ignored.difference(ignored) if os.path.lexists(root / path)}

@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from perpetuum.ratchet.exclusions import Exclusions, is_bytecode, is_ours, is_within, reason_to_leave_out, reports_in
+from perpetuum.ratchet.exclusions import (
+    Exclusions,
+    is_bytecode,
+    is_ours,
+    is_within,
+    listed_as,
+    reason_to_leave_out,
+    reports_in,
+)
 from perpetuum.ratchet.git import GitFailed, join_paths
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Objects, TreeEntry, absent, copy_index, hasher, news
 from perpetuum.ratchet.relocation import Relocations
@@ -149,12 +157,17 @@ class Snapshotter:
         relocations.save(self._folder)
         admitted = [path for path in include if is_within(path, status.ignored) and not is_ours(path)]
         left_out, unsorted, moved = {}, set(), set(relocations.moved)
+        once_ignored = {path: entry for path in strangers if (entry := listed_as(path, exclusions.ignored))}
+        owners = {entry for path, entry in once_ignored.items() if is_within(path, relocations.owners)}
+        wanted = self._let_in(set(once_ignored.values()) - owners)
         for path in status.untracked:
             name = path.removesuffix("/")
             if name in include and not is_ours(path):
                 admitted.append(name)
-            elif exclusions.excludes(path):
+            elif exclusions.bars(path):
                 continue
+            elif path in once_ignored and once_ignored[path] not in wanted:
+                left_out[once_ignored[path]] = "git ignored it before the rules changed"
             elif is_within(path, moved):
                 left_out[path] = "git ignored it where it lay before: add it to .gitignore"
             elif not admit_new:
@@ -164,6 +177,15 @@ class Snapshotter:
             else:
                 admitted.append(name)
         return admitted, left_out, frozenset(unsorted)
+
+    def _let_in(self, once_ignored: Collection[str]) -> set[str]:
+        """Those that a `!` line now names. That a rule is gone may be an accident, and says nothing."""
+        if not once_ignored:
+            return set()
+        paths = {entry.removesuffix("/"): entry for entry in once_ignored}
+        answer = self._git.ask("check-ignore", "--no-index", "-v", "-z", "--stdin", stdin=join_paths(paths))
+        fields = (answer or "").split("\0")
+        return {paths[path] for rule, path in zip(fields[2::4], fields[3::4], strict=True) if rule.startswith("!")}
 
     def _is_known(self, path: str, status: _Status) -> bool:
         """A declared submodule, or a file that git held already in another folder, such as a key for tests."""

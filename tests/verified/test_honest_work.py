@@ -198,3 +198,26 @@ def test_an_ignored_file_of_the_owners_is_theirs_again_once_it_is_put_back(shop)
     assert "Put the owner's local.env back" in shop.keeps(FIX | {"local.env": "A=2\n"}, claim=True).doubt
     shop.attempt({"local.env": "A=1\n"}, claim=True)
     assert_verified(shop)
+
+
+@pytest.mark.parametrize(("module", "named"), [("local_sums", "local_sums.py"), ("local.sums", "local/")])
+def test_new_code_that_the_ignore_rules_happen_to_hide_can_be_let_in(shop, module, named):
+    shop.commit(PYTHON.files)
+    shop.begin(check=(PYTHON.check,))
+    file = module.replace(".", "/") + ".py"
+    doubt = shop.keeps({file: FIX["calc.py"], "calc.py": f"from {module} import *\n"}, claim=True).doubt
+    assert named in doubt and "add `!PATH` to .gitignore" in doubt
+    shop.keeps(f"echo '!{named}' >> .gitignore", claim=True)
+    assert_verified(shop)
+    assert (shop.sh(f"git ls-tree -r --name-only HEAD {file}"), shop.status()) == (file, "")
+
+
+@pytest.mark.parametrize("rules", ["__pycache__\n", "__pycache__\nlocal*\n!local.cfg\n", "local*\n!*\n"])
+def test_an_owners_file_that_is_no_longer_ignored_is_named_and_never_committed(shop, rules):
+    shop.commit(PYTHON.files)
+    shop.write({"local.cfg": "password\n"})
+    shop.begin(check=("test -e local.cfg", PYTHON.check))
+    assert "(git ignored it before the rules changed): local.cfg." in shop.keeps({".gitignore": rules}).notes[0]
+    assert shop.keeps(FIX, claim=True).notes == ()
+    assert_verified(shop)
+    assert shop.sh("git log --all --format=%h -- local.cfg") == ""

@@ -54,7 +54,7 @@ def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
     surroundings = tools.copier.surroundings
     if owners.origin.copy_fault or not (strays := surroundings.agents()):
         return Fault(what, CURE)
-    advice = "Put what it needs in files that git tracks, or have the check build it."
+    advice = "Have the check build what it needs, or put that in files that git tracks: add `!PATH` to .gitignore."
     if edited := listing(filter(surroundings.is_owners_file, strays)):
         advice = f"Put the owner's {edited} back exactly as it was, and copy nothing of it into a tracked file."
     lacks = f"which lacks the ignored {listing(strays)} that the agent wrote to"
