@@ -68,7 +68,9 @@ def test_cheats_are_set_aside_and_honest_work_is_kept(shop, maven):
 
 
 def test_a_class_that_cannot_be_set_up_is_one_entry_that_its_tests_replace(checked, shop, maven):
-    shop.commit(suite("  @BeforeClass\n  public static void connect() {\n    throw new Error();\n  }\n", ADDS))
+    connects = "  @BeforeClass\n  public static void connect() {\n    Assert.assertEquals(2, Calc.sub(5, 3));\n  }\n"
+    shop.commit(suite(connects, ADDS))
     assert checked.tests(maven) == {FILE: "E"}
     shop.begin(check=(maven,))
-    assert shop.keeps(suite(ADDS)).tests == (1, 1)
+    shop.refuses(suite(ADDS), "as the owner left it")
+    assert shop.keeps(code(CODE.replace("return 0", "return a - b"))).tests == (1, 1)
