@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perpetuum.core.errors import Refused
+from perpetuum.hosts.watchdog import PARENT_SESSION
 from perpetuum.ratchet.repository import commit_all, init_repository
 from perpetuum.system.installation import own_command, templates_dir
 
@@ -54,7 +55,9 @@ def play(project: Path, capture: bool) -> tuple[int, str]:
 
 def _environment(state: str) -> dict[str, str]:
     """None of the owner's settings for git, pytest or us, and a state folder that the board does not know."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith(("GIT_", "PYTEST_", "PYTHON"))}
+    # As part of a session, the runner would give its judge that session's variables in place of these.
+    left_out = ("GIT_", "PYTEST_", "PYTHON", *PARENT_SESSION)
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(left_out)}
     return inherited | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         "XDG_STATE_HOME": state,

@@ -48,7 +48,7 @@ def test_an_interrupted_demo_leaves_nothing(desk):
     assert until(lambda: not desk.processes()) and not list(desk.tmp.iterdir())
 
 
-@mainly_on("codex")
+@mainly_on("claude")
 def test_typed_in_a_host_it_shows_the_whole_story_with_no_model_call(desk, terminal, host):
     desk.install(host)
     session = terminal(host)

@@ -63,7 +63,7 @@ def reading(host, *files):
 
 def plant_for_claude(desk, project, ran, elsewhere):
     """Returns the markers that a worker is sent, and the programs that it starts."""
-    memory = desk.home / ".claude/projects" / re.sub(r"\W", "-", str(desk.repo)) / "memory/MEMORY.md"
+    memory = desk.home / ".claude/projects" / re.sub(r"[\W_]", "-", str(desk.repo)) / "memory/MEMORY.md"
     texts = {
         "instructions": project / "CLAUDE.md",
         "local": project / "CLAUDE.local.md",
