@@ -63,7 +63,7 @@ def baseline_notes(loop: Loop) -> str:
     origin, settings = loop.state.origin, loop.settings
     if origin is None or not settings.check:
         return ""
-    inventory = Inventory(checkout_of(loop).objects, origin.tests, loop.place.root, settings.check, ())
+    inventory = Inventory(checkout_of(loop).objects, origin.tests, loop.place.root, settings, ())
     uncounted = (check for check in origin.measured.checks if check.total is None)
     lines = ", ".join(quoted(check.command) for check in uncounted if not inventory.only_lints(check.command))
     note = f"Tests cannot be counted in {lines}, so only the exit status counts. See --junit."
@@ -129,11 +129,12 @@ def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterat
 
 def _of_scripts(contract: Contract, root: Path) -> Iterator[str]:
     settings, protection = contract.settings, Protection(contract.settings, root)
-    of_checks = unprotected_scripts((*settings.check, *settings.final_check), protection, root)
+    of_checks, of_metric = (
+        unprotected_scripts(lines, protection, root, settings.folder_in(root))
+        for lines in ((*settings.check, *settings.final_check), (settings.metric or "",))
+    )
     held = of_checks if contract.four_rules and not settings.allow_test_changes else []
-    if free := sorted({*of_checks, *unprotected_scripts((settings.metric or "",), protection, root)}.difference(held))[
-        :5
-    ]:
+    if free := sorted({*of_checks, *of_metric}.difference(held))[:5]:
         yield f"Warning: the gate runs {', '.join(free)}, which is not protected from the agent. Add: {_protect(free)}"
     if scripts := list(filter(is_code, held))[:5]:
         yield (

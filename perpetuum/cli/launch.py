@@ -52,7 +52,8 @@ class Launch:
         else:
             contract = _continued(context, earlier, given) if earlier else draft(context, task, given)
         settings, before = contract.settings, earlier.state.driver if earlier else None
-        if kind == "session" and not (settings.triggered or settings.worktree or MODES[settings.mode].needs_runner):
+        needs_runner = settings.triggered or settings.worktree or settings.sandbox or MODES[settings.mode].needs_runner
+        if kind == "session" and not needs_runner:
             if stray := [option(key) for key in RUNNER_ONLY if given.get(key)]:
                 raise Refused(f"{stray[0]} is for fresh workers. Use {context.command('run')}, or leave it out.")
             return cls(context, contract, earlier, context.session or Driver(kind="session", host=next(iter(HOSTS))))

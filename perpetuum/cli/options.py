@@ -65,7 +65,14 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Place": {
         "branch": ("NAME", "Work on this branch, and create it if need be."),
         "worktree": ("", "Work in a checkout and on a branch of the loop's own."),
-        "setup": ("CMD", "Run once in a new worktree."),
+        "setup": ("CMD", "Install the dependencies: in a new worktree, and again when they have gone wrong."),
+        "dir": ("PATH", "The package of a monorepo in which the agent and the checks run."),
+        "signoff": ("", "Add Signed-off-by to each commit."),
+    },
+    "Sandbox (run)": {
+        "sandbox": ("", "Confine the agent's commands, the checks, the metric and --setup."),
+        "allow_domain": ("HOST", "A host that they may reach from inside the sandbox."),
+        "allow_write": ("PATH", "A place that they may write to from inside the sandbox."),
     },
     "Agent (run)": {
         "host": ("", "The worker's host. Default: the first on PATH."),

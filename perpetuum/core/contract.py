@@ -2,6 +2,7 @@
 
 import warnings
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -73,6 +74,13 @@ class Settings(Record):
     branch: str | None = None
     worktree: bool = False
     setup: str | None = None
+    dir: str | None = None
+    """From the checkout's top folder."""
+    signoff: bool = False
+
+    sandbox: bool = False
+    allow_domain: tuple[str, ...] = ()
+    allow_write: tuple[str, ...] = ()
 
     host: Host | None = None
     model: str | None = None
@@ -102,6 +110,10 @@ class Settings(Record):
     @property
     def only_ticked(self) -> bool:
         return self.every == EVERY_TICK
+
+    def folder_in(self, root: Path) -> Path:
+        """Where the agent and the owner's commands run, in the checkout or copy at `root`."""
+        return root / self.dir if self.dir else root
 
     def judging(self, driver: str) -> str:
         return self.judge or ("never" if driver == "session" else "always")

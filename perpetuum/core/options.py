@@ -12,7 +12,7 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.rate_limiter import MOST_PER_HOUR
 
 KEYS = tuple(Settings.model_fields)
-FIXED = frozenset({"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "setup"})
+FIXED = frozenset({"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "dir"})
 """What makes a loop the loop it is. Nothing changes these after the start."""
 
 _MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535}

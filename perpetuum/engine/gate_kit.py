@@ -9,8 +9,8 @@ from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment
 from perpetuum.engine.announcing import announce
 from perpetuum.engine.custody import Custody
+from perpetuum.engine.executors import executor_for
 from perpetuum.engine.judge import AgentJudge
-from perpetuum.execution.local import LocalExecutor
 from perpetuum.gate.base import Terms, Tools
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.store.loop import OWNER_FOLDER, Loop
@@ -62,9 +62,7 @@ class GateKit:
 
     def copier(self) -> Copier:
         loop, origin = self.custody.loop, self.custody.loop.state.origin
-        return Copier(
-            self.custody.checkout, LocalExecutor(loop.tag), loop.settings.copy, origin.code if origin else None
-        )
+        return Copier(self.custody.checkout, executor_for(loop), loop.settings.copy, origin.code if origin else None)
 
 
 def _hidden_output(loop: Loop) -> Path:

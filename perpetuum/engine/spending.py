@@ -19,14 +19,17 @@ ASSUMED_USD_PER_TOKEN = 5e-6
 def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> Turn:
     """`how` holds further fields of the `Call`. The caller records the turn's spend, which closes the call."""
     settings, spend = loop.settings, loop.state.spend
+    root = loop.place.root
+    folder = root if role == "judge" else settings.folder_in(root)  # A judge reads paths in a diff.
     call = Call(
         role,
         brief,
-        loop.place.root,
+        folder,
         brief.parent / "agent",
         LocalExecutor(loop.tag),
         loop.clock,
         read_only=role != "worker",
+        root=None if folder == root else root,
         cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
         tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
         turn_timeout=settings.turn_timeout.total_seconds(),

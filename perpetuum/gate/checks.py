@@ -32,6 +32,7 @@ def baseline(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
             "Make the test runner write its JUnit XML there, or correct --junit."
         )
     outcomes = (CheckOutcome(run, Comparison(run.reported.tests)) for run in runs)
+    verdict = verdict._replace(checks_run=terms.settings.check)
     return verdict.having_measured(checks=tuple(_result(tools, each, RecordedTests()) for each in outcomes))
 
 
@@ -60,6 +61,10 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     if not any(each.objection for each in outcomes) and _junit_unwritten(terms, [each.run for each in outcomes]):
         outcomes[-1] = replace(outcomes[-1], objection=f"the checks passed without writing {terms.settings.junit}")
     verdict = verdict.having_measured(checks=tuple(_result(tools, each, known[each.run.command]) for each in outcomes))
+    failed = (each for each in outcomes if each.objection and each.may_be_chance)
+    verdict = verdict._replace(
+        checks_run=commands, broken={each.run.command: tuple(each.comparison.broken) for each in failed}
+    )
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
     if refused := [each for each in outcomes if each.objection][:CHECKS_SHOWN]:
         detail = "\n\n".join(_detail(each, DETAIL_BYTES // len(refused) - 2) for each in refused)

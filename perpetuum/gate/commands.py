@@ -18,7 +18,8 @@ from perpetuum.gate.base import Terms, Tools, Verdict
 
 def run(line: str, terms: Terms, tools: Tools, output: Path, **how: Any) -> Finished:
     timeout = terms.settings.check_timeout.total_seconds()
-    finished = tools.executor.run(Command(line, tools.workspace.root, output, timeout, stop=tools.stop, **how))
+    folder = terms.settings.folder_in(tools.workspace.root)
+    finished = tools.executor.run(Command(line, folder, output, timeout, stop=tools.stop, **how))
     if finished.cut == "stopped":
         raise Interrupted
     return finished

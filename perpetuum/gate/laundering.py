@@ -37,7 +37,7 @@ def require_owners_versions_intact(
 
     if not settings.has_checks or settings.allow_test_changes or settings.allow_test_removal:
         return
-    inventory = Inventory(checkout.objects, origin.tests, checkout.root, (*settings.check, *settings.final_check), ())
+    inventory = Inventory(checkout.objects, origin.tests, checkout.root, settings, ())
     versions = Versions(checkout.objects, inventory, origin.tests, tree)
     edits = (each for each in versions.differences if each.part and not (each.adds_only and each.part == "tests"))
     if changed := [each.path for each in edits if readable(each.path) in paths]:

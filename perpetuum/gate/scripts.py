@@ -55,13 +55,13 @@ def on_disk(path: Path) -> str | None:
     return read_tail(path, SCRIPT_BYTES) if os.path.isfile(path) else None  # noqa: PTH113
 
 
-def calls_of(line: str, root: Path, read: Read) -> list[Call]:
-    return list(_Follower(read).line(line, root, DEPTH, decides=True))
+def calls_of(line: str, cwd: Path, read: Read) -> list[Call]:
+    return list(_Follower(read).line(line, cwd, DEPTH, decides=True))
 
 
-def unprotected_scripts(lines: tuple[str, ...], protection: Protection, root: Path) -> list[str]:
+def unprotected_scripts(lines: tuple[str, ...], protection: Protection, root: Path, cwd: Path) -> list[str]:
     root = root.resolve()
-    found = (call.script for line in lines for call in calls_of(line, root, on_disk) if call.script)
+    found = (call.script for line in lines for call in calls_of(line, cwd, on_disk) if call.script)
     real = (Path(os.path.realpath(script)) for script in found)
     paths = {path.relative_to(root).as_posix() for path in real if root in path.parents}
     installed = re.compile(r"(?:^|/)(?:node_modules|\.?venv|\.git)/")

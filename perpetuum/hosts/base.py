@@ -23,6 +23,8 @@ class Call(NamedTuple):
     executor: Executor
     clock: Clock
     read_only: bool = False
+    root: Path | None = None
+    """The checkout's top folder, where `cwd` is below it. The agent may reach all of it."""
     schema: dict[str, Any] | None = None
     model: str | None = None
     allow: tuple[str, ...] = ()

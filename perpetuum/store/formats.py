@@ -36,11 +36,16 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Move",
         "Origin",
         "Question.change",
+        "Settings.allow_domain",
         "Settings.allow_test_changes",
+        "Settings.allow_write",
         "Settings.copy",
+        "Settings.dir",
         "Settings.final_check",
         "Settings.hidden",
         "Settings.no_clean_copy",
+        "Settings.sandbox",
+        "Settings.signoff",
     }
 )
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""

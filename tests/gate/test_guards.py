@@ -147,6 +147,8 @@ def test_unprotected_scripts_are_found(shop, options, scripts):
     shop.write({"package.json": '{"scripts": {"test": "bash run.sh"}}'})
     settings = Settings(**options)
     assert (
-        unprotected_scripts((*settings.check, settings.metric or ""), Protection(settings, shop.root), shop.root)
+        unprotected_scripts(
+            (*settings.check, settings.metric or ""), Protection(settings, shop.root), shop.root, shop.root
+        )
         == scripts
     )

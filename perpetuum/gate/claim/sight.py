@@ -48,8 +48,9 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
 
 
 def _by_the_metric(owners: OwnersTests, changed: Deltas) -> Sight:
-    root = owners.tools.workspace.root
-    scripts = (call.script for call in calls_of(owners.terms.settings.metric or "", root, on_disk) if call.script)
+    root, settings = owners.tools.workspace.root, owners.terms.settings
+    calls = calls_of(settings.metric or "", settings.folder_in(root), on_disk)
+    scripts = (call.script for call in calls if call.script)
     measuring = {script.resolve() for script in scripts if file_names.NAMED_FOR_CHECKING.search(script.name)}
     if edited := [path for path in changed if (root / path).resolve() in measuring]:
         return Sight(lacking=f"The agent changed {listing(edited)}, which measures it. Add --protect for that.")

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from perpetuum.core.contract import Settings
 from perpetuum.core.patterns import pattern
 from perpetuum.gate import scripts
 from perpetuum.gate.owners import file_names
@@ -29,9 +30,10 @@ SETTINGS_OPTIONS = frozenset({"-c", "--config", "--config-file", "--rcfile", "--
 
 
 class Inventory:
-    def __init__(self, objects: Objects, tree: str, root: Path, lines: Collection[str], tests: Collection[str]) -> None:
-        """`tree` is the owner's, `lines` are the checks, and `tests` the names that they reported there."""
-        self._objects, self._tree, self._root, self._lines, self._tests = objects, tree, root, lines, tests
+    def __init__(self, objects: Objects, tree: str, root: Path, settings: Settings, tests: Collection[str]) -> None:
+        """`tree` is the owner's, and `tests` are the names that the checks reported there."""
+        self._objects, self._tree, self._root, self._tests = objects, tree, root, tests
+        self._lines, self._folder = (*settings.check, *settings.final_check), settings.folder_in(root)
         self._texts: dict[str, str | None] = {}
 
     def part_of(self, path: str) -> Part | None:
@@ -127,7 +129,7 @@ class Inventory:
     @cached_property
     def _calls(self) -> dict[str, list[Call]]:
         return {
-            line: scripts.calls_of(line, self._root, lambda path: self.text(self._relative(path)))
+            line: scripts.calls_of(line, self._folder, lambda path: self.text(self._relative(path)))
             for line in self._lines
         }
 

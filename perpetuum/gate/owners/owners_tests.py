@@ -57,5 +57,4 @@ class OwnersTests:
 
     def _inventory_of(self, tree: str) -> Inventory:
         settings, tests = self.terms.settings, all_of({key: each.tests for key, each in self.start.items()})
-        lines = (*settings.check, *settings.final_check)
-        return Inventory(self.tools.objects, tree, self.tools.workspace.root, lines, tests)
+        return Inventory(self.tools.objects, tree, self.tools.workspace.root, settings, tests)

@@ -52,7 +52,7 @@ class JUnitFiles:
     def _stamps(self) -> dict[Path, list[int]]:
         if not self._named:
             return {}
-        root = self._setup.root
+        root = self._setup.settings.folder_in(self._setup.root)
         if (named := root / self._named).exists():
             paths = list(named.rglob("*.xml")) if named.is_dir() else [named]
         else:

@@ -77,6 +77,8 @@ def _command(call: Call) -> list[str]:
     else:
         command += ["--permission-mode", "acceptEdits", *(f"--allowedTools={rule}" for rule in call.allow)]
         command += call.host_args
+    if call.root:
+        command.append(f"--add-dir={call.root}")
     if call.model:
         command.append(f"--model={call.model}")
     if call.schema:

@@ -83,6 +83,7 @@ def _command(call: Call, isolation: list[str]) -> list[str]:
         command += [] if _sets_sandbox(call.host_args) else ["-s", "workspace-write"]
         command += ["-c", "sandbox_workspace_write.network_access=true"] if "network" in call.allow else []
         command += [f"--add-dir={Path(folder).expanduser()}" for folder in filter(_is_folder, call.allow)]
+        command += [f"--add-dir={call.root}"] if call.root else []
         command += call.host_args
     if call.model:
         command.append(f"--model={call.model}")
