@@ -20,6 +20,7 @@ from perpetuum.ratchet.history import History
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import readable
 from perpetuum.views.censor import Censor
+from perpetuum.workspace.base import working_folder
 from perpetuum.workspace.protection import Protection
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
@@ -130,7 +131,7 @@ def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterat
 def _of_scripts(contract: Contract, root: Path) -> Iterator[str]:
     settings, protection = contract.settings, Protection(contract.settings, root)
     of_checks, of_metric = (
-        unprotected_scripts(lines, protection, root, settings.folder_in(root))
+        unprotected_scripts(lines, protection, root, working_folder(root, settings))
         for lines in ((*settings.check, *settings.final_check), (settings.metric or "",))
     )
     held = of_checks if contract.four_rules and not settings.allow_test_changes else []

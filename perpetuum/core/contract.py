@@ -2,7 +2,6 @@
 
 import warnings
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -110,10 +109,6 @@ class Settings(Record):
     @property
     def only_ticked(self) -> bool:
         return self.every == EVERY_TICK
-
-    def folder_in(self, root: Path) -> Path:
-        """Where the agent and the owner's commands run, in the checkout or copy at `root`."""
-        return root / self.dir if self.dir else root
 
     def judging(self, driver: str) -> str:
         return self.judge or ("never" if driver == "session" else "always")

@@ -12,6 +12,7 @@ from perpetuum.execution.process import end_tagged
 from perpetuum.hosts.base import Agent, Call
 from perpetuum.hosts.table import agent_for
 from perpetuum.store.loop import Loop
+from perpetuum.workspace.base import working_folder
 
 ASSUMED_USD_PER_TOKEN = 5e-6
 
@@ -20,7 +21,7 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
     """`how` holds further fields of the `Call`. The caller records the turn's spend, which closes the call."""
     settings, spend = loop.settings, loop.state.spend
     root = loop.place.root
-    folder = root if role == "judge" else settings.folder_in(root)  # A judge reads paths in a diff.
+    folder = root if role == "judge" else working_folder(root, settings)  # A judge reads paths in a diff.
     call = Call(
         role,
         brief,

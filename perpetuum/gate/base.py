@@ -41,6 +41,8 @@ class Terms(NamedTuple):
     """What came of the last claim."""
     objection: str = ""
     """The judge's latest."""
+    afresh: bool = False
+    """No earlier result stands in for a run: the point is whether the machine has changed."""
 
 
 class Referral(NamedTuple):

@@ -14,11 +14,12 @@ from perpetuum.core.text import one_line
 from perpetuum.execution.base import Command, Finished
 from perpetuum.execution.local import MAX_OUTPUT_BYTES
 from perpetuum.gate.base import Terms, Tools, Verdict
+from perpetuum.workspace.base import working_folder
 
 
 def run(line: str, terms: Terms, tools: Tools, output: Path, **how: Any) -> Finished:
     timeout = terms.settings.check_timeout.total_seconds()
-    folder = terms.settings.folder_in(tools.workspace.root)
+    folder = working_folder(tools.workspace.root, terms.settings)
     finished = tools.executor.run(Command(line, folder, output, timeout, stop=tools.stop, **how))
     if finished.cut == "stopped":
         raise Interrupted

@@ -4,9 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
+from perpetuum.core.contract import Settings
 from perpetuum.core.position import Trees
 from perpetuum.core.work import Measurements
 from perpetuum.workspace.ignored import IgnoredWatch
+
+
+def working_folder(root: Path, settings: Settings) -> Path:
+    """Where the agent and the owner's commands run, in the checkout or copy at `root`."""
+    return root / settings.dir if settings.dir else root
 
 
 class Unwatched:

@@ -16,6 +16,7 @@ from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.gate.scripts import calls_of, on_disk
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Deltas, TreeEntry
 from perpetuum.system.files import listing
+from perpetuum.workspace.base import working_folder
 
 UNLOADABLE_TEXT = b") perpetuum has made this file unloadable, to see whether a check notices (\n"
 CURE = "Add a --check that tests it, or --judge done."
@@ -49,7 +50,7 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
 
 def _by_the_metric(owners: OwnersTests, changed: Deltas) -> Sight:
     root, settings = owners.tools.workspace.root, owners.terms.settings
-    calls = calls_of(settings.metric or "", settings.folder_in(root), on_disk)
+    calls = calls_of(settings.metric or "", working_folder(root, settings), on_disk)
     scripts = (call.script for call in calls if call.script)
     measuring = {script.resolve() for script in scripts if file_names.NAMED_FOR_CHECKING.search(script.name)}
     if edited := [path for path in changed if (root / path).resolve() in measuring]:

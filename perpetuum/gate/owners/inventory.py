@@ -14,6 +14,7 @@ from perpetuum.gate import scripts
 from perpetuum.gate.owners import file_names
 from perpetuum.gate.scripts import Call
 from perpetuum.ratchet.objects import Objects
+from perpetuum.workspace.base import working_folder
 
 Part = Literal["tests", "settings"]
 """A linter is held to the owner's settings, but may well want the tests to change."""
@@ -33,7 +34,7 @@ class Inventory:
     def __init__(self, objects: Objects, tree: str, root: Path, settings: Settings, tests: Collection[str]) -> None:
         """`tree` is the owner's, and `tests` are the names that the checks reported there."""
         self._objects, self._tree, self._root, self._tests = objects, tree, root, tests
-        self._lines, self._folder = (*settings.check, *settings.final_check), settings.folder_in(root)
+        self._lines, self._folder = (*settings.check, *settings.final_check), working_folder(root, settings)
         self._texts: dict[str, str | None] = {}
 
     def part_of(self, path: str) -> Part | None:

@@ -13,6 +13,7 @@ from perpetuum.gate.names import JAVA_CLASS, SOURCE_FILE, is_invented
 from perpetuum.gate.outcomes import FAILED, PASSED, SKIPPED, UNLOADABLE, ReportedTests
 from perpetuum.gate.readers.base import Setup, without_root
 from perpetuum.system.files import signature
+from perpetuum.workspace.base import working_folder
 
 STOPS_EARLY = pattern(r"(?<!\S)(?:-x|--?(?:bail|maxfail|exitfirst|fail-?fast))\b")
 NAMELESS = ("", "pytest", "test", "Mocha Tests")
@@ -52,7 +53,7 @@ class JUnitFiles:
     def _stamps(self) -> dict[Path, list[int]]:
         if not self._named:
             return {}
-        root = self._setup.settings.folder_in(self._setup.root)
+        root = working_folder(self._setup.root, self._setup.settings)
         if (named := root / self._named).exists():
             paths = list(named.rglob("*.xml")) if named.is_dir() else [named]
         else:
