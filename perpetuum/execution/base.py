@@ -24,6 +24,10 @@ class Command(NamedTuple):
     """Try Ctrl-C before harder means."""
     leaves_daemons: bool = False
     """If it ends by itself, what it started may live on."""
+    copy: Path | None = None
+    """The clean copy that it runs in. A sandbox lets it write there, in place of the checkout."""
+    scratch: tuple[Path, ...] = ()
+    """Folders of ours that it has to write to."""
 
 
 class Finished(NamedTuple):

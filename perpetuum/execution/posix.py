@@ -5,7 +5,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,11 @@ def shell(command: str) -> list[str]:
 
 def without_variables(names: Sequence[str], command: Sequence[str]) -> list[str]:
     return [*(["env", *(word for name in names for word in ("-u", name))] if names else []), *command]
+
+
+def with_variables(changes: Mapping[str, str | None], command: Sequence[str]) -> list[str]:
+    removed = (word for name, value in changes.items() if value is None for word in ("-u", name))
+    return ["env", *removed, *(f"{name}={value}" for name, value in changes.items() if value is not None), *command]
 
 
 def kill_group(leader: int) -> None:

@@ -84,7 +84,7 @@ class RedirectedExecutor:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(folder), env.get("PYTHONPATH"))))
             env[without_original.LEFT_OUT] = os.pathsep.join(map(str, sources))
         try:
-            return self._inner.run(command._replace(line=line, env={**command.env, **env}))
+            return self._inner.run(command._replace(line=line, env={**command.env, **env}, copy=self._copy))
         finally:
             self._point_back(str(line))
 

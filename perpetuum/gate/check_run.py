@@ -39,7 +39,7 @@ def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: 
         while True:
             with ExitStack() as listening:
                 envs = [listening.enter_context(reader.listening()) for reader in readers]
-                finished = run(command, terms, tools, output, env=dict(ChainMap(*envs)))
+                finished = run(command, terms, tools, output, env=dict(ChainMap(*envs)), scratch=(setup.scratch,))
             if not any(reader.backs_off(finished, output) for reader in readers):
                 break
         for reader in readers:
