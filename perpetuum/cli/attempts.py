@@ -17,8 +17,9 @@ from perpetuum.ratchet.repository import NoSuchAttempt, branch_from, drop_attemp
 @click.pass_obj
 def restore(context: Context, iteration: str, name: str | None) -> None:
     """Put the set-aside attempt of iteration N on a new branch, and print its name."""
+    loop = context.loop(name)
     try:
-        click.echo(branch_from(checkout_of(context.loop(name), anywhere=context.place), iteration))
+        click.echo(branch_from(checkout_of(loop, anywhere=context.place), iteration, signoff=loop.settings.signoff))
     except NoSuchAttempt as error:
         raise Refused(f"{error} Type `perpetuum log` to see its iterations.") from None
 

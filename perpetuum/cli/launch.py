@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -26,6 +28,7 @@ from perpetuum.execution import posix
 from perpetuum.hosts.table import HOSTS
 from perpetuum.liveness import how_to_go_on, process_lives
 from perpetuum.modes.table import MODES, mode_named
+from perpetuum.ratchet.conventions import convention_in
 from perpetuum.runner import launch
 from perpetuum.runner.runner import as_driver
 from perpetuum.store import catalog
@@ -106,7 +109,10 @@ class Launch:
         choice = mode.choose(contract, state)
         self._show_banner()
         click.echo("\nThis is a dry run: nothing was run or started. The first brief would be:\n")
-        click.echo(choice.why if isinstance(choice, Ended) else briefs.compose(contract, state, choice, first=True))
+        root = self.context.place.root
+        top, convention = root if contract.settings.dir else Path(), convention_in(root)
+        compose = partial(briefs.compose, first=True, root=top, convention=convention)
+        click.echo(choice.why if isinstance(choice, Ended) else compose(contract, state, choice))
 
     def _check(self) -> None:
         if self.earlier and not self._new:

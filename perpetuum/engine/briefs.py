@@ -6,10 +6,12 @@ from typing import Any
 
 from perpetuum.core.circuit_breaker import needs_new_angle
 from perpetuum.core.contract import Contract
+from perpetuum.core.convention import LONGEST_LINE, Convention
+from perpetuum.core.hook_words import MESSAGE_REFUSED
 from perpetuum.core.prompts import render
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, printable, redact
-from perpetuum.core.work import Assignment, Iteration, Unit
+from perpetuum.core.work import Assignment, Iteration, Refusal, Unit
 from perpetuum.hosts.table import session_for
 from perpetuum.store.loop import OWNER_FOLDER
 
@@ -20,6 +22,7 @@ TASK_BYTES = 4000
 EVENT_BYTES = 4000
 MAIL_BYTES = 4000
 PLAN_LINES = 10
+SCOPES_NAMED = 12
 _HISTORY = ((5, 300), (3, 160), (2, 100), (1, 70))  # How many lines of each kind, and the bytes for each.
 
 
@@ -42,6 +45,7 @@ def compose(
     event: str = "",
     instructions: str = "",
     root: Path = Path(),
+    convention: Convention | None = None,
     save: Callable[[str, str], None] = lambda name, text: None,
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
@@ -50,6 +54,9 @@ def compose(
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
     values = {
         **_rules(contract),
+        "convention": _convention(convention or Convention()),
+        "package": contract.settings.dir or "",
+        "top": str(root),
         **_steering(contract, state, assignment),
         "count": _count(contract, state, assignment),
         "first": first,
@@ -111,6 +118,11 @@ def _rules(contract: Contract) -> dict[str, Any]:
     }
 
 
+def _convention(convention: Convention) -> dict[str, Any]:
+    longest = convention.longest_subject if convention.longest_subject < LONGEST_LINE else 0
+    return convention._asdict() | {"scopes": convention.scopes[:SCOPES_NAMED], "longest_subject": longest}
+
+
 def _steering(contract: Contract, state: State, assignment: Assignment) -> dict[str, Any]:
     pending = [unit for unit in state.plan.units if unit.open and unit.id != assignment.unit]
     plan = [_plan_line(unit) for unit in pending[:PLAN_LINES]]
@@ -136,7 +148,8 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
     target = "" if settings.target is None else f", target {settings.target:g}"
     return {
         "last": _result(last) if last else "",
-        "refusal": refusal.model_dump() if refusal else None,
+        "refusal": _refusal(refusal) if refusal else None,
+        "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED)),
         "repairing": state.worker.failed_tree is not None,
         "doubt": last.doubt if last else "",
         "red_checks": []
@@ -150,6 +163,11 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
         "new_angle": new_angle,
         "next": last.next if last and not refusal else "",
     }
+
+
+def _refusal(refusal: Refusal) -> dict[str, Any]:
+    """The reason of a hook's refusal ends in a quotation from its detail."""
+    return refusal.model_dump() | ({"reason": refusal.reason.partition(": ")[0]} if refusal.step == "commit" else {})
 
 
 def _result(last: Iteration) -> str:

@@ -26,6 +26,7 @@ from perpetuum.engine.landing import Landing
 from perpetuum.modes.table import MODES, mode_named
 from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.commit import Overtaken
+from perpetuum.ratchet.conventions import convention_in
 from perpetuum.steering.sync import sync
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
@@ -162,13 +163,14 @@ class Engine:
             self.tell(line)
 
     def brief(self, assignment: Assignment, *, first: bool) -> str:
-        loop = self.loop
+        loop, checkout = self.loop, self.custody.checkout
         return briefs.compose(
             loop.contract,
             loop.state,
             assignment,
             first=first,
-            root=self.root,
+            root=checkout.root if loop.settings.dir else self.root,
+            convention=convention_in(checkout.root, checkout.folder),
             event=loop.event_text(EVENT_BYTES),
             instructions=instructions.stored(loop) if assignment.role == "judge" else "",
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),

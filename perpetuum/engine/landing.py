@@ -7,16 +7,16 @@ from perpetuum.core.commit_message import commit_message, subject
 from perpetuum.core.errors import Interrupted
 from perpetuum.core.events import Abandoned, Intended
 from perpetuum.core.status_block import Report
-from perpetuum.core.text import clip, one_line, printable, redact
+from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Refusal
 from perpetuum.engine.custody import NOTE_BYTES, Custody
+from perpetuum.engine.hook_refusals import refusal_or_pause
 from perpetuum.gate.base import Verdict
 from perpetuum.ratchet.commit import CommitRefused, Kept, Rewritten, keep, pre_commit_line
+from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.hook_watch import HookWatch
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.workspace.in_place import InPlace
-
-HOOK_OUTPUT_BYTES = 2500
 
 
 class Landing(NamedTuple):
@@ -28,17 +28,18 @@ class Landing(NamedTuple):
 
     def commit(self, verdict: Verdict, gate: Callable[[], Verdict]) -> Verdict:
         """The owner's commit hooks have the last word. What they rewrite goes through the gate again, once."""
-        loop, workspace = self.custody.loop, self.workspace
+        loop, checkout, workspace = self.custody.loop, self.custody.checkout, self.workspace
+        convention = convention_in(checkout.root, checkout.folder)
         for _ in range(2):
             iteration = self._intend(verdict)
-            message = commit_message(loop.name, iteration, loop.state.worker.agent_messages)
+            message = commit_message(loop.name, iteration, loop.state.worker.agent_messages, convention)
             try:
                 kept = self._keep(message)
             except CommitRefused as refused:
                 self._after_hooks()
-                output = redact(printable(str(refused)))[-HOOK_OUTPUT_BYTES:]
+                refusal = refusal_or_pause(self.custody, self.turn.label, message, refused)
                 verdict = verdict._replace(trees=workspace.trees).noting(*workspace.attempt.notes)
-                return _refused(verdict, "a commit hook refused it", output)
+                return _refused(verdict, refusal.reason, refusal.detail)
             except Rewritten as rewritten:
                 self._after_hooks(rewritten.staged)
                 if not workspace.attempt.changes:
@@ -71,8 +72,9 @@ class Landing(NamedTuple):
             watch.look()
             return loop.state.phase == "ended" or self.halted()
 
+        timeout = loop.settings.check_timeout.total_seconds()
         try:
-            return keep(checkout, attempt, message, loop.settings.check_timeout.total_seconds(), cancelled)
+            return keep(checkout, attempt, message, timeout, cancelled, signoff=loop.settings.signoff)
         finally:
             self.custody.warn(*watch.save_what_was_undone())
 

@@ -1,24 +1,25 @@
 """Commits an attempt that passed the gate, as the owner would."""
 
-import os
 import re
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from perpetuum.core.commit_message import own_message
 from perpetuum.core.errors import CheckoutTrouble, Interrupted
 from perpetuum.core.position import Position
 from perpetuum.execution.base import Command
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.checkout import Checkout, writes
+from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.exclusions import changes_ignore_rules
-from perpetuum.ratchet.git import NO_HOOKS
 from perpetuum.ratchet.history import Commit
 from perpetuum.ratchet.objects import Delta, TreeEntry, copy_index, news
 from perpetuum.ratchet.relocation import Relocations
 from perpetuum.ratchet.snapshot import Snapshot
-from perpetuum.system.files import listing, read_tail, readable
+from perpetuum.system.files import listing, read_tail, readable, signature
 
 OWNER_TRAILER = "Perpetuum-Owner-Work"
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
@@ -34,6 +35,11 @@ class Kept(NamedTuple):
 
 class CommitRefused(Exception):
     """A commit hook said no, in these words. It counts as a failed check; nothing was committed."""
+
+    def __init__(self, words: str, *, of_message: bool = False) -> None:
+        super().__init__(words)
+        self.of_message = of_message
+        """The files had passed, and a hook for the message refused."""
 
 
 class Rewritten(Exception):
@@ -58,7 +64,13 @@ class _Contents(NamedTuple):
 
 @writes
 def keep(
-    checkout: Checkout, attempt: Attempt, message: str, timeout: float, stop: Callable[[], bool] = lambda: False
+    checkout: Checkout,
+    attempt: Attempt,
+    message: str,
+    timeout: float,
+    stop: Callable[[], bool] = lambda: False,
+    *,
+    signoff: bool = False,
 ) -> Kept:
     """After a `CheckoutTrouble` the commit may exist: `recover_keep` finishes the job."""
     position, history = attempt.position, checkout.history
@@ -67,13 +79,13 @@ def keep(
         raise Overtaken("A commit was made while the checks ran. The work has to pass the gate again.")
     checkout.index.wait_until_free()
     contents = _contents(checkout, position, attempt.tree)
-    parent = position.head
+    parent, run_commit = position.head, partial(_commit, checkout, timeout=timeout, stop=stop, signoff=signoff)
     if contents.owners:
         tree = checkout.objects.graft(parent, contents.owners)
-        if failure := _commit(checkout, tree, _owners_message(checkout.loop, contents), timeout, stop, hooks=False):
+        if failure := run_commit(tree, _owners_message(checkout, contents), hooks=False):
             raise failure
         parent = history.head()
-    failure = _commit(checkout, contents.tree, message, timeout, stop, hooks=True)
+    failure = run_commit(contents.tree, message, hooks=True)
     commits = history.commits(position.head, history.head())
     made = next((commit for commit in commits if commit.parent == parent), None)
     if made and made.tree == contents.tree:
@@ -131,12 +143,13 @@ def _contents(checkout: Checkout, position: Position, tree: str) -> _Contents:
     return _Contents(owners, kept, objects.graft(position.head, kept))
 
 
-def _owners_message(loop: str, contents: _Contents) -> str:
+def _owners_message(checkout: Checkout, contents: _Contents) -> str:
     files = listing(contents.owners, 20)
-    return (
-        "Save the owner's uncommitted work\n\n"
-        f"These changes are yours, not the agent's. The next commit changes the same files: {files}."
-        f"\n\n{OWNER_TRAILER}: {loop}\n"
+    return own_message(
+        "Save the owner's uncommitted work",
+        f"These changes are yours, not the agent's. The next commit changes the same files: {files}.",
+        convention_in(checkout.root, checkout.folder),
+        f"{OWNER_TRAILER}: {checkout.loop}",
     )
 
 
@@ -146,7 +159,7 @@ def _has_trailer(commit: Commit, key: str, value: object) -> bool:
 
 
 def _commit(
-    checkout: Checkout, tree: str, message: str, timeout: float, stop: Callable[[], bool], *, hooks: bool
+    checkout: Checkout, tree: str, message: str, timeout: float, *, stop: Callable[[], bool], hooks: bool, signoff: bool
 ) -> Exception | None:
     """Run `git commit` on a private index that holds `tree`, and return what went wrong."""
     with checkout.objects.scratch() as index:
@@ -155,8 +168,11 @@ def _commit(
             checkout.git.run("read-tree", "--reset", "-i", "--no-recurse-submodules", tree, index=index)
         log, text = index.with_name("output"), index.with_name("message")
         text.write_bytes(message.replace("\0", "").encode(errors="replace"))
-        line = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--no-status", "--file=-")
-        settings = ("i18n.commitEncoding=UTF-8", "index.sparse=false", *(() if hooks else NO_HOOKS))
+        line = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--no-status", "--file=-"]
+        line += ["--signoff"] if signoff else []
+        settings = ("i18n.commitEncoding=UTF-8", "index.sparse=false", *(() if hooks else checkout.git.no_hooks()))
+        # Git writes this file once the pre-commit hooks have passed.
+        draft_before = signature(draft := checkout.history.git_dir / "COMMIT_EDITMSG")
         finished = checkout.git.run_as_owner(
             Command(line, checkout.root, log, timeout, stdin=text, stop=stop), index, settings
         )
@@ -166,18 +182,14 @@ def _commit(
     if finished.cut == "stopped":
         return Interrupted()
     # Git exits with 1 when a hook refuses, and with 128 for troubles of its own, such as signing.
-    if hooks and status in (1, None) and _has_hooks(checkout):
-        silent = "A commit hook refused, and printed nothing."
-        return CommitRefused(output or silent if status else f"{output}\nA commit hook ran over {timeout:g} s.".strip())
+    if hooks and status in (1, None) and any(map(checkout.git.hooks, COMMIT_HOOKS)):
+        if status is None:
+            return CommitRefused(f"{output}\nFailed: a commit hook ran over {timeout:g} s.".strip())
+        return CommitRefused(output or "It printed nothing.", of_message=signature(draft) != draft_before)
     cause = output if status else f"it did not finish in {timeout:g} s, perhaps waiting for a passphrase."
     return CheckoutTrouble(
         f"`git commit` failed: {cause}\nMake it work by hand (if commits are signed, unlock the signing key)."
     )
-
-
-def _has_hooks(checkout: Checkout) -> bool:
-    folder = checkout.git.hooks_folder()
-    return any(os.access(folder / name, os.X_OK) for name in COMMIT_HOOKS)
 
 
 def _take_back(checkout: Checkout, position: Position, commits: list[Commit]) -> None:
@@ -250,5 +262,6 @@ def _holds_more_than_line_ends(checkout: Checkout, paths: set[str]) -> bool:
 
 
 def pre_commit_line(checkout: Checkout) -> str:
-    """Runs the owner's pre-commit hook on everything uncommitted, in whichever checkout."""
-    return f"git add --all && {shlex.quote(str(checkout.git.hooks_folder() / 'pre-commit'))}"
+    """Runs the owner's pre-commit hooks on everything uncommitted, from any folder of whichever checkout."""
+    hooks = (f"sh -c {shlex.quote(line)} || failed=1; " for line in checkout.git.hooks("pre-commit"))
+    return f'failed=0; cd "./$(git rev-parse --show-cdup)" && git add --all || exit; {"".join(hooks)}exit $failed'

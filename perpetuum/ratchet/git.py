@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,7 +46,6 @@ SETTINGS = (
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
 )
-NO_HOOKS = (f"core.hooksPath={os.devnull}",)
 FULL_INDEX = ("core.sparseCheckout=false", "index.sparse=false", "core.untrackedCache=false")
 
 
@@ -66,10 +66,12 @@ class Git:
         self.root = root
         # On the command line of each process, so that recovery can find those that outlived us.
         self._badge = "perpetuum.folder=" + hashlib.sha256(os.fsencode(folder or "")).hexdigest()[:16]
+        self._no_hooks: tuple[str, ...] = ()
 
     def run(self, *args: str, index: Path | None = None, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         """Run with no hooks. `index` is a private index, which holds every path even in a sparse checkout."""
-        return cast(bytes, self._execute(args, index, stdin, (*NO_HOOKS, *(FULL_INDEX if index else ()), *settings)))
+        settings = (*(self._no_hooks or self.no_hooks()), *(FULL_INDEX if index else ()), *settings)
+        return cast(bytes, self._execute(args, index, stdin, settings))
 
     def line(self, *args: str, index: Path | None = None, stdin: bytes = b"") -> str:
         return os.fsdecode(self.run(*args, index=index, stdin=stdin)).removesuffix("\n")
@@ -88,7 +90,8 @@ class Git:
     @contextmanager
     def stream(self, *args: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
         """Output to read as it comes. A reader that gets to the end hears of a failure."""
-        running = self._execute(args, None, stdin, NO_HOOKS, as_process=True)  # It ends the process when dropped.
+        no_hooks = self._no_hooks or self.no_hooks()
+        running = self._execute(args, None, stdin, no_hooks, as_process=True)  # It ends the process when dropped.
         yield running.stdout
         if not running.stdout.read(1):
             with _translating_errors(args[0]):
@@ -107,6 +110,20 @@ class Git:
     def hooks_folder(self) -> Path:
         return self.root / os.fsdecode(self._execute(("rev-parse", "--git-path", "hooks"), None, b"", ())).rstrip("\n")
 
+    def hooks(self, event: str) -> list[str]:
+        """The shell lines that git runs for an event: those in its configuration, then the file."""
+        names = self._as_configured("hook", "list", "-z", event)  # Git before 2.54 fails here, and runs none of them.
+        lines = [line for name in names for line in self._as_configured("config", "-z", f"hook.{name}.command")]
+        file = self.hooks_folder() / event
+        return [*lines, shlex.quote(str(file))] if os.access(file, os.X_OK) else lines
+
+    def no_hooks(self) -> tuple[str, ...]:
+        """The settings that switch off every hook that there is now."""
+        keys = self._as_configured("config", "-z", "--name-only", "--get-regexp", r"^hook\..+\.event$")
+        named = (f"{key.removesuffix('.event')}.enabled=false" for key in dict.fromkeys(keys))
+        self._no_hooks = (f"core.hooksPath={os.devnull}", *named)
+        return self._no_hooks
+
     def await_orphans(self) -> None:
         """Let the git processes of a killed predecessor finish, and end those that do not."""
         import psutil
@@ -120,6 +137,13 @@ class Git:
                     if started_at(pid):
                         end_tagged(f"GIT_{pid}", pid)  # Asks before it kills, so that git removes its own lock files.
                         posix.kill_group(pid)
+
+    def _as_configured(self, *args: str) -> list[str]:
+        """The fields of an answer about hooks, which needs them switched on. Failure means that there are none."""
+        try:
+            return os.fsdecode(self._execute(args, None, b"", ())).split("\0")[:-1]
+        except GitFailed:
+            return []
 
     def _options(self, settings: Sequence[str]) -> list[str]:
         return [word for setting in (self._badge, *SETTINGS, *settings) for word in ("-c", setting)]

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
+from perpetuum.core.commit_message import own_message
 from perpetuum.core.errors import Refused
 from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.exclusions import note_reports, reports_in
 from perpetuum.ratchet.git import Git, GitFailed
 from perpetuum.ratchet.objects import news
@@ -61,7 +63,8 @@ def init_repository(path: Path) -> None:
     git.run("config", "user.name", "perpetuum")
     git.run("config", "user.email", "perpetuum@localhost")
     git.run("config", "commit.gpgsign", "false")
-    git.run("config", "core.hooksPath", ".git/hooks")
+    for setting in git.no_hooks():
+        git.run("config", *setting.split("=", 1))
 
 
 def commit_all(path: Path, message: str) -> None:
@@ -79,12 +82,14 @@ def require_ready(checkout: Checkout) -> None:
         raise Refused(problem)
 
 
-def branch_from(checkout: Checkout, label: str) -> str:
+def branch_from(checkout: Checkout, label: str, *, signoff: bool = False) -> str:
     """Put an attempt on a new branch, on top of the commit that it started from. Returns the branch's name."""
     git, objects = checkout.git, checkout.objects
     pinned = find_attempt(git, checkout.loop, label)
     tree = objects.graft(pinned.head, news(objects.diff(pinned.start, pinned.tree)))
-    message = f"Restore attempt {label} of loop {checkout.loop}\n\nThis work has not passed the gate."
+    trailers = [f"Signed-off-by: {git.line('var', 'GIT_COMMITTER_IDENT').rsplit(' ', 2)[0]}"] if signoff else []
+    head, convention = f"Restore attempt {label} of loop {checkout.loop}", convention_in(checkout.root)
+    message = own_message(head, "This work has not passed the gate.", convention, *trailers)
     commit = git.line("commit-tree", *(("-p", pinned.head) if pinned.head else ()), "-m", message, tree)
     stem = f"perpetuum-{checkout.loop}-attempt-{label}"
     names = (stem if number == 1 else f"{stem}.{number}" for number in count(1))

@@ -16,6 +16,7 @@ from tests.rig.programs import OWN_ENVIRONMENT, Unavailable
 
 CACHE = Path(os.environ.get("TOOLCHAIN_CACHE") or Path(tempfile.gettempdir(), "perpetuum-toolchains"))
 NPM_PINS = {"vitest": "4.1.12", "jest": "30.5.2", "mocha": "12.0.3", "pnpm": "10.34.10"}
+NPM_PINS |= {"@commitlint/cli": "19.8.1", "@commitlint/config-conventional": "19.8.1"}
 CONDA_PINS = {"go": "go-nocgo=1.26.3", "cargo-nextest": "cargo-nextest=0.9.132", "ctest": "cmake", "mvn": "maven"}
 """For a program that the machine does not have."""
 SETTINGS = {
@@ -47,6 +48,12 @@ def toolchain_env(*names: str) -> dict[str, str]:
     }
 
 
+def git_with_configured_hooks() -> Path:
+    """The folder of a git that runs the hooks in its configuration."""
+    with _skipping_outside_ci():
+        return _from_conda("git=2.54")
+
+
 def node_modules(*names: str) -> Path:
     """A folder with these npm packages, for a project to link as its own `node_modules`."""
     with _skipping_outside_ci():
@@ -69,7 +76,10 @@ def _folder_of(name: str) -> Path:
         return Path(_run("rustup", "which", "cargo")).parent
     if found := _which(name):
         return Path(found).parent
-    package = CONDA_PINS.get(name) or {"cargo": "rust", "node": "nodejs"}.get(name, name)
+    return _from_conda(CONDA_PINS.get(name) or {"cargo": "rust", "node": "nodejs"}.get(name, name))
+
+
+def _from_conda(package: str) -> Path:
     folder = CACHE / package.replace("=", "-")
     _install(folder, "micromamba", "create", "--yes", "--override-channels", "-c", "conda-forge", package, "--prefix")
     return folder / "bin"
@@ -78,7 +88,7 @@ def _folder_of(name: str) -> Path:
 @cache
 def _npm_packages(*names: str) -> Path:
     packages = [f"{name}@{NPM_PINS[name]}" for name in names]
-    folder = CACHE / "-".join(packages).replace("@", "-")
+    folder = CACHE / "-".join(packages).replace("@", "-").replace("/", "-").lstrip("-")
     _install(folder, "npm", "install", "--no-audit", "--no-fund", *packages, "--prefix")
     return folder / "node_modules"
 
