@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import ChainMap
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.cancel import heeding
 from perpetuum.gate.commands import run
 from perpetuum.gate.outcomes import FAILED, PASSED, UNREACHED, ReportedTests, failing
+from perpetuum.gate.readers import selection
 from perpetuum.gate.readers.base import Setup
 
 
@@ -19,6 +21,8 @@ class CheckRun(NamedTuple):
     finished: Finished
     output: Path
     reported: ReportedTests
+    narrowed: bool = False
+    """A runner left out tests that were not asked for, so this says nothing of the check as a whole."""
 
     @property
     def green(self) -> bool:
@@ -26,8 +30,10 @@ class CheckRun(NamedTuple):
         return self.finished.ok and not (self.reported.problem or failing(tests) or UNREACHED in tests.values())
 
 
-def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: bool = False) -> CheckRun:
-    """`go_on` makes a runner that we can tell so run every test, in spite of -x."""
+def run_check(
+    command: str, terms: Terms, tools: Tools, output: Path, *, go_on: bool = False, only: Collection[str] = ()
+) -> CheckRun:
+    """`go_on` makes a runner that we can tell so run every test, in spite of -x. `only` asks for some tests alone."""
     from perpetuum.gate.readers.table import READERS
 
     reported = ReportedTests(told_to_go_on=go_on)
@@ -35,6 +41,7 @@ def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: 
         setup = Setup(
             command, terms.settings, tools.workspace.root, Path(scratch).resolve(), go_on, output, heeding(tools.stop)
         )
+        selection.ask_for(only, setup.root, setup.scratch)
         readers = [reader(setup) for reader in READERS]
         while True:
             with ExitStack() as listening:
@@ -44,9 +51,10 @@ def run_check(command: str, terms: Terms, tools: Tools, output: Path, *, go_on: 
                 break
         for reader in readers:
             reader.read_into(reported)
+        narrowed = (setup.scratch / selection.HEEDED).exists()
     if finished.ok:
         _forget_earlier_tries(reported)
-    return CheckRun(command, finished, output, reported)
+    return CheckRun(command, finished, output, reported, narrowed)
 
 
 def _forget_earlier_tries(reported: ReportedTests) -> None:

@@ -29,10 +29,10 @@ class Checked:
         (self.shop.root / "node_modules").symlink_to(node_modules(package))
         self.shop.write({".gitignore": "node_modules\n"})
 
-    def run(self, command, stop=lambda: False, **settings):
+    def run(self, command, stop=lambda: False, only=(), **settings):
         root, terms = self.shop.root, Terms(Settings(check=(command,), **settings), None, None)
         tools = Tools(SimpleNamespace(root=root), LocalExecutor(), None, root, self.output.parent, stop)
-        return run_check(command, terms, tools, self.output)
+        return run_check(command, terms, tools, self.output, only=only)
 
     def tests(self, command, **settings):
         return self.run(command, **settings).reported.tests

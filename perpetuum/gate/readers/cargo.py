@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from perpetuum.core.patterns import pattern
-from perpetuum.gate.readers import nextest
-from perpetuum.gate.readers.rust import COLOUR, note_failed_build
+from perpetuum.gate.readers import nextest, selection
+from perpetuum.gate.readers.rust import COLOUR, note_failed_build, selected_names
 from perpetuum.gate.readers.shim import (
     FAILED,
     PASSED,
@@ -57,6 +57,7 @@ def watch(program: str, args: list[str], record: Record) -> int:
     run = _Run(set(own), set(harness), shows_json=bool(messages))
     # A failure would hide the tests of every later program. What they print is left out instead.
     added = ["--no-fail-fast"] * run.stops_at_failure + ["--message-format=json-render-diagnostics"] * (not messages)
+    harness += _filters(record, harness)
     loud = [word for word in (*own[: at + 1], *added, *own[at + 1 :], "--", *harness) if word not in QUIET]
     status = follow([program, *loud], run.hear, "both")
     for target in run.targets:
@@ -65,6 +66,16 @@ def watch(program: str, args: list[str], record: Record) -> int:
         note_failed_build(record, own, "".join(run.build_output))
     record.stopped_early |= bool(status) and "--fail-fast" in harness
     return status
+
+
+def _filters(record: Record, harness: list[str]) -> list[str]:
+    """A doctest's name holds its line number, so only a part of it can be given."""
+    names = selected_names(record)
+    filters = [name.removesuffix("(doctest)").strip() for name in names]
+    if not (filters and all(filters)) or "--exact" in harness:
+        return []
+    selection.heed(record.scratch)
+    return filters + ["--exact"] * (filters == names)
 
 
 def _is_value(args: list[str], at: int) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.core.patterns import pattern
+from perpetuum.gate.readers import selection
 from perpetuum.gate.readers.shim import (
     FAILED,
     PASSED,
@@ -45,20 +46,34 @@ def watch(program: str, args: list[str], record: Record) -> int:
     run = _Run(None if "json" in flags else _PlainOutput(verbose="v" in flags, local=not targets))
     # With -v as well, a line that a test prints could pass for a result.
     terse = [word for word in own if not (run.printer and _flags([word]) == {"v"})]
-    status = follow([program, *head, "-json", *terse, *rest[len(own) :]], run.hear, "out")
+    only = [] if "run" in flags else _selected(record.scratch)
+    status = follow([program, *head, "-json", *only, *terse, *rest[len(own) :]], run.hear, "out")
     if status and run.printer and targets and run.packages:
         show("FAIL\n")
     cwd = Path(value_of("-C", head) or ".").resolve()
     if status and not run.packages:
         record.add(cwd / "**/*.go", "", UNLOADABLE, run.build_errors)
     record.stopped_early = any(each.crashed or (each.failed and "failfast" in flags) for each in run.packages.values())
-    if record.stopped_early and not flags & {"run", "skip"}:
+    if record.stopped_early and not (only or flags & {"run", "skip"}):
         run.note_unreached(ask(program, *head, "-json", "-list=.", *rest))
     named = [cwd / target for target in targets if target.endswith(".go")]
     folders = {"command-line-arguments": named[0].parent} if named else _folders(program, cwd, list(run.packages))
     for name, package in run.packages.items():
         package.write(record, folders.get(name, cwd), run.build_errors)
     return status
+
+
+def _selected(scratch: Path) -> list[str]:
+    """A subtest comes with the whole of its function."""
+    if not (wanted := selection.asked(scratch)):
+        return []
+    functions = set()
+    for file, names in ((Path(file), names) for file, names in wanted.items() if file.endswith(".go")):
+        functions |= {name.partition("[")[0] for name in names}
+        for source in () if names else file.parent.glob("*_test.go"):
+            functions |= set(DEFINITION.findall(source.read_text(errors="replace")))
+    selection.heed(scratch)
+    return [f"-run=^({'|'.join(sorted(functions))})$"]
 
 
 def _split_after_command(args: list[str]) -> tuple[list[str], list[str]]:

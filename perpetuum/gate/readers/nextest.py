@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import parse
 
-from perpetuum.gate.readers.rust import COLOUR, manifest_option, note_failed_build
+from perpetuum.gate.readers import selection
+from perpetuum.gate.readers.rust import COLOUR, manifest_option, note_failed_build, selected_names
 from perpetuum.gate.readers.shim import FAILED, PASSED, SKIPPED, Record, ask, follow, show, step_aside
 from perpetuum.system.files import signature
 
@@ -28,7 +29,9 @@ def watch(program: str, args: list[str], options_start: int, record: Record) -> 
     stale = {path: signature(path) for path in store.rglob("*.xml")}
     output = _Output(str(settings))
     added = f"--tool-config-file=perpetuum:{settings}"
-    status = follow([program, *args[:options_start], added, *args[options_start:]], output.hear, "err")
+    status = follow(
+        [program, *args[:options_start], added, *_filters(record), *args[options_start:]], output.hear, "err"
+    )
     if status in USAGE_ERRORS and output.names_our_option:
         step_aside(program, args)
     output.flush()
@@ -39,6 +42,13 @@ def watch(program: str, args: list[str], options_start: int, record: Record) -> 
         note_failed_build(record, args, "".join(output.lines))
     record.stopped_early = any(" not run due to " in line for line in output.lines)
     return status
+
+
+def _filters(record: Record) -> list[str]:
+    if not (names := selected_names(record)):
+        return []
+    selection.heed(record.scratch)
+    return ["-E", " | ".join(f"test(={name})" for name in names)]
 
 
 class _Output:

@@ -12,6 +12,7 @@ from typing import Any
 SETUP = "PERPETUUM_PYTEST"
 CHANGED = (SETUP, "PYTEST_ADDOPTS", "PYTHONPATH", "PATH", "NODE_OPTIONS")
 WORST_LAST = "USPFE"
+NO_TESTS = 5
 
 
 def pytest_load_initial_conftests(early_config: Any, args: Any) -> None:
@@ -28,12 +29,20 @@ def pytest_load_initial_conftests(early_config: Any, args: Any) -> None:
     _take_out("NODE_OPTIONS", setup["preload"], " ")
     early_config.add_cleanup(lambda: os.environ.update(ours))
     early_config.pluginmanager.register(Recorder(setup["folder"], setup["go_on"]))
+    if Path(setup["folder"], "selection").exists():
+        early_config.pluginmanager.register(Selector(setup["folder"]))
+        if early_config.pluginmanager.hasplugin("xdist"):  # Its workers would collect without us.
+            args.insert(args.index("--") if "--" in args else len(args), "-n0")
 
 
 def _take_out(name: str, ours: str, separator: str) -> None:
     rest = os.environ.pop(name, "").replace(separator + ours, "").replace(ours + separator, "").replace(ours, "")
     if rest:
         os.environ[name] = rest
+
+
+def _root_of(config: Any) -> str:
+    return os.path.realpath(str(config.rootpath if hasattr(config, "rootpath") else config.rootdir))
 
 
 def _marked_to_skip(item: Any) -> bool:
@@ -86,7 +95,7 @@ class Recorder:
             return
         junit = getattr(config.option, "xmlpath", None)
         record = {
-            "root": os.path.realpath(str(config.rootpath if hasattr(config, "rootpath") else config.rootdir)),
+            "root": _root_of(config),
             "tests": self.tests,
             "messages": self.messages,
             "listed_all": self.listed_all,
@@ -103,6 +112,30 @@ class Recorder:
             crash = getattr(report.longrepr, "reprcrash", None)
             text = crash.message if crash else str(report.longrepr).strip().rpartition("\n")[2]
             self.messages.setdefault(test, text[:2000])
+
+
+class Selector:
+    """Runs only the tests that `selection.py` asks for."""
+
+    def __init__(self, folder: str) -> None:
+        self.wanted = json.loads(Path(folder, "selection").read_text())
+        Path(folder, "narrowed").touch()
+
+    def pytest_configure(self, config: Any) -> None:
+        config.option.maxfail = 0
+
+    def pytest_collection_modifyitems(self, config: Any, items: Any) -> None:
+        root = _root_of(config)
+        items[:] = [item for item in items if self.wants(root, item.nodeid)]
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == NO_TESTS:  # They may be those of the check's next command.
+            session.exitstatus = 0
+
+    def wants(self, root: str, test: str) -> bool:
+        file, _, name = test.partition("::")
+        names = self.wanted.get(os.path.normpath(Path(root, file)))
+        return names is not None and (not names or any(f"{name}::".startswith(f"{each}::") for each in names))
 
 
 class Distributed:

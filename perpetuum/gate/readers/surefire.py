@@ -11,6 +11,7 @@ from perpetuum.gate.outcomes import FAILED, UNLOADABLE, ReportedTests
 from perpetuum.gate.readers import junit
 from perpetuum.gate.readers.base import Bystander, Setup
 from perpetuum.system.files import read_tail, signature
+from perpetuum.workspace.base import working_folder
 
 MODULE = pattern(r"<(?:module|subproject)>\s*([^<]+?)\s*</")
 COMPILER_ERROR = pattern(r"^.{0,20}ERROR.{0,9}\] (/.+?\.java):\[\d+,\d+\] .*", re.M)
@@ -65,8 +66,8 @@ class SurefireReports(Bystander):
         return self.setup.relative("::".join(parts))
 
     def _modules(self) -> list[Path]:
-        """Those of a project at the root, in a folder of the root, or where the check says."""
-        root = str(self.setup.root)
+        """Those of a project where the check runs, in a folder there, or where the check says."""
+        root = str(working_folder(self.setup.root, self.setup.settings))
         named = [word.removesuffix("pom.xml") for word in re.findall(r"[\w./-]*/[\w./-]*", self.setup.command)]
         folders = (os.path.join(root, name) for name in ("", *os.listdir(root), *named))  # noqa: PTH118, PTH208
         waiting = [Path(folder) for folder in folders if os.path.isfile(f"{folder}/pom.xml")]  # noqa: PTH113

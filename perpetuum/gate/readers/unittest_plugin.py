@@ -21,6 +21,8 @@ def install(scratch: str) -> None:
         if scratch not in os.environ.get("PYTHONPATH", ""):
             return run(runner, test)
         _leave_environment(scratch)
+        if Path(scratch, "selection").exists():
+            test, runner.failfast = _selected(scratch, test), False
         tests, started, make_result = _flatten(test), set(), runner._makeResult
         names = [_name(each) for each in tests]  # Before a test can change the folder or the modules.
 
@@ -54,6 +56,18 @@ def _leave_environment(scratch: str) -> None:
         rest = re.sub(ours, "", os.environ.pop(name, "")).lstrip(os.pathsep)
         if rest:
             os.environ[name] = rest
+
+
+def _selected(scratch: str, suite: Any) -> Any:
+    """The tests that `selection.py` asks for."""
+    wanted = json.loads(Path(scratch, "selection").read_text())
+    Path(scratch, "narrowed").touch()
+
+    def wants(test: Any) -> bool:
+        file, _, name = _name(test).partition("::")
+        return file in wanted and (not wanted[file] or any(f"{name}::".startswith(f"{n}::") for n in wanted[file]))
+
+    return unittest.TestSuite(filter(wants, _flatten(suite)))
 
 
 def _flatten(test: Any) -> Any:

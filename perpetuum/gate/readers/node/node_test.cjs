@@ -15,6 +15,8 @@ function messageOf(error) {
 
 module.exports = (record) => {
   const file = require("fs").realpathSync(process.argv[1]);
+  const selection = record.takeSelection();
+  if (selection && !selection.files.includes(file)) process.exit(0);
   record.leaveEnvironment();
   record.run = String(process.ppid);
   record.add([file], "E", "It was ended before its tests were.");
@@ -51,4 +53,12 @@ module.exports = (record) => {
     if (!record.tests.length && (status || isScript)) record.add([file], status ? "E" : "P", crash);
     record.save();
   });
+};
+
+// In the first process, which hands its options on to the others.
+module.exports.askForTitles = (record) => {
+  const selection = record.takeSelection();
+  if (!selection || process.execArgv.some((word) => word.startsWith("--test-name-pattern"))) return;
+  const outermost = selection.titles.map((each) => each[0]);
+  if (outermost.length) process.execArgv.push(`--test-name-pattern=^(${outermost.join("|")})$`);
 };

@@ -35,6 +35,29 @@ class Record {
     }
   }
 
+  // What selection.py asks for, if anything: files, and the titles of tests or suites unless a whole file is wanted.
+  takeSelection() {
+    const asked = path.join(this.scratch, "selection");
+    if (!fs.existsSync(asked)) return undefined;
+    const wanted = JSON.parse(fs.readFileSync(asked, "utf8"));
+    fs.writeFileSync(path.join(this.scratch, "narrowed"), "");
+    const lists = Object.values(wanted);
+    const names = lists.every((list) => list.length) ? lists.flat() : [];
+    const escaped = names.map((name) => name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+    return { files: Object.keys(wanted), titles: escaped.map((name) => name.split("::")) };
+  }
+
+  // For Jest and Vitest, which take the same option. The owner's own pattern stays.
+  askForTitles(titles) {
+    if (!titles.length || process.argv.some((word) => /^(-t|--test-?name-?pattern)/i.test(word))) return;
+    this.addOption(`--testNamePattern=(^| )(${titles.map((each) => each[each.length - 1]).join("|")})( |$)`);
+  }
+
+  addOption(option) {
+    const end = process.argv.indexOf("--");
+    process.argv.splice(end < 0 ? process.argv.length : end, 0, option);
+  }
+
   wasSavedByChild() {
     return fs.readdirSync(path.dirname(this.file)).some((name) => name.split("-")[1] === String(process.pid));
   }
@@ -65,4 +88,5 @@ module.exports = (scratch, option) => {
   const { PATH } = process.env;
   if (PATH && !PATH.includes(shims)) process.env.PATH = shims + path.delimiter + PATH;
   if (runner) require(`./${runner}.cjs`)(new Record(scratch, option));
+  else if (process.execArgv.includes("--test")) require("./node_test.cjs").askForTitles(new Record(scratch, option));
 };

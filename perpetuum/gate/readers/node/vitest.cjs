@@ -50,9 +50,24 @@ function addTasks(record, suite, names, wasStopped) {
   }
 }
 
+// Files named on the command line would add to the owner's, so the others are dropped where they are put in order.
+function runOnly(files, { sequence }) {
+  sequence.sequencer = class extends sequence.sequencer {
+    sort(specs) {
+      return super.sort(specs.filter((spec) => files.includes(spec.moduleId || spec[1])));
+    }
+  };
+}
+
 module.exports = (record) => {
   record.leaveEnvironment();
+  const selection = record.takeSelection();
+  if (selection) record.askForTitles(selection.titles);
   let vitest;
+  const start = (context) => {
+    vitest = context;
+    if (selection) runOnly(selection.files, vitest.config);
+  };
   const finish = () => {
     const files = vitest.state.getFiles();
     const { bail } = vitest.config;
@@ -61,6 +76,6 @@ module.exports = (record) => {
     for (const file of files) addTasks(record, file, [file.filepath, file.projectName], record.stoppedEarly);
     record.save();
   };
-  const reporter = { onInit: (context) => void (vitest = context), onFinished: finish, onTestRunEnd: finish };
+  const reporter = { onInit: start, onFinished: finish, onTestRunEnd: finish };
   whenSettingsAreResolved((settings) => settings.reporters.push(reporter));
 };
