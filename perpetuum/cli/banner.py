@@ -1,13 +1,16 @@
 """What the owner is told before a loop spends anything."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from perpetuum.cli.context import Context
+from perpetuum.cli.package import likeliest_package
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.options import option, show_value
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, one_line
+from perpetuum.core.work import CheckResult
 from perpetuum.engine.custody import checkout_of
 from perpetuum.engine.judge import judge_agent
 from perpetuum.gate.commands import quoted
@@ -51,6 +54,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *_given("Metric", settings, "minimize", "maximize", "min_delta", "target"),
         *_given("Guards", settings, *GUARDS),
         *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
+        *_folder(context, contract, earlier),
         ("Branch", _branch(context, contract, earlier)),
         *_agents(settings, kind, host),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
@@ -60,15 +64,23 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
 
 
 def baseline_notes(loop: Loop) -> str:
-    """The banner's last row, which only the first run of the checks can tell."""
+    """The banner's last rows, which only the first run of the checks can tell."""
     origin, settings = loop.state.origin, loop.settings
     if origin is None or not settings.check:
         return ""
     inventory = Inventory(checkout_of(loop).objects, origin.tests, loop.place.root, settings, ())
     uncounted = (check for check in origin.measured.checks if check.total is None)
     lines = ", ".join(quoted(check.command) for check in uncounted if not inventory.only_lints(check.command))
-    note = f"Tests cannot be counted in {lines}, so only the exit status counts. See --junit."
-    return Censor(settings)(f"  {'Note':<8}{note}") if lines else ""
+    rows = [("Red", _red_from_the_start(check)) for check in origin.measured.checks if not check.green]
+    if lines:
+        rows.append(("Note", f"Tests cannot be counted in {lines}, so only the exit status counts. See --junit."))
+    return Censor(settings)("\n".join(f"  {title:<8}{text}" for title, text in rows))
+
+
+def _red_from_the_start(check: CheckResult) -> str:
+    if check.passed:
+        return f"{quoted(check.command)} fails at the start: {check.passed:,} of {check.total:,} tests pass."
+    return f"{quoted(check.command)} fails at the start, so it holds nothing back until something in it passes."
 
 
 def _listed(settings: Settings, *keys: str, defaults: bool = False) -> str:
@@ -84,6 +96,16 @@ def _given(title: str, settings: Settings, *keys: str) -> list[tuple[str, str]]:
     return [(title, text)] if (text := _listed(settings, *keys)) else []
 
 
+def _folder(context: Context, contract: Contract, earlier: State | None) -> list[tuple[str, str]]:
+    if package := contract.settings.dir:
+        return [("Folder", f"The checks run in {readable(package)}.")]
+    if (likeliest := likeliest_package(context)) is None:
+        return []
+    start = "start a new loop with" if earlier and earlier.worker.position else "add"
+    cure = f"To work in {readable(likeliest)}, {start}: --dir {shlex.quote(readable(likeliest))}"
+    return [("Folder", f"Warning: the checks run in the repository's top folder, not here. {cure}")]
+
+
 def _branch(context: Context, contract: Contract, earlier: State | None) -> str:
     settings, position = contract.settings, earlier and earlier.worker.position
     if position:
@@ -97,9 +119,9 @@ def _branch(context: Context, contract: Contract, earlier: State | None) -> str:
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
     for key in COMMANDS:
         value = getattr(contract.settings, key)
-        if value and (key != "setup" or contract.settings.worktree):
-            for command in value if isinstance(value, tuple) else [value]:
-                yield "Runs", f"{command}  ({option(key)}, from {contract.sources.get(key, 'the contract')})"
+        when = ", only if the dependencies go wrong" if key == "setup" and not contract.settings.worktree else ""
+        for command in value if isinstance(value, tuple) else filter(None, [value]):
+            yield "Runs", f"{command}  ({option(key)}, from {contract.sources.get(key, 'the contract')}{when})"
 
 
 def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str]]:

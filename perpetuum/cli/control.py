@@ -3,15 +3,16 @@
 import sys
 import tomllib
 from contextlib import suppress
+from functools import reduce
 
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.cli.draft import located, require_programs, require_workable
+from perpetuum.cli.draft import as_meant, located, require_programs, require_workable
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.options import given_values
-from perpetuum.cli.settings_file import read_settings_file
-from perpetuum.core.contract import SETTINGS_FILE, Settings
+from perpetuum.cli.package import settings_files
+from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import KEYS, key_named, kind_of, overlay, show_value
 from perpetuum.engine import control
@@ -99,7 +100,8 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     if kind_of(key) is tuple and value[0].startswith("["):
         with suppress(ValueError):
             raw = tomllib.loads(f"list = {raw}")["list"]
-    contract = control.amended(loop.contract, located(context, given_values({key: raw})), "the config command")
+    values = located(context, as_meant(context, given_values({key: raw}), loop.settings.dir))
+    contract = control.amended(loop.contract, values, "the config command")
     driver = loop.state.driver
     if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")
@@ -118,9 +120,9 @@ def _settings(context: Context, name: str | None, keys: tuple[str, ...]) -> str:
         contract = context.loop(name).contract
         title, settings, sources = f"Settings of loop {contract.name}", contract.settings, contract.sources
     else:
-        values = read_settings_file(context.place.root)
-        title, settings = "Settings that a new loop would have", overlay(Settings(), values)
-        sources = dict.fromkeys(values, SETTINGS_FILE)
+        layers = settings_files(context, {})
+        title, settings = "Settings that a new loop would have", reduce(overlay, layers.values(), Settings())
+        sources = {key: source for source, values in layers.items() for key in values}
     rows = (f"  {key:<19}{show_value(getattr(settings, key)):<12}  ({sources.get(key, 'default')})" for key in keys)
     return Censor(settings)("\n".join([title, *rows]))
 

@@ -1,11 +1,13 @@
 """Draws up a contract from the command line, perpetuum.toml and a recipe, and refuses one that cannot be kept."""
 
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 
 from perpetuum.cli.context import Context
-from perpetuum.cli.settings_file import FILE_BYTES, parse_table, read_settings_file
-from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
+from perpetuum.cli.package import settings_files, typed_package, with_typed_patterns
+from perpetuum.cli.settings_file import FILE_BYTES, parse_table
+from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
 from perpetuum.engine.judge import judge_agent
@@ -20,13 +22,15 @@ COMMAND_LINE = "the command line"
 
 def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
     root = context.place.root
-    layers = {SETTINGS_FILE: read_settings_file(root), COMMAND_LINE: dict(given)}
-    recipe_name = given.get("recipe", layers[SETTINGS_FILE].get("recipe"))
-    recipe = load_recipe(root, str(recipe_name)) if recipe_name else None
+    layers = settings_files(context, given)
+    stated = reduce(overlay, layers.values(), Settings())
+    layers[COMMAND_LINE] = as_meant(context, given, stated.dir)
+    stated = overlay(stated, layers[COMMAND_LINE])
+    recipe = load_recipe(root, stated.recipe) if stated.recipe else None
     if recipe:
         origin = f"the recipe {recipe.name}"
-        inputs = overlay(overlay(Settings(), layers[SETTINGS_FILE]), given).input
-        layers = {origin: recipe.globs_filled(parse_table(recipe.settings, origin), inputs)} | layers
+        of_recipe = recipe.globs_filled(parse_table(recipe.settings, origin), stated.input)
+        layers = {origin: as_meant(context, of_recipe, stated.dir)} | layers
     settings, sources = Settings(), dict[str, str]()
     for source, values in layers.items():
         settings, sources = overlay(settings, values), sources | dict.fromkeys(values, source)
@@ -40,8 +44,6 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
         raise Refused(f'There is no task. Give one: {context.command("run")} "TASK"')
     require_coherent(settings)
     settings = settings.model_copy(update=located(context, {"hidden": settings.hidden}, typed="hidden" in given))
-    if "setup" in given and not settings.worktree:
-        raise Refused("--setup runs in a new worktree. Add --worktree, or leave it out.")
     prompts = locked_prompts(root, recipe, settings)
     return Contract(
         name=name,
@@ -52,6 +54,13 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
         created_at=context.clock.now(),
         four_rules=True,
     )
+
+
+def as_meant(context: Context, typed: Mapping[str, object], package: str | None) -> dict[str, object]:
+    """With --dir and the patterns from the checkout's top folder. `package` holds unless --dir is among them."""
+    if "dir" in typed:
+        typed = {**typed, "dir": (package := typed_package(context, typed["dir"]))}
+    return with_typed_patterns(context, typed, package)
 
 
 def located(context: Context, values: Mapping[str, object], *, typed: bool = True) -> dict[str, object]:

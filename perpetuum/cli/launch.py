@@ -12,9 +12,9 @@ import click
 
 from perpetuum.cli.banner import banner, baseline_notes
 from perpetuum.cli.context import Context
-from perpetuum.cli.draft import COMMAND_LINE, draft, located, require_programs, require_workable, worker_host
+from perpetuum.cli.draft import COMMAND_LINE, as_meant, draft, located, require_programs, require_workable, worker_host
 from perpetuum.cli.options import RUNNER_ONLY
-from perpetuum.cli.settings_file import read_settings_file
+from perpetuum.cli.package import stated_in_files
 from perpetuum.core.contract import Contract
 from perpetuum.core.decide import limit_reached
 from perpetuum.core.errors import Refused
@@ -32,7 +32,7 @@ from perpetuum.ratchet.conventions import convention_in
 from perpetuum.runner import launch
 from perpetuum.runner.runner import as_driver
 from perpetuum.store import catalog
-from perpetuum.store.loop import Loop, sole_writer
+from perpetuum.store.loop import Loop
 from perpetuum.triggers.table import validate
 
 
@@ -142,9 +142,7 @@ class Launch:
     @contextmanager
     def _holding(self) -> Iterator[Loop]:
         if (loop := self.earlier) and not self._new:
-            with sole_writer(loop.place):
-                start.require_available(loop, self.driver)
-                control.configure(loop, self.contract)
+            with start.continuing(self.context.place, loop, self.contract, self.driver, self._show):
                 yield loop
         else:
             with start.creating(
@@ -161,7 +159,7 @@ def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
         loop = catalog.latest_unfinished(place, context.clock)
     if loop and loop.state.reason != "completed":
         return loop
-    if not loop and read_settings_file(place.root).keys() & {"task_file", "recipe"}:
+    if not loop and stated_in_files(context, given).keys() & {"task_file", "recipe"}:
         return None
     what = f"Loop {loop.name} has completed" if loop else "There is no unfinished loop to continue"
     raise Refused(f'{what}. To start one, give a task: {context.command("loop" if context.in_host else "run")} "TASK"')
@@ -174,13 +172,14 @@ def _imported_as(context: Context, name: object) -> Loop | None:
 
 
 def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object]) -> Contract:
-    contract = draft(context, task, {"mode": loop.settings.mode, **given, "name": None})
+    package = {"dir": str(context.place.root / loop.settings.dir)} if loop.settings.dir else {}
+    contract = draft(context, task, {"mode": loop.settings.mode, **package, **given, "name": None})
     return contract.model_copy(update={"name": loop.name})
 
 
 def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Contract:
     contract, state = loop.contract, loop.state
-    if not loop.place.root.is_dir():
+    if not (loop.place.root.is_dir() or contract.settings.worktree):
         raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
     if state.worker.position is None:  # It was imported and has never run, so the file still has its say.
         return _redrafted(context, loop, contract.task, given)
@@ -188,7 +187,8 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
         given = {**given, "agent_command": None}
     if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):
         given = {"every": timedelta(0), **given}
-    contract = control.amended(contract, located(context, given), COMMAND_LINE)
+    given = located(context, as_meant(context, given, contract.settings.dir))
+    contract = control.amended(contract, given, COMMAND_LINE)
     control.note_death(loop)
     if state.phase == "ended" and (limit := limit_reached(contract.settings, loop.state, loop.clock.now())):
         cure = how_to_go_on(loop, state.model_copy(update={"reason": limit.reason}))

@@ -13,18 +13,18 @@ from perpetuum.system.files import read_text
 FILE_BYTES = 1_000_000
 
 
-def read_settings_file(root: Path) -> dict[str, object]:
-    path = root / SETTINGS_FILE
+def read_settings_file(folder: Path, origin: str = SETTINGS_FILE) -> dict[str, object]:
+    path = folder / SETTINGS_FILE
     if not path.exists():
         return {}
     text = read_text(path, FILE_BYTES)
     try:
-        return parse_table(tomllib.loads(text), SETTINGS_FILE)
+        return parse_table(tomllib.loads(text), origin)
     except (ValueError, RecursionError) as error:
         found = re.search(r"line (\d+)", str(error))
         line = ": " + _shown(text.split("\n")[int(found[1]) - 1]) if found else ""
         raise Refused(
-            f'{SETTINGS_FILE} is not valid TOML. {error}{line}. Text and durations take plain quotes: max_time = "30m"'
+            f'{origin} is not valid TOML. {error}{line}. Text and durations take plain quotes: max_time = "30m"'
         ) from None
 
 

@@ -7,7 +7,7 @@ import click
 from perpetuum.cli.context import Context
 from perpetuum.cli.draft import draft
 from perpetuum.cli.launch import Launch
-from perpetuum.cli.settings_file import read_settings_file
+from perpetuum.cli.package import stated_in_files
 from perpetuum.core.contract import EVERY_TICK
 from perpetuum.core.options import FIXED
 from perpetuum.core.phases import EXIT_STATUS
@@ -45,11 +45,12 @@ def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_r
 
 def _ticked_before(context: Context, task: str, given: Mapping[str, object]) -> Loop | None:
     place = context.place
-    stated = {**read_settings_file(place.root), **given}
+    stated = {**stated_in_files(context, given), **given}
     name = str(stated["name"]) if stated.get("name") else None
     if not task and not stated.keys() & {"task_file", "recipe"}:
         return context.loop(name)
     if name:
         return context.loop(name) if catalog.exists(place, name) else None
-    wanted = draft(context, task, given).task
-    return next((loop for loop in catalog.loops_in(place, context.clock) if loop.contract.task == wanted), None)
+    wanted = draft(context, task, given)
+    loops = (loop for loop in catalog.loops_in(place, context.clock) if loop.settings.dir == wanted.settings.dir)
+    return next((loop for loop in loops if loop.contract.task == wanted.task), None)

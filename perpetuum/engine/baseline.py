@@ -12,6 +12,7 @@ from perpetuum.core.work import Assignment, CheckResult, Measurements
 from perpetuum.engine import anchoring, instructions
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.inheriting import inherit_unapproved_changes
+from perpetuum.engine.owners_environment import OwnersEnvironment
 from perpetuum.execution.base import Command
 from perpetuum.gate.base import Terms
 from perpetuum.gate.evaluate import measure_baseline
@@ -27,13 +28,19 @@ class Baseline:
     def __init__(self, kit: GateKit) -> None:
         self._kit, self._custody, self._loop = kit, kit.custody, kit.custody.loop
 
-    def measure_first(self, position: Position) -> None:
+    def measure_first(self, position: Position, owners: OwnersEnvironment | None) -> None:
+        """`owners` is for a new worktree."""
         custody, loop = self._custody, self._loop
         workspace = self._kit.workspace(collect(custody.checkout, position, "baseline"))
-        measured = self._measure(workspace)
+        self._require_final_checks_exist()
+        try:
+            measured = self._measure(workspace)
+        except Refused as refusal:
+            raise (owners.explain(refusal, self._terms) if owners else refusal) from None
+        if owners:
+            owners.require_no_better(measured, self._terms)
         loop.record(Held(position=position), Measured(standing=measured))
         if loop.contract.four_rules:
-            self._require_final_checks_exist()
             instructions.store(loop)
             if unmatched := listing(matching_nothing(loop.place.root, loop.settings.copy)):
                 custody.warn(f"--copy matches no ignored file: {unmatched}. Write it as in .gitignore.")

@@ -15,7 +15,7 @@ from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import anchoring, briefs, gating, instructions, reports, waiting
+from perpetuum.engine import anchoring, briefs, gating, instructions, reports, waiting, worktrees
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import free_checkout
 from perpetuum.engine.custody import Custody
@@ -70,6 +70,8 @@ class Engine:
         self.custody = Custody(self.loop, marked=self.marks_agent)
         self.kit = GateKit(self.custody, self._stopped, self.show_progress)
         self.gatekeeper = Gatekeeper(self.kit)
+        if self.loop.settings.dir:
+            self.root = self.loop.place.root
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -109,6 +111,7 @@ class Engine:
         loop, overtaken = self.loop, 0
         try:
             while True:
+                worktrees.remake_if_gone(loop.place.sibling("."), loop, self.show_progress)
                 self._require_active()
                 try:
                     if work := self.iterate():

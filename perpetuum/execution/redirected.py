@@ -33,31 +33,34 @@ class OwnSourcesExecutor:
     def run(self, command: Command) -> Finished:
         given = [Path(each) for each in environment(command.env).get("PYTHONPATH", "").split(os.pathsep) if each]
         path = [self._own(each) or each for each in given]
-        path += filter(None, map(self._own, self._editable_sources(str(command.line))))
+        path += filter(None, map(self._own, self._editable_sources(command)))
         if path == given:
             return self._inner.run(command)
         return self._inner.run(command._replace(env={**command.env, "PYTHONPATH": os.pathsep.join(map(str, path))}))
 
-    def sources_elsewhere(self, line: str) -> list[Path]:
-        return [source for source in self._editable_sources(line) if self._own(source)]
+    def sources_elsewhere(self, command: Command) -> list[Path]:
+        return [source for source in self._editable_sources(command) if self._own(source)]
 
     def _own(self, path: Path) -> Path | None:
         other = next((each for each in self._others if path.is_relative_to(each)), None)
         own = other and not path.is_relative_to(self._root) and self._root / path.relative_to(other)
         return own if own and own.exists() else None
 
-    def _editable_sources(self, line: str) -> Iterator[Path]:
-        for file in self.editable_pointers(line):
+    def _editable_sources(self, command: Command) -> Iterator[Path]:
+        for file in self.editable_pointers(command):
             text = file.read_text(errors="replace")
             if file.suffix == ".py":
                 yield from (Path(each).resolve().parent for each in _MAPPED.findall(text))
             else:
                 yield from (Path(each).resolve() for each in text.splitlines() if each.startswith("/"))
 
-    def editable_pointers(self, line: str) -> Iterator[Path]:
-        """The files by which an editable install names its source, in each environment that `line` may use."""
-        inside = (marker.parent for each in (self._root, *self._others) for marker in each.glob("*/pyvenv.cfg"))
-        named = (self._root / os.path.expanduser(os.path.expandvars(each)) for each in _PROGRAM.findall(line))  # noqa: PTH111
+    def editable_pointers(self, command: Command) -> Iterator[Path]:
+        """The files by which an editable install names its source, in each environment that `command` may use."""
+        package = command.cwd.relative_to(self._root) if command.cwd.is_relative_to(self._root) else Path()
+        folders = (root / each for root in (self._root, *self._others) for each in (package, *package.parents))
+        inside = (marker.parent for folder in folders for marker in folder.glob("*/pyvenv.cfg"))
+        programs = _PROGRAM.findall(str(command.line))
+        named = (command.cwd / os.path.expanduser(os.path.expandvars(each)) for each in programs)  # noqa: PTH111
         on_path = (Path(folder).parent for folder in os.get_exec_path())
         for prefix in dict.fromkeys((*named, *inside, *on_path, Path.home() / ".local")):
             for packages in prefix.glob("lib/python*/site-packages"):
@@ -78,19 +81,20 @@ class RedirectedExecutor:
         env |= {name: str(self._copy / "target") for name in SHARED_BUILD_FOLDERS if name in env}
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the copy into the owner's environment.
         line = self._redirect(command.line) if isinstance(command.line, str) else command.line
-        if sources := self._inner.sources_elsewhere(str(line)):
+        command = command._replace(line=line)
+        if sources := self._inner.sources_elsewhere(command):
             (folder := self._copy.with_name(f"{self._copy.name}-python")).mkdir(exist_ok=True)
             shutil.copyfile(without_original.__file__, folder / "sitecustomize.py")
             env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(folder), env.get("PYTHONPATH"))))
             env[without_original.LEFT_OUT] = os.pathsep.join(map(str, sources))
         try:
-            return self._inner.run(command._replace(line=line, env={**command.env, **env}, copy=self._copy))
+            return self._inner.run(command._replace(env={**command.env, **env}, copy=self._copy))
         finally:
-            self._point_back(str(line))
+            self._point_back(command)
 
-    def _point_back(self, line: str) -> None:
+    def _point_back(self, command: Command) -> None:
         """After `pip install -e .` in the copy, an environment from elsewhere would lead to a folder that is gone."""
-        for file in self._inner.editable_pointers(line):
+        for file in self._inner.editable_pointers(command):
             if not file.is_relative_to(self._copy) and os.fsencode(self._copy) in (content := file.read_bytes()):
                 file.write_bytes(repointed(content, {self._copy: self._original}))
 

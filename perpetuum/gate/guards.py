@@ -9,7 +9,7 @@ from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.commands import forget_bytecode
-from perpetuum.system.files import listing
+from perpetuum.system.files import listing, readable
 from perpetuum.workspace.protection import Protection
 
 LINK_MODES = {"120000", "160000"}
@@ -38,6 +38,9 @@ def _trespass(changes: Sequence[Change], terms: Terms, root: Path) -> Refusal | 
     settings, assignment = terms.settings, terms.assignment
     if assignment.read_only or assignment.role != "worker":
         return _refusal("changed files in a turn that may only read", changes, "Change no file.", repairable=False)
+    package = f"{readable(settings.dir)}/" if settings.dir else ""
+    if found := [change for change in changes if not change.deleted and package.startswith(f"{change.path}/")]:
+        return _refusal("replaced the folder that --dir names", found, "Leave it a folder.", repairable=False)
     protection = Protection(settings, root)
     if found := [change for change in changes if protection.protects(change.path, leads_on=_is_link(change))]:
         return _refusal("changed what is protected", found, "Put these back exactly as they were.")

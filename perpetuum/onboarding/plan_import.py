@@ -1,5 +1,6 @@
 """Turns a PRD, a checklist or one of Ralph's files into a plan, with no model."""
 
+import re
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,11 @@ class ImportedPlan(NamedTuple):
     def task(self, source: str) -> str:
         """A title and a paragraph are too little to judge "done" by, so the task names the whole file."""
         return self.prose or f"{self.goal}\nThe plan comes from {source}. Do what that asks for, and nothing more."
+
+
+def sources_named_in(task: str) -> list[str]:
+    """The file that an imported plan's task sends the agent to."""
+    return re.findall(r"^The plan comes from (.+)\. Do what that asks for", task, re.MULTILINE)
 
 
 def read_plan(path: Path) -> ImportedPlan:

@@ -11,7 +11,7 @@ from perpetuum.ratchet.objects import TreeEntry
 def check_out_copy(
     checkout: Checkout, root: Path, head: str | None, tree: str, exact: str | None
 ) -> dict[str, TreeEntry]:
-    """Returns what it checked out. Submodules are left empty."""
+    """Returns what it checked out. Submodules are left to `fill_submodules`."""
     objects, source = checkout.objects, str(checkout.history.common_dir)
     checkout.git.run(
         "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", source, str(root)

@@ -23,6 +23,7 @@ PRIVATE_KEY = pattern(
     rb"(?:[\w-]+: [^\n]*\n\s*){0,4}[A-Za-z0-9+/]{16}"
 )
 KEY_SEARCH_BYTES = 256 * 1024
+DEPENDENCY_FOLDERS = frozenset({"node_modules", "bower_components", "vendor", "Pods", ".bundle", "__pypackages__"})
 
 
 def is_ours(path: str) -> bool:
@@ -41,6 +42,10 @@ def note_reports(git_dir: Path, paths: set[str]) -> None:
 
 def is_bytecode(path: str) -> bool:
     return "/__pycache__/" in f"/{path}"
+
+
+def is_dependency_folder(path: Path) -> bool:
+    return path.name in DEPENDENCY_FOLDERS or (path / "pyvenv.cfg").exists()
 
 
 def listed_as(path: str, listed: Collection[str]) -> str | None:

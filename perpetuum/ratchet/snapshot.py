@@ -18,6 +18,7 @@ from perpetuum.ratchet.exclusions import (
     reports_in,
 )
 from perpetuum.ratchet.git import GitFailed, join_paths
+from perpetuum.ratchet.links import reason_against_link
 from perpetuum.ratchet.objects import EXECUTABLE, FILE, Objects, TreeEntry, absent, copy_index, hasher, news
 from perpetuum.ratchet.relocation import Relocations
 from perpetuum.system import side_files
@@ -172,11 +173,17 @@ class Snapshotter:
                 left_out[path] = "git ignored it where it lay before: add it to .gitignore"
             elif not admit_new:
                 unsorted.add(path)
-            elif (reason := reason_to_leave_out(self._root / path)) and not self._is_known(path, status):
+            elif reason := self._reason_against(path, status):
                 left_out[path] = reason
             else:
                 admitted.append(name)
         return admitted, left_out, frozenset(unsorted)
+
+    def _reason_against(self, path: str, status: _Status) -> str | None:
+        if (self._root / path).is_symlink():
+            return reason_against_link(self._objects, path)
+        reason = reason_to_leave_out(self._root / path)
+        return reason if reason and not self._is_known(path, status) else None
 
     def _let_in(self, once_ignored: Collection[str]) -> set[str]:
         """Those that a `!` line now names. That a rule is gone may be an accident, and says nothing."""

@@ -17,6 +17,7 @@ from perpetuum.execution.process import end_tagged
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail, write_atomically
 from perpetuum.triggers.base import Firing, Trigger
+from perpetuum.workspace.base import working_folder
 
 OUTPUT_BYTES = 1024**2
 MOST_FAILURES = 5
@@ -62,9 +63,10 @@ class When(Trigger):
 
     def _poll(self) -> None:
         timeout = self._loop.settings.check_timeout or DEFAULT_TIMEOUT
-        root, stop = self._loop.place.root, lambda: self._stop() or self._too_long()
+        place, stop = self._loop.place, lambda: self._stop() or self._too_long()
+        folder = working_folder(place.root, self._loop.settings)
         try:
-            poll = Command(self._command, root, self._output, timeout.total_seconds(), self._errors, stop=stop)
+            poll = Command(self._command, folder, self._output, timeout.total_seconds(), self._errors, stop=stop)
             finished = LocalExecutor(self._loop.poll_tag).run(poll)
             self._polled_at = self._loop.clock.now()
             if self._too_long():

@@ -1,6 +1,7 @@
 """What the gate needs of the place where a tree lies."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +13,12 @@ from perpetuum.workspace.ignored import IgnoredWatch
 
 def working_folder(root: Path, settings: Settings) -> Path:
     """Where the agent and the owner's commands run, in the checkout or copy at `root`."""
-    return root / settings.dir if settings.dir else root
+    if not settings.dir:
+        return root
+    if root.is_dir():
+        with suppress(OSError):  # Git keeps no empty folder, and a new package starts as one.
+            (root / settings.dir).mkdir(parents=True, exist_ok=True)
+    return root / settings.dir
 
 
 class Unwatched:

@@ -24,8 +24,11 @@ def switch_to(root: Path, name: str) -> None:
         ) from None
 
 
-def add_worktree(root: Path, path: Path, branch: str) -> None:
-    """Check `branch` out at `path`. A new branch starts at HEAD; a worktree that is already there is reused."""
+def add_worktree(root: Path, path: Path, branch: str, *, empty_from: str | None = None) -> None:
+    """Check `branch` out at `path`. A new branch starts at HEAD; a worktree that is already there is reused.
+
+    With `empty_from` a new branch starts at that commit, and no file is written.
+    """
     git, path = Git(root), path.absolute()
     common = root / git.line("rev-parse", "--git-common-dir")
     # Git reads its other worktrees while it adds one, and fails on one that is half made.
@@ -37,12 +40,13 @@ def add_worktree(root: Path, path: Path, branch: str) -> None:
             raise Refused("A worktree needs a commit to start from. Make one with `git commit`, or drop --worktree.")
         if not path.exists():
             git.ask("worktree", "remove", str(path))  # Git may still list one whose folder was deleted.
-        target = (str(path), branch) if exists else ("--no-track", "-b", branch, str(path), "HEAD")
+        target = (str(path), branch) if exists else ("--no-track", "-b", branch, str(path), empty_from or "HEAD")
         try:
-            git.run("worktree", "add", "--quiet", *target)
+            git.run("worktree", "add", "--quiet", *(["--no-checkout"] if empty_from else []), *target)
         except GitFailed as error:
+            cure = f"and switch away from {branch} there" if empty_from else "or choose another --name"
             raise Refused(
-                f"Cannot add a worktree at {path}: {error.output}\nSee `git worktree list`, or choose another --name."
+                f"Cannot add a worktree at {path}: {error.output}\nSee `git worktree list`, {cure}."
             ) from None
 
 

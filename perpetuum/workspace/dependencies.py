@@ -10,7 +10,6 @@ from perpetuum.core.patterns import pattern
 from perpetuum.execution.redirected import repointed
 from perpetuum.ratchet.turn_times import TurnTimes
 
-FOLDERS = frozenset({"node_modules", "bower_components", "vendor", "Pods", ".bundle", "__pypackages__"})
 RECEIPTS = (
     *(".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity", ".bin"),
     *("lib/python*/site-packages/*.dist-info/RECORD", "pyvenv.cfg", "bin/activate*"),
@@ -20,10 +19,6 @@ RECEIPTS = (
 CODE = (".py", ".pth", ".js", ".cjs", ".mjs", ".ts", ".go", ".rs", ".php", ".rb")
 NAMES_A_PATH = pattern(r"/bin/[^/]+$|\.(?:pth|egg-link)$|/(?:pyvenv\.cfg|direct_url\.json|__editable__[^/]*\.py)$")
 SCRIPT_BYTES = 64 * 1024
-
-
-def is_folder_of_them(path: Path) -> bool:
-    return path.name in FOLDERS or (path / "pyvenv.cfg").exists()
 
 
 def link(source: Path, target: Path, original: Path, copy: Path) -> None:

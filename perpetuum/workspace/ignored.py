@@ -14,7 +14,7 @@ from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.exclusions import Exclusions, fingerprint, is_bytecode, is_ours
 from perpetuum.system import side_files
 from perpetuum.system.files import listing, readable
-from perpetuum.workspace.protection import ALWAYS, Protection
+from perpetuum.workspace.protection import Protection, own_names
 
 OWN_FILES = "/"
 """The key, which is no path, of one fingerprint over the files that are always protected."""
@@ -36,7 +36,7 @@ class IgnoredWatch:
     def changed(self, measured: Measurements) -> list[str]:
         known = {**measured.guarded, **side_files.load(self._owners).get("files", {})}
         # Listing what git ignores is slow in a large checkout, so without patterns it takes a reason.
-        if not self._settings.protect and _own_files(self._root) == (known.get(OWN_FILES) or ""):
+        if not self._settings.protect and _own_files(self._root, self._settings) == (known.get(OWN_FILES) or ""):
             return []
         return sorted(self._differing(known, self._fingerprints()) - {OWN_FILES})
 
@@ -76,7 +76,7 @@ class IgnoredWatch:
         return {path for path in paths if old.get(path) != new.get(path)}
 
     def _fingerprints(self) -> dict[str, str]:
-        own = _own_files(self._root)
+        own = _own_files(self._root, self._settings)
         if not (own or self._settings.protect):
             return {}
         protection = Protection(self._settings, self._root)
@@ -91,8 +91,9 @@ def _tripped(paths: list[str], when: str) -> Dispute:
     )
 
 
-def _own_files(root: Path) -> str:
-    paths = sorted(path for name in ALWAYS for path in (root / name, *(root / name).rglob("*")) if path.is_file())
+def _own_files(root: Path, settings: Settings) -> str:
+    tops = [root / name for name in own_names(settings)]
+    paths = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.is_file())
     listed = [(path.relative_to(root).as_posix(), fingerprint(path), fingerprint(path.resolve())) for path in paths]
     return f"{zlib.crc32(ascii(listed).encode()):08x}" if listed else ""
 

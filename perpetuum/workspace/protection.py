@@ -11,6 +11,11 @@ from perpetuum.core.errors import Refused
 ALWAYS = (SETTINGS_FILE, PROJECT_FOLDER)
 
 
+def own_names(settings: Settings) -> tuple[str, ...]:
+    """Of the files and folders that a loop's settings come from."""
+    return (*ALWAYS, f"{settings.dir}/{SETTINGS_FILE}") if settings.dir else ALWAYS
+
+
 class Protection:
     def __init__(self, settings: Settings, root: Path) -> None:
         protect, scope = _tidy(settings.protect, root), _tidy(settings.scope, root)
@@ -19,12 +24,13 @@ class Protection:
         self._stems = [re.split(r"[*?\[]", pattern)[0].lstrip("/") for pattern in protect if pattern[0] != "!"]
         plain = [pattern.removesuffix("/**").strip("/") for pattern in protect]
         # A protected name may be a symbolic link, and then what it leads to is as protected as the name.
-        targets = (_target(root, name) for name in (*ALWAYS, *plain) if not re.search(r"[*?\[]|^!", name))
+        targets = (_target(root, name) for name in (*own_names(settings), *plain) if not re.search(r"[*?\[]|^!", name))
         self._fixed = tuple(f"{name}/".casefold() for name in (*ALWAYS, *filter(None, targets)))
 
     def protects(self, path: str, *, leads_on: bool = False) -> bool:
         """`leads_on` is for a link or a submodule, which stands where a folder could."""
-        if f"{path}/".casefold().startswith(self._fixed) or self._protected(path):
+        of_a_package = path.casefold().endswith(f"/{SETTINGS_FILE}")
+        if of_a_package or f"{path}/".casefold().startswith(self._fixed) or self._protected(path):
             return True
         folder = f"{path}/"
         return leads_on and (self._protected(folder) or any(stem.startswith(folder) for stem in self._stems))

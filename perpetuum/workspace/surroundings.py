@@ -9,10 +9,11 @@ from pathlib import Path
 
 from perpetuum.core.patterns import pattern
 from perpetuum.ratchet.checkout import Checkout
-from perpetuum.ratchet.exclusions import Exclusions, fingerprint, is_ours, is_within
+from perpetuum.ratchet.exclusions import Exclusions, fingerprint, is_dependency_folder, is_ours, is_within
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.objects import SUBMODULE, SYMLINK, TreeEntry
 from perpetuum.ratchet.relocation import Relocations
+from perpetuum.ratchet.submodules import fill_submodules
 from perpetuum.ratchet.turn_times import TurnTimes
 from perpetuum.system import side_files
 from perpetuum.workspace import dependencies
@@ -36,29 +37,32 @@ class Surroundings:
         self._owners = {*relocations.owners, *exclusions.owners} - exclusions.leftovers
         paths = (path for path in {*relocations.known, *self._owners, *ignored} if not is_ours(path))
         present = sorted(path for path in paths if (self._root / path).exists() and not CACHE.search(path))
-        self._dependencies = [path for path in present if dependencies.is_folder_of_them(self._root / path)]
-        self._others = [path for path in present if path not in self._dependencies]
+        self.dependency_folders = [path for path in present if is_dependency_folder(self._root / path)]
+        self.other_paths = [path for path in present if path not in self.dependency_folders]
 
     def furnish(self, copy: Path, entries: Mapping[str, TreeEntry]) -> None:
         """`entries` are the copy's tracked files."""
         for path in (path for path, entry in entries.items() if entry.mode == SYMLINK):
             self._close_off(copy, path)
-        for path in self._dependencies:
+        for path in self.dependency_folders:
             if _is_free(copy, path):
                 dependencies.link(self._root / path, copy / path, self._root, copy)
+        for path in list(fill_submodules(self._root, copy, entries, lasting=False)):
+            self._add_uncommitted(copy, path)
         for path in (path for path, entry in entries.items() if entry.mode == SUBMODULE):
-            _copy_files(self._root, copy, self._small(path) or ())
-        for path in self._owners.intersection(self._others):
-            _copy_files(self._root, copy, (file for file in self._small(path) or () if not self._is_agents(file)))
+            if not (copy / path / ".git").exists():
+                copy_files(self._root, copy, self._small(path) or ())
+        for path in self._owners.intersection(self.other_paths):
+            copy_files(self._root, copy, (file for file in self._small(path) or () if not self._is_agents(file)))
 
     def agents(self) -> list[str]:
         """What was last written during a turn. Dependencies apart, no copy gets it."""
-        files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self._others}
-        return [path for path in self._others if any(map(self._is_agents, files[path]))]
+        files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self.other_paths}
+        return [path for path in self.other_paths if any(map(self._is_agents, files[path]))]
 
     def note_owners_contents(self) -> None:
         """Before a turn, so that a file that the agent edits and then puts back is the owner's again."""
-        files = ((path, self._root / path) for path in self._owners.intersection(self._others))
+        files = ((path, self._root / path) for path in self._owners.intersection(self.other_paths))
         small = ((path, file) for path, file in files if file.is_file() and file.stat().st_size <= NOTED_BYTES)
         now = {path: fingerprint(file) for path, file in islice(small, NOTED_FILES) if not self._is_agents(file)}
         if not now.items() <= self._contents.items():
@@ -68,12 +72,26 @@ class Surroundings:
         return path in self._owners and not path.endswith("/")
 
     def left_out(self) -> list[str]:
-        whole = (path for path in self._owners.intersection(self._others) if self._small(path) is not None)
-        return sorted(set(self._others).difference(whole).union(self.agents()))
+        whole = (path for path in self._owners.intersection(self.other_paths) if self._small(path) is not None)
+        return sorted(set(self.other_paths).difference(whole).union(self.agents()))
 
     def edited_dependencies(self) -> list[str]:
-        found = (dependencies.edited_by_hand(self._root / path, self._turns) for path in self._dependencies)
+        found = (dependencies.edited_by_hand(self._root / path, self._turns) for path in self.dependency_folders)
         return [file.relative_to(self._root).as_posix() for files in found for file in files]
+
+    def _add_uncommitted(self, copy: Path, submodule: str) -> None:
+        git = Git(self._root / submodule)
+        if git.ask("rev-parse", "HEAD") != Git(copy / submodule).ask("rev-parse", "HEAD"):
+            return
+        edited = git.fields("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules", "HEAD")
+        for path in (f"{submodule}/{each}" for each in (*edited, *git.fields("ls-files", "-z", "-o", "--directory"))):
+            if (copy / path).is_file() and (copy / path).parent.resolve().is_relative_to(copy):
+                (copy / path).unlink()
+            if is_dependency_folder(self._root / path) and _is_free(copy, path):
+                dependencies.link(self._root / path, copy / path, self._root, copy)
+            elif not CACHE.search(path):
+                is_file = (self._root / path).is_file()
+                copy_files(self._root, copy, [self._root / path] if is_file else self._small(path) or ())
 
     def _close_off(self, copy: Path, path: str) -> None:
         """A tracked link that leads out of the copy makes way for a copy of what it leads to."""
@@ -83,10 +101,10 @@ class Surroundings:
         link.unlink()
         if target.is_relative_to(self._root):
             link.symlink_to(copy / target.relative_to(self._root))
-        elif dependencies.is_folder_of_them(target) or not (target.is_file() or target.is_dir()):
+        elif is_dependency_folder(target) or not (target.is_file() or target.is_dir()):
             link.symlink_to(target)
         else:
-            _copy_files(self._root, copy, self._small(path) or ())
+            copy_files(self._root, copy, self._small(path) or ())
 
     def _is_agents(self, file: Path) -> bool:
         path = file.relative_to(self._root).as_posix()
@@ -105,6 +123,13 @@ class Surroundings:
         return None
 
 
+def take_ignored_as_owners(checkout: Checkout) -> None:
+    """For a checkout that no loop has looked at."""
+    status = ("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
+    lines = checkout.git.fields("--no-optional-locks", *status)
+    Exclusions(owners={line[3:] for line in lines if line.startswith("!!")}).save(checkout.folder)
+
+
 def included_patterns(given: Sequence[str], include_file: bytes) -> list[str]:
     lines = (line.strip() for line in (*include_file.decode("utf-8-sig", errors="replace").splitlines(), *given))
     return [f"/{line[2:]}" if line.startswith("./") else line for line in lines if line and not line.startswith("#")]
@@ -117,10 +142,10 @@ def copy_included(source: Path, target: Path, patterns: Sequence[str]) -> None:
         ignored = set(git.fields(*LISTING, "--exclude-standard", "--directory"))
         matching = git.fields(*LISTING, *(f"--exclude={each}" for each in patterns))
         paths = (path for path in matching if is_within(path, ignored) and not is_ours(path))
-        _copy_files(source, target, (file for path in paths for file in _files_of(source / path)))
+        copy_files(source, target, (file for path in paths for file in _files_of(source / path)))
 
 
-def _copy_files(source: Path, target: Path, files: Iterable[Path]) -> None:
+def copy_files(source: Path, target: Path, files: Iterable[Path]) -> None:
     """Through links too, so that nothing in the copy leads to the owner's data."""
     for file in files:
         if _is_free(target, path := file.relative_to(source)):

@@ -18,6 +18,7 @@ from perpetuum.ratchet.exclusions import fingerprint
 from perpetuum.ratchet.tidying import Blame
 from perpetuum.system import side_files
 from perpetuum.system.files import read_tail
+from perpetuum.workspace.base import working_folder
 from perpetuum.workspace.copier import Copier
 
 VARIES = "varies"
@@ -88,7 +89,9 @@ class CopyWitness:
             after, writers = before, set()
             for number, (line, passed) in enumerate(ran.items(), 1):
                 output = self.evidence / "clean-copy" / f"{number}.log"
-                finished = executor.run(Command(line, copy.root, output, timeout, stop=self.stop))
+                is_owners = line in (*self.settings.check, self.settings.metric)  # A commit hook runs at the top.
+                folder = working_folder(copy.root, self.settings) if is_owners else copy.root
+                finished = executor.run(Command(line, folder, output, timeout, stop=self.stop))
                 if finished.cut == "stopped":
                     return None
                 alike = passed or self._failed_alike(line, output)

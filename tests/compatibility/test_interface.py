@@ -45,7 +45,8 @@ SETTINGS = """
     --permit=* --no-clean-copy --final-check=* --hidden= --allow-test-changes --copy=*
     --metric= --minimize --maximize --min-delta=0 --target= --plateau=0
     --judge=(never|done|always) --judge-host=(claude|codex) --judge-model=
-    --branch= --worktree --setup=
+    --branch= --worktree --setup= --dir= --signoff
+    --sandbox --allow-domain=* --allow-write=*
     --host=(claude|codex) --model= --allow=* --host-arg=* --agent-command= --turn-timeout=1h --idle-timeout=15m
     --every=none --cron= --when= --poll=5m --webhook=
     --notify=* --notify-command=

@@ -1,0 +1,27 @@
+"""Runs --setup."""
+
+from collections.abc import Callable
+
+from perpetuum.core.errors import Interrupted
+from perpetuum.core.text import one_line, redact
+from perpetuum.engine.announcing import announce
+from perpetuum.engine.executors import executor_for
+from perpetuum.execution.base import Command
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import read_tail
+from perpetuum.workspace.base import working_folder
+
+SETUP_SECONDS = 3600
+
+
+def set_up(loop: Loop, label: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False) -> str:
+    """Returns what went wrong, if anything did."""
+    if not (line := loop.settings.setup):
+        return ""
+    folder, output = working_folder(loop.place.root, loop.settings), loop.evidence(label) / "setup.log"
+    with announce(loop, show, "running --setup"):
+        finished = executor_for(loop).run(Command(line, folder, output, SETUP_SECONDS, stop=stop))
+    if finished.cut == "stopped":
+        raise Interrupted
+    how = "ran out of time" if finished.cut else f"ended with status {finished.status}"
+    return "" if finished.ok else f"--setup {how}: {one_line(redact(read_tail(output, 600)), 600)}"
