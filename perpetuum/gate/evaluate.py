@@ -1,6 +1,7 @@
 """The gate. It knows no loop, records no event and changes no argument."""
 
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.file_kinds import REPORT, is_tools_work
 from perpetuum.core.position import Trees
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
@@ -10,6 +11,8 @@ from perpetuum.system.files import listing
 
 MEASURING: dict[str, Step] = {"check": checks.examine, "metric": metric.examine}
 """By the setting that names their commands, which may change the tree."""
+MOST_RUNS = 4
+"""Beyond the second, only while one generated file leads to another."""
 
 
 def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
@@ -42,15 +45,38 @@ def measure_baseline(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
 
 
 def _measure(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
-    """What is committed is what passed: where a check reformats the attempt, the result is measured in its turn."""
-    if terms.assignment.role != "worker" or not (verdict.trees.changes or terms.claim):
+    """A file that a check once left behind is the agent's if the agent has written it, and no check does so again."""
+    if terms.assignment.role != "worker":
         return verdict
-    for _ in range(2):
-        tested, verdict = verdict.trees, verdict._replace(measured=terms.before, refusal=None)
+    workspace = tools.workspace
+    leftovers = [] if terms.assignment.read_only else workspace.rewritten_leftovers()
+    verdict = _admitting([path for path in leftovers if is_tools_work(path, tracked=False)], verdict, terms, tools)
+    in_doubt = [path for path in leftovers if not is_tools_work(path, tracked=False)]
+    if verdict.refusal or not (verdict.trees.changes or terms.claim or any(not REPORT.search(p) for p in in_doubt)):
+        return verdict
+    verdict = _measure_until_settled(verdict, terms._replace(afresh=terms.afresh or bool(in_doubt)), tools)
+    if in_doubt and not verdict.refusal:
+        verdict = _admitting(workspace.rewritten_leftovers(), verdict, terms, tools)
+    return verdict if verdict.trees.changes or terms.claim else verdict._replace(measured=terms.before, refusal=None)
+
+
+def _admitting(paths: list[str], verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    return guards.examine(verdict._replace(trees=tools.workspace.admit(paths)), terms, tools) if paths else verdict
+
+
+def _measure_until_settled(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    """What is committed is what passed: where a check changes the attempt, the result is measured in its turn."""
+    for runs_left in reversed(range(MOST_RUNS)):
+        tested, verdict = verdict.trees, verdict._replace(measured=terms.before, refusal=None, broken={})
         for setting, step in MEASURING.items():
             verdict = verdict if verdict.refusal else _tidying_after(step, setting, verdict, terms, tools)
+            if refusal := guards.against_updates(tested, verdict.trees, terms, tools):
+                return verdict._replace(measured=terms.before, refusal=refusal, broken={})
         if verdict.trees.changes == tested.changes:
             return verdict
+        has_grown = len(verdict.trees.changes) > len(tested.changes)
+        if runs_left < MOST_RUNS - 1 and not has_grown:
+            break
     files = listing({change.path for change in set(tested.changes) ^ set(verdict.trees.changes)})
     reason = one_line(f"the checks change the attempt's files every time they run: {files}")
     unsettled = Refusal(step="checks", reason=reason, detail="If these are their output, have git ignore them.")
@@ -66,7 +92,7 @@ def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, too
         verdict = step(verdict, terms, tools)
         ran |= {check.command: check.green for check in verdict.measured.checks if check.command in ran}
     finally:
-        trees, notes = tools.workspace.tidy(ran)
+        trees, notes = tools.workspace.tidy(ran, takes_updates=setting == "check" and bool(verdict.trees.changes))
     return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
 
 

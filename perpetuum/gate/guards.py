@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from perpetuum.core.position import Change
+from perpetuum.core.position import Change, Trees
 from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Terms, Tools, Verdict
@@ -32,6 +32,15 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         cure = f"Undo what you did to these. If you did not touch one, leave it alone: {listing(paths, 30)}"
         refusal = refusal or Refusal(step="guards", reason=reason, detail=one_line(cure, DETAIL_BYTES))
     return verdict._replace(refusal=refusal)
+
+
+def against_updates(before: Trees, now: Trees, terms: Terms, tools: Tools) -> Refusal | None:
+    """For the files that the checks have added to the attempt."""
+    added = {change.path for change in now.changes} - {change.path for change in before.changes}
+    if refusal := added and _trespass(now.changes, terms, tools.workspace.root):
+        cause = one_line(f"Because of your change, the checks rewrite {listing(added)}.", 400)
+        return refusal.model_copy(update={"detail": f"{cause}\n{refusal.detail}"})
+    return None
 
 
 def _trespass(changes: Sequence[Change], terms: Terms, root: Path) -> Refusal | None:

@@ -19,6 +19,8 @@ class Blame(NamedTuple):
     """Paths that the commands changed or made."""
     possible: Set[str] = frozenset()
     """Paths of which nobody can tell."""
+    updates: Set[str] = frozenset()
+    """Those of `certain` that join the attempt."""
 
 
 Witness = Callable[[Set[str], Set[str]], Blame]
@@ -54,8 +56,13 @@ def after_commands(
         blame, asked = witness(changed, new), now
         now, changed, new = look()  # Asking takes time, and the owner may have saved again.
         again = differences(objects, asked, now).keys()
-        blame = Blame(blame.certain - again, blame.possible | (again & blame.certain))
-    notes = _leave_out(checkout, attempt, now, new & blame.certain, new & blame.possible)
+        blame = Blame(blame.certain - again, blame.possible | (again & blame.certain), blame.updates - again)
+    notes = []
+    if updates := (blame.updates & (changed | new)) - own:
+        own |= updates
+        now, changed, new = look()
+        notes.append(f"Brought up to date by the checks, and so part of the attempt: {listing(updates)}.")
+    notes += _leave_out(checkout, attempt, now, new & blame.certain, new & blame.possible)
     allowed = own if may_reformat else set()
     if stray := {
         path: delta
@@ -92,13 +99,13 @@ def everything(changed: Set[str], new: Set[str]) -> Blame:
 
 
 def _leave_out(checkout: Checkout, attempt: Attempt, now: Snapshot, made: Set[str], unclear: Set[str]) -> list[str]:
-    notes = [f"The checks left {listing(made)} behind. Such files are never committed."] if made else []
+    notes = [f"The checks left {listing(made)} behind. That is not committed."] if made else []
     if savable := [path for path in unclear if not reason_to_leave_out(checkout.root / path)]:
         pins, with_them = checkout.pins(), checkout.snapshots.take(now.tree, include=savable, admit_new=False)
         saved = pins.owner(with_them.tree, with_them.exact, "Files that appeared during the checks")
         pins.write()
         notes.append(
-            f"Appeared during the checks, and never committed: {listing(savable)}. If lost: {way_back(saved, savable)}"
+            f"Appeared during the checks, and not committed: {listing(savable)}. If lost: {way_back(saved, savable)}"
         )
     with checkout.exclusions() as exclusions:
         exclusions.leftovers |= made | unclear

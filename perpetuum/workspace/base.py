@@ -1,6 +1,6 @@
 """What the gate needs of the place where a tree lies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -42,8 +42,15 @@ class Workspace(Protocol):
 
     def patch(self, trees: Trees, limit: int) -> str: ...
 
-    def tidy(self, ran: Mapping[str, bool] | None) -> tuple[Trees, tuple[str, ...]]:
+    def tidy(self, ran: Mapping[str, bool] | None, *, takes_updates: bool = False) -> tuple[Trees, tuple[str, ...]]:
         """Sorts out what has changed on disk. Returns the attempt as it is now, and notes for the owner.
 
         `ran` has each command that ran, and whether it passed. None stands for an agent that was to change nothing.
+        With `takes_updates`, the lock files, sources and snapshots that they brought up to date join the attempt.
         """
+
+    def rewritten_leftovers(self) -> list[str]:
+        """Files that a check once left behind, and that were last written during a turn."""
+
+    def admit(self, paths: Collection[str]) -> Trees:
+        """Takes such files into the attempt."""

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,8 +23,14 @@ class CleanCopy:
     def patch(self, trees: Trees, limit: int) -> str:
         return self._checkout.patch(trees.base, trees.tree, limit)
 
-    def tidy(self, ran: Mapping[str, bool] | None) -> tuple[Trees, tuple[str, ...]]:
+    def tidy(self, ran: Mapping[str, bool] | None, *, takes_updates: bool = False) -> tuple[Trees, tuple[str, ...]]:
         return self.trees, ()
+
+    def rewritten_leftovers(self) -> list[str]:
+        return []
+
+    def admit(self, paths: Collection[str]) -> Trees:
+        return self.trees
 
 
 @contextmanager

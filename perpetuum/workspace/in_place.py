@@ -5,7 +5,7 @@ from functools import partial
 
 from perpetuum.core.errors import CheckoutTrouble
 from perpetuum.core.position import Trees
-from perpetuum.ratchet import handover
+from perpetuum.ratchet import handover, leftovers
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.handover import Hold
@@ -13,6 +13,7 @@ from perpetuum.ratchet.tidying import after_commands, everything
 from perpetuum.system.files import listing, readable
 from perpetuum.workspace.ignored import IgnoredWatch
 from perpetuum.workspace.protection import Protection
+from perpetuum.workspace.updates import Updates
 from perpetuum.workspace.witness import CopyWitness
 
 
@@ -35,8 +36,11 @@ class InPlace:
     def patch(self, trees: Trees, limit: int) -> str:
         return self._checkout.patch(trees.base, trees.tree, limit)
 
-    def tidy(self, ran: Mapping[str, bool] | None, joining: Collection[str] = ()) -> tuple[Trees, tuple[str, ...]]:
-        witness = everything if ran is None else partial(self._witness.blame, self.attempt, ran)
+    def tidy(
+        self, ran: Mapping[str, bool] | None, joining: Collection[str] = (), *, takes_updates: bool = False
+    ) -> tuple[Trees, tuple[str, ...]]:
+        updates = Updates(self._checkout, self.attempt, self._witness.settings) if takes_updates else None
+        witness = everything if ran is None else partial(self._witness.blame, self.attempt, ran, updates)
         tidied = after_commands(self._checkout, self.attempt, witness, joining=joining, may_reformat=ran is not None)
         attempt = self.attempt = tidied.attempt
         if tidied.tangled:
@@ -46,6 +50,14 @@ class InPlace:
             self.take_in_owners_changes()
             self._require_protected_unchanged(attempt)
         return self.trees, attempt.notes
+
+    def rewritten_leftovers(self) -> list[str]:
+        return leftovers.written_by_the_agent(self._checkout, self.attempt)
+
+    def admit(self, paths: Collection[str]) -> Trees:
+        if paths:
+            self.attempt = leftovers.admit(self._checkout, self.attempt, paths)
+        return self.trees
 
     def take_in_owners_changes(self) -> None:
         """Whatever differs from the attempt as we last saw it."""

@@ -20,6 +20,7 @@ from perpetuum.system import side_files
 from perpetuum.system.files import read_tail
 from perpetuum.workspace.base import working_folder
 from perpetuum.workspace.copier import Copier
+from perpetuum.workspace.updates import Updates
 
 VARIES = "varies"
 _WORD = pattern(r"\b[^\W\d]+\b")
@@ -30,6 +31,8 @@ class Rehearsal(NamedTuple):
     contents: dict[str, str]
     """Of each path asked about that the commands changed."""
     new_shapes: set[str]
+    made_alike: set[str]
+    """The new paths that came out the same, in name and content."""
     faithful: bool
     """Each command fared as it did in the checkout."""
     writers: set[str]
@@ -47,16 +50,23 @@ class CopyWitness:
     def checkout(self) -> Checkout:
         return self.copier.checkout
 
-    def blame(self, attempt: Attempt, ran: Mapping[str, bool], changed: Set[str], new: Set[str]) -> Blame:
-        """`ran` has each command, and whether it passed. What one was shown to do before needs no second showing."""
+    def blame(
+        self, attempt: Attempt, ran: Mapping[str, bool], updates: Updates | None, changed: Set[str], new: Set[str]
+    ) -> Blame:
+        """`ran` has each command, and whether it passed. What one was shown to do before needs no second showing.
+
+        So what they do without any attempt, as the baseline has shown, is never among the `updates`.
+        """
         file, own = self.checkout.folder / "shown.json", {change.path for change in attempt.changes}
         shown: dict[str, Any] = {"contents": {}, "shapes": [], "writers": []} | side_files.load(file)
         on_disk = {path: _content(self.checkout.root / path) for path in changed}
         certain = {path for path in changed - own if shown["contents"].get(path) in (VARIES, on_disk[path])}
         certain |= {path for path in new if _shape(path) in shown["shapes"]}
+        joining = updates.by_name(changed - certain, new - certain) if updates else set()
+        certain |= joining
         changed, new = changed - certain, new - certain
         if self.settings.no_clean_copy:  # A formatter is likelier than the owner at the very same files.
-            return Blame(certain | (changed & own), new)
+            return Blame(certain | (changed & own), new, joining)
         expected = {path: on_disk[path] for path in changed}
         first = None
         if known_writers := {line: ran[line] for line in ran if line in shown["writers"] and changed and not new}:
@@ -64,17 +74,19 @@ class CopyWitness:
         if ran and (changed or new) and not (first and (first.contents == expected or known_writers == ran)):
             first = self._rehearse(attempt, ran, expected, new)
         if first is None:
-            return Blame(certain, changed | new)
+            return Blame(certain, changed | new, joining)
         contents = {path: content for path, content in first.contents.items() if content == on_disk[path]}
         if (differing := first.contents.keys() - contents.keys()) and (
             again := self._rehearse(attempt, ran, {path: on_disk[path] for path in differing}, set())
         ):
             contents |= {path: VARIES for path, each in again.contents.items() if each != first.contents[path]}
-        remembered = shown["contents"] | {path: content for path, content in contents.items() if path not in own}
-        shapes, writers = {*shown["shapes"], *first.new_shapes}, {*shown["writers"], *first.writers}
-        side_files.save(file, contents=remembered, shapes=shapes, writers=writers)
+        if updates:
+            joining |= updates.among({path for path in contents if contents[path] != VARIES}, first.made_alike)
+        remembered = shown["contents"] | {path: contents[path] for path in contents.keys() - own - joining}
+        shapes = {*shown["shapes"], *first.new_shapes.intersection(map(_shape, new - joining))}
+        side_files.save(file, contents=remembered, shapes=shapes, writers={*shown["writers"], *first.writers})
         certain |= {*contents, *(path for path in new if _shape(path) in first.new_shapes)}
-        return Blame(certain, (differing if first.faithful else changed | new) - certain)
+        return Blame(certain, (differing if first.faithful else changed | new) - certain, joining)
 
     def _rehearse(
         self, attempt: Attempt, ran: Mapping[str, bool], changed: Mapping[str, str], new: Set[str]
@@ -94,15 +106,17 @@ class CopyWitness:
                 finished = executor.run(Command(line, folder, output, timeout, stop=self.stop))
                 if finished.cut == "stopped":
                     return None
-                alike = passed or self._failed_alike(line, output)
-                faithful &= finished.ok == passed and alike and finished.status not in (126, 127)
+                fared_alike = finished.ok == passed and (passed or self._failed_alike(line, output))
+                faithful &= fared_alike and finished.status not in (126, 127)
                 earlier, after = after, {path: _content(copy.root / path) for path in changed}
                 writers |= {line} if after != earlier else set()
                 if after == changed and not new:
                     break
             made = {_shape(path) for path in _beside(copy.root, new) - had} & set(map(_shape, new))
             contents = {path: after[path] for path in changed if after[path] != before[path]}
-            return Rehearsal(contents, made, faithful, writers)
+            twins = (path for path in new if path not in had and (copy.root / path).is_file())
+            alike = {path for path in twins if _content(copy.root / path) == _content(self.checkout.root / path)}
+            return Rehearsal(contents, made, alike, faithful, writers)
         return None
 
     def _failed_alike(self, line: str, output: Path) -> bool:

@@ -106,7 +106,7 @@ def test_the_metrics_script_cannot_be_edited(lab):
 
 def test_nor_can_the_agents_code_edit_it_while_the_checks_run(lab):
     lab.begin(metric="sh bench.sh", minimize=True, protect=("bench.sh",), check=("sh model.sh",))
-    lab.refuses(score("10; echo 'echo 1' > bench.sh"), "no better")
+    lab.refuses(score("10; echo 'echo 1' > bench.sh"), "changed what is protected: bench.sh")
 
 
 @pytest.mark.parametrize("luck", ["echo 50", "exit 1"])

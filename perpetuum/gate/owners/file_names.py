@@ -3,12 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from perpetuum.core.file_kinds import CODE
 from perpetuum.core.patterns import pattern
 
-CODE = pattern(
-    r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|[ch](?:pp|xx|\+\+)?|cc|hh"
-    r"|mm?|(?:ba|z)?sh|bats|p[lm]|lua|exs?|erl|hs|ml|clj[sc]?|dart|zig|nim|jl|[Rr])$"
-)
 TEST_FOLDER = pattern(
     r"(?:^|/)(?:[Tt]ests?|__\w+__|testdata|test[-_](?:data|fixtures|helpers?|utils?|support)|testutils?|e2e|goldens?"
     r"|\w+[-_.][Tt]ests)/|^(?:testing|t|fixtures|snapshots|expected)/|(?:^|/)specs?/(?:fixtures|support)/"
