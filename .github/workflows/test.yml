@@ -33,5 +33,7 @@ jobs:
         with:
           init-shell: none
       - if: runner.os == 'macOS'
-        run: brew install tmux
+        run: brew install tmux ripgrep
+      - if: runner.os == 'Linux' # The sandboxes need user namespaces.
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from perpetuum.cli import sandboxing
 from perpetuum.cli.context import Context
 from perpetuum.cli.package import likeliest_package
 from perpetuum.core.contract import Contract, Settings
@@ -56,6 +57,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
         *_folder(context, contract, earlier),
         ("Branch", _branch(context, contract, earlier)),
+        *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
         *_agents(settings, kind, host),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
     ]
@@ -127,7 +129,9 @@ def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
 def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str]]:
     if kind != "session":
         worker = agent_for(host, settings.agent_command)
-        yield from (("Worker", line) for line in worker.describe(settings.allow, settings.host_arg))
+        yield from (
+            ("Worker", line) for line in worker.describe(settings.allow, settings.host_arg, sandbox=settings.sandbox)
+        )
         if not worker.enforces_consent:
             yield "Worker", "Consent is not enforced: nothing holds back a push or a deploy by this agent."
     if (judging := settings.judging(kind)) != "never":

@@ -33,6 +33,7 @@ def _examine(context: "Context") -> Iterator[Finding]:
     from perpetuum.cli.settings_file import read_settings_file
     from perpetuum.doctor.hosts import examine_hosts
     from perpetuum.doctor.repository import examine_locks, examine_loops
+    from perpetuum.doctor.sandbox import examine_sandbox
     from perpetuum.doctor.settings import examine_settings
 
     yield from examine_git(context.cwd)
@@ -50,3 +51,4 @@ def _examine(context: "Context") -> Iterator[Finding]:
     except Refused as error:
         yield explained(str(error))
     yield from examine_hosts(root, context.session.host if context.session else None, settings)
+    yield examine_sandbox(settings)

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
 
+from perpetuum.cli import sandboxing
 from perpetuum.cli.context import Context
 from perpetuum.cli.package import settings_files, typed_package, with_typed_patterns
 from perpetuum.cli.settings_file import FILE_BYTES, parse_table
-from perpetuum.core.contract import Contract, Settings
+from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
 from perpetuum.engine.judge import judge_agent
@@ -44,6 +45,8 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
         raise Refused(f'There is no task. Give one: {context.command("run")} "TASK"')
     require_coherent(settings)
     settings = settings.model_copy(update=located(context, {"hidden": settings.hidden}, typed="hidden" in given))
+    beside = context.cwd if "allow_write" in given else (root / sources.get("allow_write", SETTINGS_FILE)).parent
+    settings = overlay(settings, sandboxing.allowances(context, dict(settings), beside))
     prompts = locked_prompts(root, recipe, settings)
     return Contract(
         name=name,
@@ -64,7 +67,8 @@ def as_meant(context: Context, typed: Mapping[str, object], package: str | None)
 
 
 def located(context: Context, values: Mapping[str, object], *, typed: bool = True) -> dict[str, object]:
-    """With the whole path of --hidden, which is then the same from any folder."""
+    """With the whole paths of --hidden and --allow-write, which are then the same from any folder."""
+    values = {**values, **sandboxing.allowances(context, values, context.cwd)}
     if not values.get("hidden"):
         return dict(values)
     folder = ((context.cwd if typed else context.place.root) / Path(str(values["hidden"])).expanduser()).resolve()
@@ -111,6 +115,8 @@ def require_programs(settings: Settings, kind: str, host: str) -> None:
         raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
     for agent in _agents(settings, kind, host):
         agent.require()
+    if settings.sandbox and kind != "session":
+        sandboxing.require_sandbox(_agents(settings, kind, host))
 
 
 def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
@@ -131,6 +137,8 @@ def require_workable(settings: Settings, kind: str, host: str) -> None:
             "--max-tokens cannot be kept: an --agent-command reports no tokens. "
             "Use --max-iterations or --max-time instead, or give --max-tokens 0."
         )
+    if settings.sandbox:
+        sandboxing.require_confinable(settings, None if kind == "session" else agents[0])
     if kind == "tick" and settings.webhook:
         raise Refused("--webhook needs a runner that stays. Use `perpetuum run`.")
     if settings.notify:

@@ -14,6 +14,7 @@ from perpetuum.core.rate_limiter import MOST_PER_HOUR
 KEYS = tuple(Settings.model_fields)
 FIXED = frozenset({"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "dir"})
 """What makes a loop the loop it is. Nothing changes these after the start."""
+ALLOWANCES = ("allow_domain", "allow_write")
 
 _MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535}
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -117,7 +118,7 @@ def require_coherent(settings: Settings) -> None:
     if settings.metric and not (settings.minimize or settings.maximize):
         raise Refused("--metric needs a direction. Add --minimize or --maximize.")
     needs = dict.fromkeys(("minimize", "maximize", "min_delta", "target", "plateau"), "metric")
-    for key, needed in (needs | {"junit": "check", "input": "recipe"}).items():
+    for key, needed in (needs | {"junit": "check", "input": "recipe"} | dict.fromkeys(ALLOWANCES, "sandbox")).items():
         if getattr(settings, key) != Settings.model_fields[key].default and not getattr(settings, needed):
             raise Refused(f"{option(key)} has no effect without {option(needed)}. Add that, or leave it out.")
     if settings.hidden and not settings.has_checks:

@@ -1,9 +1,44 @@
 """Picks what runs a loop's checks, its metric and its --setup."""
 
-from perpetuum.execution.base import Executor
+from dataclasses import dataclass
+
+from perpetuum.core.events import Warned
+from perpetuum.core.text import printable, redact
+from perpetuum.execution.base import Command, Executor, Finished
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.store.loop import Loop
+from perpetuum.system.files import read_tail
+
+TAIL_BYTES = 16 * 1024
 
 
-def executor_for(loop: Loop) -> Executor:
-    return LocalExecutor(loop.tag)
+def executor_for(loop: Loop, *, takes_proof: bool = False) -> Executor:
+    return _Sandboxed(loop, takes_proof) if loop.settings.sandbox else LocalExecutor(loop.tag)
+
+
+@dataclass
+class _Sandboxed:
+    loop: Loop
+    takes_proof: bool
+
+    def run(self, command: Command) -> Finished:
+        from perpetuum.engine.confinement import bounds_of, hidden_logs
+        from perpetuum.execution.sandbox.denials import hint
+        from perpetuum.execution.sandbox.srt import SrtExecutor
+
+        loop, log = self.loop, command.errors or command.output
+        bounds = bounds_of(loop, command.copy, takes_proof=self.takes_proof)
+        finished = SrtExecutor(LocalExecutor(loop.tag), bounds).run(command)
+        if not finished.ok and (advice := hint(redact(printable(read_tail(log, TAIL_BYTES))))):
+            with log.open("a", encoding="utf-8") as file:
+                file.write(f"\nperpetuum: {advice}\n")
+            if not log.is_relative_to(hidden_logs()):  # The agent can read a warning.
+                self._warn_once(advice)
+        return finished
+
+    def _warn_once(self, advice: str) -> None:
+        """For each cure."""
+        said = self.loop.folder / f"hinted-{advice.split()[-2].lstrip('-')}"
+        if not said.exists():
+            self.loop.record(Warned(text=advice))
+            said.touch()

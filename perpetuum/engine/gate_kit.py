@@ -66,6 +66,6 @@ class GateKit:
 
 
 def _hidden_output(loop: Loop) -> Path:
-    from platformdirs import user_state_path
+    from perpetuum.engine.confinement import hidden_logs
 
-    return user_state_path("perpetuum") / "hidden" / f"{loop.name}-{loop.tag}"
+    return hidden_logs() / f"{loop.name}-{loop.tag}"

@@ -7,14 +7,18 @@ from typing import Any
 
 from perpetuum.core.events import Called, Spent, Warned
 from perpetuum.core.turn import OpenCall, Role, Spend, Turn
+from perpetuum.engine.executors import executor_for
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged
+from perpetuum.execution.sandbox.placeholders import remove_placeholders
 from perpetuum.hosts.base import Agent, Call
 from perpetuum.hosts.table import agent_for
 from perpetuum.store.loop import Loop
+from perpetuum.system.files import write_atomically
 from perpetuum.workspace.base import working_folder
 
 ASSUMED_USD_PER_TOKEN = 5e-6
+SANDBOX_BEGAN = "sandbox-began"
 
 
 def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> Turn:
@@ -22,12 +26,13 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
     settings, spend = loop.settings, loop.state.spend
     root = loop.place.root
     folder = root if role == "judge" else working_folder(root, settings)  # A judge reads paths in a diff.
+    takes_proof = role == "worker" and settings.mode != "task"
     call = Call(
         role,
         brief,
         folder,
         brief.parent / "agent",
-        LocalExecutor(loop.tag),
+        LocalExecutor(loop.tag) if agent.has_sandbox else executor_for(loop, takes_proof=takes_proof),
         loop.clock,
         read_only=role != "worker",
         root=None if folder == root else root,
@@ -40,8 +45,24 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
     if agent.reports_tokens:
         shutil.rmtree(call.evidence, ignore_errors=True)  # An earlier try's output is counted already.
         loop.record(Called(call=OpenCall(host=agent.name, evidence=str(call.evidence.relative_to(loop.folder)))))
-    turn = agent.run(call)
+    turn = _run_confined(loop, agent, call, takes_proof) if settings.sandbox and agent.has_sandbox else agent.run(call)
     return replace(turn, spend=_priced(loop, turn.spend))
+
+
+def _run_confined(loop: Loop, agent: Agent, call: Call, takes_proof: bool) -> Turn:
+    from perpetuum.engine.confinement import bounds_of
+
+    write_atomically(call.evidence / SANDBOX_BEGAN, "")
+    try:
+        return agent.run(call._replace(bounds=bounds_of(loop, takes_proof=takes_proof)))
+    finally:
+        _clear_up_after_sandbox(loop, call)
+
+
+def _clear_up_after_sandbox(loop: Loop, call: Call) -> None:
+    if (mark := call.evidence / SANDBOX_BEGAN).exists():
+        remove_placeholders(loop.place.root, mark.stat().st_mtime_ns)
+        mark.unlink(missing_ok=True)
 
 
 def count_orphan(loop: Loop) -> None:
@@ -51,6 +72,7 @@ def count_orphan(loop: Loop) -> None:
     end_tagged(loop.tag, interrupt_first=True)
     folder = loop.folder / left.evidence
     call = Call("worker", folder / "brief.md", loop.place.root, folder, LocalExecutor(), loop.clock)
+    _clear_up_after_sandbox(loop, call)
     spend = agent_for(left.host, None).spent(call)
     with loop.locked() as state:
         if state.worker.call:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from perpetuum.core.turn import Outage, Role, Spend, Turn
 from perpetuum.execution.base import Executor
+from perpetuum.execution.sandbox.bounds import Bounds
 from perpetuum.system.clock import Clock
 
 
@@ -25,6 +26,8 @@ class Call(NamedTuple):
     read_only: bool = False
     root: Path | None = None
     """The checkout's top folder, where `cwd` is below it. The agent may reach all of it."""
+    bounds: Bounds | None = None
+    """With --sandbox, for an agent that has a sandbox of its own."""
     schema: dict[str, Any] | None = None
     model: str | None = None
     allow: tuple[str, ...] = ()
@@ -48,12 +51,20 @@ class Agent(Protocol):
     reports_cost: bool
     enforces_consent: bool
     can_be_read_only: bool
+    has_sandbox: bool
+    """Otherwise --sandbox hands it an executor that confines it whole."""
 
     def require(self) -> None:
         """Raise `Refused` if the program is missing."""
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
         """Lines for the banner: what a worker may do, and who is billed."""
+
+    def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
+        """Raise `Refused` for what contradicts --sandbox."""
+
+    def sandbox_problem(self) -> str | None:
+        """Why the installed program cannot keep to `Call.bounds`, with the cure."""
 
     def run(self, call: Call) -> Turn:
         """Returns also when `call.stop()` ended it, with the spend so far."""

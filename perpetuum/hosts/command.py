@@ -22,6 +22,7 @@ CLOSING = re.compile(r"(END_\w+_STATUS|(?P<promise>^<promise>.*</promise>))[-*`\
 class CommandAgent:
     name = "command"
     can_be_read_only = False
+    has_sandbox = False
     reports_tokens = False
     reports_cost = False
     enforces_consent = False
@@ -33,11 +34,18 @@ class CommandAgent:
         if not self.command.strip():
             raise Refused("--agent-command is empty. Give the command that runs your agent, or leave the option out.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
-        lines = [f"The agent is `{self.command}`. In every role it runs as you, with no sandbox."]
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+        how = "in the sandbox, so its model's host needs --allow-domain" if sandbox else "as you, with no sandbox"
+        lines = [f"The agent is `{self.command}`. In every role it runs {how}."]
         if allow or host_args:
             lines.append("--allow and --host-arg have no effect on it: put its options in --agent-command.")
         return lines
+
+    def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
+        """Neither has any effect on it."""
+
+    def sandbox_problem(self) -> str | None:
+        return None
 
     def run(self, call: Call) -> Turn:
         return supervise(self.command, _PlainStream(call))

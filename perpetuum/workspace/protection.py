@@ -9,6 +9,10 @@ from perpetuum.core.contract import PROJECT_FOLDER, SETTINGS_FILE, Settings
 from perpetuum.core.errors import Refused
 
 ALWAYS = (SETTINGS_FILE, PROJECT_FOLDER)
+OBEYED_OUTSIDE_A_SANDBOX = (
+    *(".husky/*", "!.husky/_", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
+    *(".claude/settings.json", ".claude/hooks/", ".mcp.json", ".codex/"),
+)
 
 
 def own_names(settings: Settings) -> tuple[str, ...]:
@@ -19,6 +23,7 @@ def own_names(settings: Settings) -> tuple[str, ...]:
 class Protection:
     def __init__(self, settings: Settings, root: Path) -> None:
         protect, scope = _tidy(settings.protect, root), _tidy(settings.scope, root)
+        protect = [*OBEYED_OUTSIDE_A_SANDBOX, *protect] if settings.sandbox else protect
         self._protected = _matcher("--protect", protect)
         self._in_scope = _matcher("--scope", scope) if scope else lambda _: True
         self._stems = [re.split(r"[*?\[]", pattern)[0].lstrip("/") for pattern in protect if pattern[0] != "!"]

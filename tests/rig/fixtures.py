@@ -5,10 +5,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from perpetuum.execution.sandbox.probe import sandbox_problem
 from tests.rig.desk import Desk
 from tests.rig.model import Model
 from tests.rig.network import loopback_only
-from tests.rig.programs import HOSTS, Unavailable
+from tests.rig.programs import HOSTS, Unavailable, srt
 from tests.rig.terminal import open_terminal
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "model",
     "pytest_configure",
     "pytest_itemcollected",
+    "srt_folder",
     "terminal",
 ]
 
@@ -52,6 +54,16 @@ def mainly_on(host):
 def host(request):
     """Runs the test once for each host."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def srt_folder():
+    """For PATH, where the sandbox can start. It is installed before a test loses the network."""
+    with _skipping_if_unavailable(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(srt()), prepend=os.pathsep)
+        if problem := sandbox_problem():
+            raise Unavailable(problem)
+    return srt()
 
 
 @pytest.fixture

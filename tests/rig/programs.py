@@ -1,9 +1,10 @@
-"""The pinned npm builds of both hosts, installed on first use."""
+"""The pinned npm builds of both hosts and of srt, installed on first use."""
 
 import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from filelock import FileLock
 REPOSITORY = Path(__file__).resolve().parents[2]
 PINS = {"@anthropic-ai/claude-code": "2.1.358", "@openai/codex": "0.177.3"}
 CACHE = Path(os.environ.get("RIG_CACHE") or Path(tempfile.gettempdir(), "-".join(["hosts", *PINS.values()])))
+SRT_PIN = {"@anthropic-ai/sandbox-runtime": "0.0.84"}
+SRT_CACHE = CACHE.with_name("-".join(["srt", *SRT_PIN.values()]))
 # The native programs, because the packages' own launchers want a recent Node.
 NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/codex-*/vendor/*/bin/codex"}
 HOSTS = tuple(NATIVE)
@@ -26,27 +29,40 @@ class Unavailable(Exception):
 @cache
 def programs():
     """Each host's program by name. The first call may need the network."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / "install.lock"):
-        if not _installed():
-            _install()
+    _provide(CACHE, PINS)
     found = {name: min(CACHE.glob(f"node_modules/{pattern}"), default=None) for name, pattern in NATIVE.items()}
     if missing := [name for name, path in found.items() if path is None]:
         raise Unavailable(f"npm has no native build of {' or '.join(missing)} for this system")
     return found
 
 
-def _installed():
-    # npm writes this file last, so an install that was cut short does not count.
-    lock = CACHE / "node_modules/.package-lock.json"
-    return lock.exists() and all(f'"version": "{version}"' in lock.read_text() for version in PINS.values())
+@cache
+def srt():
+    """A folder for PATH with `srt` and its `node`. The first call may need the network."""
+    _provide(SRT_CACHE, SRT_PIN)
+    folder = SRT_CACHE / "bin"
+    folder.mkdir(exist_ok=True)
+    node = shutil.which("node", path=OWN_ENVIRONMENT["PATH"])
+    for name, program in {"srt": SRT_CACHE / "node_modules/.bin/srt", "node": node}.items():
+        with suppress(FileExistsError):
+            (folder / name).symlink_to(program)
+    return folder
 
 
-def _install():
+def _provide(folder, pins):
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "install.lock"):
+        # npm writes this file last, so an install that was cut short does not count.
+        lock = folder / "node_modules/.package-lock.json"
+        if not (lock.exists() and all(f'"version": "{version}"' in lock.read_text() for version in pins.values())):
+            _install(folder, pins)
+
+
+def _install(folder, pins):
     if not shutil.which("npm"):
         raise Unavailable("npm is not installed")
-    packages = [f"{name}@{version}" for name, version in PINS.items()]
-    install = ["npm", "install", "--prefix", CACHE, *packages]
+    packages = [f"{name}@{version}" for name, version in pins.items()]
+    install = ["npm", "install", "--prefix", folder, *packages]
     done = subprocess.run(install, env=OWN_ENVIRONMENT, capture_output=True, text=True)
     if done.returncode:
-        raise Unavailable(f"npm could not install the hosts: {done.stderr[-500:]}")
+        raise Unavailable(f"npm could not install {' '.join(packages)}: {done.stderr[-500:]}")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+ALWAYS_OPEN = ("localhost", "127.0.0.1", "::1")
 
 
 class Bounds(NamedTuple):
@@ -15,7 +15,7 @@ class Bounds(NamedTuple):
     writable: tuple[Path, ...] = ()
     """Beside the checkout."""
     read_only: tuple[Path, ...] = ()
-    """Even inside a writable folder."""
+    """Even inside a writable folder. Each path here and in `unreadable` exists."""
     unreadable: tuple[Path, ...] = ()
     domains: tuple[str, ...] = ()
     """Beside loopback."""

@@ -25,7 +25,7 @@ def sandbox_problem() -> str | None:
         cures = [INSTALL_SRT] * ("srt" in missing) + [f"{INSTALL_HELPERS} {packages}"] * bool(packages)
         return f"Not on PATH: {', '.join(missing)}. Run: {' && '.join(cures)}"
     with scratch() as folders:
-        executor = SrtExecutor(LocalExecutor(), lambda copy: Bounds(folders.temporary))
+        executor = SrtExecutor(LocalExecutor(), Bounds(folders.temporary))
         try:
             finished = executor.run(Command("true", folders.temporary, folders.private / "output", PROBE_SECONDS))
         except CannotStart as failure:

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from perpetuum.core.text import one_line
 from perpetuum.execution import posix
 from perpetuum.execution.base import Command, Executor, Finished
 from perpetuum.execution.process import environment
-from perpetuum.execution.sandbox.bounds import LOOPBACK, Bounds, Scratch, existing, scratch
+from perpetuum.execution.sandbox.bounds import ALWAYS_OPEN, Bounds, Scratch, scratch
 from perpetuum.execution.sandbox.loopback import relay_line
 from perpetuum.system.files import read_tail
 
@@ -28,13 +27,12 @@ class CannotStart(Obstacle):
 
 
 class SrtExecutor:
-    def __init__(self, inner: Executor, bounds: Callable[[Path | None], Bounds]) -> None:
-        """`bounds` is asked before each command, and given the clean copy that it runs in."""
+    def __init__(self, inner: Executor, bounds: Bounds) -> None:
         self._inner, self._bounds = inner, bounds
 
     def run(self, command: Command) -> Finished:
         command.cwd.stat()
-        bounds = self._bounds(command.copy)
+        bounds = self._bounds
         path = _out_of_reach(os.get_exec_path(), bounds)
         if not (srt := shutil.which("srt", path=path)):
             raise CannotStart(NOT_INSTALLED)
@@ -55,12 +53,13 @@ class SrtExecutor:
 
 def srt_settings(bounds: Bounds, *also_writable: Path) -> dict[str, Any]:
     """Claude Code's sandbox is built on srt, and takes these too."""
+    domains = [f"[{host}]" if ":" in host else host for host in (*ALWAYS_OPEN, *bounds.domains)]
     return {
-        "network": {"allowedDomains": [*LOOPBACK, *bounds.domains], "deniedDomains": [], "allowLocalBinding": True},
+        "network": {"allowedDomains": domains, "deniedDomains": [], "allowLocalBinding": True},
         "filesystem": {
             "allowWrite": [str(path) for path in (bounds.checkout, *bounds.writable, *also_writable)],
-            "denyWrite": [str(path) for path in existing((*bounds.read_only, *bounds.unreadable))],
-            "denyRead": [str(path) for path in existing(bounds.unreadable)],
+            "denyWrite": [str(path) for path in (*bounds.read_only, *bounds.unreadable)],
+            "denyRead": [str(path) for path in bounds.unreadable],
         },
     }
 

@@ -5,10 +5,13 @@ import os
 import re
 import shlex
 import shutil
+from typing import Any
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Spend, Turn
+from perpetuum.execution.sandbox.bounds import Bounds, scratch
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.claude import sandbox as sandboxing
 from perpetuum.hosts.claude.transcript import Tally, blocks, outage_of
 from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Follower, Row, part, total
@@ -27,6 +30,7 @@ JUDGE_VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_
 class ClaudeAgent:
     name = "claude"
     can_be_read_only = True
+    has_sandbox = True
     reports_tokens = True
     reports_cost = True
     enforces_consent = True
@@ -35,14 +39,16 @@ class ClaudeAgent:
         if not shutil.which("claude"):
             raise Refused("`claude` is not on PATH. Install it with `npm install -g @anthropic-ai/claude-code`.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
         flags = {argument.partition("=")[0] for argument in host_args}
-        if "--settings" in flags:
+        if "--settings" in flags and not sandbox:
             raise Refused(
                 "--host-arg --settings would replace the consent guard, as Claude Code takes that option once. "
                 "Put those settings in .claude/settings.local.json."
             )
-        if flags & {"--permission-mode", "--dangerously-skip-permissions"}:
+        if sandbox:
+            lines = ["The worker may use its shell, in Claude Code's sandbox. Hooks, plugins and MCP servers are off."]
+        elif flags & {"--permission-mode", "--dangerously-skip-permissions"}:
             lines = ["The worker's permissions are those that your --host-arg sets."]
         else:
             also = f"use {', '.join(allow)} and " if allow else "use "
@@ -55,10 +61,22 @@ class ClaudeAgent:
             return [*lines, "ANTHROPIC_API_KEY is set, so that API key is billed, not a subscription."]
         return [*lines, "No API key is inherited: the account that Claude Code is set up with is billed."]
 
+    def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
+        sandboxing.require_confinable(allow, host_args)
+
+    def sandbox_problem(self) -> str | None:
+        return sandboxing.sandbox_problem()
+
     def run(self, call: Call) -> Turn:
+        settings = _guard_settings(call)
         if call.role == "judge":
             call = call._replace(env={**call.env, **JUDGE_VARIABLES})
-        return supervise(_command(call), _ClaudeStream(call))
+            settings |= {"permissions": {"deny": sandboxing.unreadable_rules(call.bounds)}} if call.bounds else {}
+        elif call.bounds:
+            return _run_confined(call, call.bounds, settings)
+        return supervise(
+            _command(call, *(["--settings", json.dumps(settings)] if settings else [])), _ClaudeStream(call)
+        )
 
     def spent(self, call: Call) -> Spend:
         stream = _ClaudeStream(call)
@@ -66,8 +84,25 @@ class ClaudeAgent:
         return stream.spend
 
 
-def _command(call: Call) -> list[str]:
-    command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+def _run_confined(call: Call, bounds: Bounds, settings: dict[str, Any]) -> Turn:
+    with scratch() as folders:
+        # In a file that the agent cannot read, since the owner's `env` may hold a key.
+        file = folders.private / "settings.json"
+        file.write_text(
+            json.dumps(settings | sandboxing.settings(bounds._replace(unreadable=(*bounds.unreadable, file))))
+        )
+        call = call._replace(env={**call.env, **sandboxing.variables(folders)}, allow=(), root=None)
+        flags = sandboxing.flags(bounds, read_only=call.read_only)
+        return supervise(_command(call, *flags, f"--settings={file}"), _ClaudeStream(call))
+
+
+def _guard_settings(call: Call) -> dict[str, Any]:
+    hook = {"matcher": GUARDED_TOOLS, "hooks": [{"type": "command", "command": shlex.join(call.guard)}]}
+    return {"hooks": {"PreToolUse": [hook]}} if call.guard else {}
+
+
+def _command(call: Call, *flags: str) -> list[str]:
+    command = ["claude", "-p", "--output-format", "stream-json", "--verbose", *flags]
     if call.role == "judge":
         command += JUDGE_FLAGS
     if call.read_only:
@@ -85,9 +120,6 @@ def _command(call: Call) -> list[str]:
         command += ["--json-schema", json.dumps({key: value for key, value in call.schema.items() if key != "$schema"})]
     if call.cost_left is not None:
         command += ["--max-budget-usd", f"{max(call.cost_left, 1e-6):.6f}"]
-    if call.guard:
-        hook = {"matcher": GUARDED_TOOLS, "hooks": [{"type": "command", "command": shlex.join(call.guard)}]}
-        command += ["--settings", json.dumps({"hooks": {"PreToolUse": [hook]}})]
     return command
 
 
@@ -141,7 +173,7 @@ class _ClaudeStream(Stream):
         # No --allow overrules a hook or a deny rule.
         elif kind == "permission_denied" and row.get("decision_reason_type") not in ("hook", "rule"):
             rule = self._asked_for.get(str(row.get("tool_use_id")))
-            if rule and rule not in self.denied and not self.call.read_only:
+            if rule and rule not in self.denied and not (self.call.read_only or self.call.bounds):
                 self.denied += (rule,)
 
     def _retry(self, row: Row) -> None:

@@ -9,9 +9,11 @@ from typing import Any
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Outage, Spend, Turn
+from perpetuum.execution.sandbox.bounds import scratch
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.codex import sandbox as sandboxing
 from perpetuum.hosts.codex.guard import guard_flags, takes_guard
-from perpetuum.hosts.codex.isolation import isolation_flags
+from perpetuum.hosts.codex.isolation import confinement_flags, isolation_flags
 from perpetuum.hosts.codex.transcript import TOKENS, CodexTranscript
 from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Follower, Row, parse, part, total
@@ -20,7 +22,7 @@ from perpetuum.system.files import write_atomically
 
 SANDBOX_FLAGS = ("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
-NOT_ISOLATED = "`codex app-server` did not list the skills and MCP servers that a judge has to go without."
+NOT_ISOLATED = "`codex app-server` did not list the skills and MCP servers that this agent has to go without."
 
 
 class CodexAgent:
@@ -28,6 +30,7 @@ class CodexAgent:
 
     name = "codex"
     can_be_read_only = True
+    has_sandbox = True
     reports_tokens = True
     reports_cost = False
 
@@ -39,8 +42,10 @@ class CodexAgent:
         if not shutil.which("codex"):
             raise Refused("`codex` is not on PATH. Install it with `npm install -g @openai/codex`.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> list[str]:
-        if _sets_sandbox(host_args):
+    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+        if sandbox:
+            lines = ["The worker may use its shell, in Codex's sandbox. MCP servers and the project's .codex are off."]
+        elif _sets_sandbox(host_args):
             lines = ["The worker's permissions are those that your --host-arg sets."]
         else:
             places = " and ".join(["this folder", *filter(_is_folder, allow)])
@@ -52,11 +57,21 @@ class CodexAgent:
             return [*lines, "CODEX_API_KEY is set, so that API key is billed, not a subscription."]
         return [*lines, "CODEX_API_KEY is not set: the login or provider that Codex is set up with is billed."]
 
+    def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
+        sandboxing.require_confinable(allow, host_args)
+
+    def sandbox_problem(self) -> str | None:
+        return sandboxing.sandbox_problem()
+
     def run(self, call: Call) -> Turn:
-        isolation = isolation_flags(call) if call.role == "judge" else []
+        isolation = isolation_flags(call) if call.role == "judge" else confinement_flags(call) if call.bounds else []
         if isolation is None:
             return Turn(outage=Outage(kind="crash", message=NOT_ISOLATED))
-        return supervise(_command(call, isolation), _CodexStream(call))
+        if not call.bounds:
+            return supervise(_command(call, isolation), _CodexStream(call))
+        with scratch() as folders:
+            profile = sandboxing.profile_flags(call.bounds, folders, read_only=call.read_only)
+            return supervise(_command(call, [*isolation, *profile]), _CodexStream(call))
 
     def spent(self, call: Call) -> Spend:
         stream = _CodexStream(call, recent=False)
@@ -76,7 +91,9 @@ def _command(call: Call, isolation: list[str]) -> list[str]:
     # With plugins on, a child may update their shared cache, and that ends a loop running in a session.
     # Never --ephemeral: only the rollout tells what a turn has spent before it completes.
     command = ["codex", "exec", "--json", "--disable", "plugins", *isolation]
-    if call.read_only:
+    if call.bounds:
+        command += ["--ignore-rules", *(() if call.read_only else call.host_args)]  # A rule lets a command out.
+    elif call.read_only:
         # Neither --allow, --host-arg nor the owner's rules apply, as each could open the sandbox.
         command += ["-s", "read-only", "--ignore-rules", "-c", 'approval_policy="never"']
     else:
