@@ -8,7 +8,7 @@ from typing import Literal
 
 from perpetuum.core import events as on
 from perpetuum.core.decide import out_of_time
-from perpetuum.core.errors import Moved, Refused
+from perpetuum.core.errors import Moved, Obstacle, Refused
 from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
 from perpetuum.core.text import one_line
 from perpetuum.engine import waiting
@@ -133,7 +133,7 @@ class Runner:
         return soon and wait.kind != "trigger"
 
     def _give_up(self, engine: Engine, fault: Exception) -> None:
-        known = isinstance(fault, OSError | Refused)
+        known = isinstance(fault, OSError | Refused | Obstacle)
         why = one_line(str(fault) if known else f"A fault in perpetuum itself: {fault!r}", 600)
         try:
             pause_for_fault(self.loop, why, fault)

@@ -31,7 +31,8 @@ def test_the_readme_from_installing_to_a_verified_commit(red_desk, host):
 
 
 @pytest.mark.parametrize(("page", "words"), [("README.md", "perpetuum run"), ("unattended.md", "--max-cost 20")])
-def test_a_run(red_desk, page, words):
+def test_a_run(srt_folder, red_desk, page, words):
+    red_desk.env["PATH"] += f":{srt_folder}"
     red_desk.model.policy = Worker({1: CURE})
     red_desk.must("sh", "-c", line(page, words), timeout=300)
     assert red_desk.awaits(lambda now: now["state"] == "ended", 300)
