@@ -6,11 +6,12 @@ import click
 
 from perpetuum.cli.context import Context
 from perpetuum.cli.draft import draft
+from perpetuum.cli.package import typed_package
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Planned
 from perpetuum.core.text import count_of, printable
 from perpetuum.onboarding.plan_import import read_plan
-from perpetuum.onboarding.project_setup import write_settings
+from perpetuum.onboarding.project_setup import package_around, write_settings
 from perpetuum.recipes.library import all_recipes
 from perpetuum.steering.sync import sync
 from perpetuum.store.catalog import claim_name, free_name
@@ -18,10 +19,13 @@ from perpetuum.store.loop import Loop
 
 
 @click.command()
+@click.option("--dir", "typed", metavar="PATH", help="The package of a monorepo, if not the one that you are in.")
 @click.pass_obj
-def setup(context: Context) -> None:
-    """Write a perpetuum.toml with suggested checks. It runs, overwrites and commits nothing."""
-    click.echo(context.localized(write_settings(context.place.root)))
+def setup(context: Context, typed: str | None) -> None:
+    """Write a perpetuum.toml with suggested checks and set-up. It runs none of them, and overwrites nothing."""
+    root, here = context.place.root, context.cwd.resolve()
+    package = typed_package(context, typed or str(package_around(root, here)))
+    click.echo(context.localized(write_settings(root, package, here)))
 
 
 @click.command("import")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from perpetuum.core.patterns import pattern
-from perpetuum.execution import without_original
+from perpetuum.execution import poetry, without_original
 from perpetuum.execution.base import Command, Executor, Finished
 from perpetuum.execution.process import environment
 
@@ -61,7 +61,8 @@ class OwnSourcesExecutor:
         inside = (marker.parent for folder in folders for marker in folder.glob("*/pyvenv.cfg"))
         programs = _PROGRAM.findall(str(command.line))
         named = (command.cwd / os.path.expanduser(os.path.expandvars(each)) for each in programs)  # noqa: PTH111
-        on_path = (Path(folder).parent for folder in os.get_exec_path())
+        on_path = [Path(folder).parent for folder in os.get_exec_path()]
+        on_path += [Path(active)] if (active := command.env.get("VIRTUAL_ENV")) else []
         for prefix in dict.fromkeys((*named, *inside, *on_path, Path.home() / ".local")):
             for packages in prefix.glob("lib/python*/site-packages"):
                 files = (*packages.glob("*.pth"), *packages.glob("__editable__*.py"))
@@ -73,7 +74,8 @@ class RedirectedExecutor:
 
     def __init__(self, inner: Executor, original: Path, copy: Path, others: Sequence[Path] = ()) -> None:
         self._inner, self._copy = OwnSourcesExecutor(inner, (original, *others), copy), copy
-        self._original = original
+        self._original, self._plain = original, inner
+        self._poetry: dict[Path, dict[str, str]] = {}
         self._names_original = re.compile(re.escape(str(original)) + r"(?![\w.-])")
 
     def run(self, command: Command) -> Finished:
@@ -81,7 +83,7 @@ class RedirectedExecutor:
         env |= {name: str(self._copy / "target") for name in SHARED_BUILD_FOLDERS if name in env}
         env["UV_NO_SYNC"] = "1"  # Or `uv run` would install the copy into the owner's environment.
         line = self._redirect(command.line) if isinstance(command.line, str) else command.line
-        command = command._replace(line=line)
+        command = command._replace(line=line, env={**command.env, **self._poetrys_environment(command.cwd)})
         if sources := self._inner.sources_elsewhere(command):
             (folder := self._copy.with_name(f"{self._copy.name}-python")).mkdir(exist_ok=True)
             shutil.copyfile(without_original.__file__, folder / "sitecustomize.py")
@@ -91,6 +93,13 @@ class RedirectedExecutor:
             return self._inner.run(command._replace(env={**command.env, **env}, copy=self._copy))
         finally:
             self._point_back(command)
+
+    def _poetrys_environment(self, cwd: Path) -> dict[str, str]:
+        if cwd not in self._poetry:
+            folder = self._original / os.path.relpath(cwd, self._copy)
+            output = self._copy.with_name(f"{self._copy.name}-poetry")
+            self._poetry[cwd] = poetry.environment_of(folder, self._original, self._plain, output)
+        return self._poetry[cwd]
 
     def _point_back(self, command: Command) -> None:
         """After `pip install -e .` in the copy, an environment from elsewhere would lead to a folder that is gone."""

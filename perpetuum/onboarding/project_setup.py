@@ -1,27 +1,32 @@
-"""Writes a first perpetuum.toml from what the project's files show. It only reads them, and runs nothing."""
+"""Writes a first perpetuum.toml from what the project's files show. It only reads them, and runs none of them."""
 
 import json
+import os
 import re
-from dataclasses import dataclass, field
+import shlex
 from pathlib import Path
 
 from perpetuum.core.contract import SETTINGS_FILE
 from perpetuum.core.errors import Refused
-from perpetuum.system.files import read_tail
+from perpetuum.core.prompts import render
+from perpetuum.core.text import one_line, printable
+from perpetuum.execution.sandbox.probe import sandbox_problem
+from perpetuum.onboarding.commit_habits import hooks_text, reason_to_sign_off
+from perpetuum.onboarding.registries import registry_hosts
+from perpetuum.onboarding.stacks import compiled, javascript, make, python
+from perpetuum.onboarding.stacks.base import Suggestions
+from perpetuum.system.files import listing, readable
 from perpetuum.system.installation import templates_dir
 
-READ_BYTES = 1_000_000
-_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-_PYTHON_RUNNERS = {
-    "uv.lock": "uv run ",
-    "poetry.lock": "poetry run ",
-    "pdm.lock": "pdm run ",
-    ".venv/bin": ".venv/bin/",
-}
+STACKS = (python, javascript, compiled, make)
+MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml")
 _GUARDED = [
     ".github/workflows/",
     ".gitlab-ci.yml",
     ".pre-commit-config.yaml",
+    ".husky/",
+    "commitlint.config.*",
+    ".commitlintrc*",
     "pytest.ini",
     "tox.ini",
     "mypy.ini",
@@ -37,96 +42,85 @@ _GUARDED = [
     "clippy.toml",
     ".golangci.*",
 ]
+_LOCAL_SETTINGS = (".env", ".env.local", ".env.test*", ".env.dev*", ".npmrc", ".yarnrc.yml", "go.work", "go.work.sum")
 
 
-@dataclass
-class Suggestions:
-    root: Path
-    checks: dict[str, str] = field(default_factory=dict)
-    """Each command, and what speaks for it."""
-
-    def has(self, *patterns: str) -> str | None:
-        return next((pattern for pattern in patterns if any(self.root.glob(pattern))), None)
-
-    def text(self, name: str) -> str:
-        path = self.root / name
-        try:
-            return read_tail(path, READ_BYTES).removeprefix("\ufeff") if path.is_file() else ""
-        except OSError as error:
-            raise Refused(f"{path} cannot be read ({error.strerror}). Check its permissions.") from error
+def package_around(root: Path, here: Path) -> Path:
+    folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(root))
+    return next((folder for folder in folders if any((folder / name).is_file() for name in MANIFESTS)), root)
 
 
-def write_settings(root: Path) -> str:
-    found = Suggestions(root)
-    for look in (_python, _javascript, _rust, _go, _make):
-        look(found)
-    checks = [f"    {json.dumps(command)},  # {reason}\n" for command, reason in found.checks.items()]
-    guarded = [pattern for pattern in _GUARDED if found.has(pattern.rstrip("/"))]
-    protect = [f"    {json.dumps('/' + pattern)},\n" for pattern in guarded]
-    template = (templates_dir() / "owner" / SETTINGS_FILE).read_text(encoding="utf-8")
-    text = template.replace("    # CHECKS\n", "".join(checks) or '    # "./run-tests.sh",\n')
-    text = text.replace("    # PROTECTED\n", "".join(protect) or '    # "/tests/",\n')
-    listed = "".join(f"\n  check    {command}" for command in found.checks)
-    listed += "".join(f"\n  protect  /{pattern}" for pattern in guarded)
+def write_settings(root: Path, package: str | None = None, typed_in: Path | None = None) -> str:
+    """Returns what to tell the owner."""
+    found = Suggestions(root, root / (package or ""), hooks_text(root, "pre-commit"))
+    for stack in STACKS:
+        stack.suggest(found)
+    values = {
+        "check": list(found.checks),
+        "setup": [" && ".join(found.installs)] if found.installs else [],
+        "copy": _to_copy(found),
+        "protect": [f"/{pattern}" for pattern in _GUARDED if found.has(pattern.rstrip("/"))],
+        "signoff": ["true"] if (signing := reason_to_sign_off(root)) else [],
+    }
+    no_sandbox = sandbox_problem()
+    text = _file_text(found, values, signing, no_sandbox)
+    listed = "".join(f"\n  {key:<9}{each}" for key in values for each in values[key])
+    listed += "".join(f"\n  {'note':<9}{note}" for note in found.left_out)
+    name = Path(package or "", SETTINGS_FILE)
     try:
-        with (root / SETTINGS_FILE).open("x", encoding="utf-8") as file:
+        with (root / name).open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
         suggested = f" For comparison, setup would suggest:{listed}" if listed else ""
-        return f"{SETTINGS_FILE} exists already, and was left as it is.{suggested}"
+        return printable(f"{name} exists already, and was left as it is.{suggested}")
     except OSError as error:
-        raise Refused(f"{root / SETTINGS_FILE} cannot be written ({error.strerror}).") from error
-    advice = "Read it first: checks run as you." if checks else "No check was found, so add one under `check`."
-    return f'Wrote {SETTINGS_FILE}. Nothing was run or committed.{listed}\n{advice} Then: perpetuum run "TASK"'
+        raise Refused(f"{root / name} cannot be written ({error.strerror}).") from error
+    folder = package or os.path.relpath(root, typed_in or root)
+    where = "" if (typed_in or root) == found.folder else f" --dir {shlex.quote(folder)}"
+    sandbox = f"It cannot start here yet. {no_sandbox}" if no_sandbox else "It works here: see the end of the file."
+    lines = [
+        f"Wrote {name}. Nothing was run or committed.{listed}",
+        f"--sandbox confines the agent and the checks. {sandbox}",
+        *(
+            []
+            if found.is_installed
+            else ["If you have not installed the dependencies here, type the setup command once."]
+        ),
+        f'{_advice(found)} Then: perpetuum run "TASK"{where}',
+    ]
+    return printable("\n".join(lines))
 
 
-def _python(found: Suggestions) -> None:
-    config = "".join(found.text(name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
-    runner = next((prefix for name, prefix in _PYTHON_RUNNERS.items() if found.has(name)), "")
-    tests = found.has("pytest.ini", "conftest.py", "test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py")
-    if found.has("manage.py") and "pytest" not in config and not found.has("pytest.ini", "conftest.py"):
-        found.checks[f"{runner}python3 manage.py test"] = "from manage.py"
-    elif tests or "pytest" in config:
-        command = f"{runner}pytest" if runner else "python3 -m pytest"
-        found.checks[command] = f"from {tests}" if tests else "pytest is configured"
-    if "[tool.ruff" in config or found.has("ruff.toml", ".ruff.toml"):
-        found.checks[f"{runner}ruff check ."] = "ruff is configured"
-    if re.search(r"\[(tool\.)?mypy", config) or found.has("mypy.ini", ".mypy.ini"):
-        names_files = re.search(r"(?m)^files\s*=", config + found.text("mypy.ini"))
-        found.checks[f"{runner}mypy{'' if names_files else ' .'}"] = "mypy is configured"
+def _to_copy(found: Suggestions) -> list[str]:
+    """Files that the checks may need, and that a new checkout would lack."""
+    files = [file for pattern in _LOCAL_SETTINGS for file in sorted(found.folder.glob(pattern))] + found.locks
+    names = (readable(file.name) for file in files if file.parent == found.folder and file.is_file())
+    return [f"/{name}" for name in names if found.is_ignored(name)]
 
 
-def _javascript(found: Suggestions) -> None:
-    try:
-        package = json.loads(found.text("package.json") or "{}")
-    except ValueError as error:
-        raise Refused(f"package.json is not valid JSON ({error}). Fix it, and run setup again.") from error
-    scripts = package.get("scripts") if isinstance(package, dict) else None
-    manager = next((name for lock, name in _PACKAGE_MANAGERS.items() if found.has(lock)), "npm")
-    for name in ("test", "lint", "typecheck", "type-check"):
-        script = str(scripts.get(name) or "") if isinstance(scripts, dict) else ""
-        # A check has to end by itself, and to leave the files alone.
-        if script and not re.search(r"no test specified|--watch(All)?(?![=\w])|--fix\b|--write\b", script):
-            command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
-            watches = re.search(r"react-scripts test|vitest(?! run)", script)
-            found.checks[f"CI=1 {command}" if watches else command] = "from package.json"
+def _file_text(found: Suggestions, values: dict[str, list[str]], signing: str | None, no_sandbox: str | None) -> str:
+    def in_toml(text: str) -> str:
+        return json.dumps(printable(text), ensure_ascii=False)
+
+    template = (templates_dir() / "owner" / SETTINGS_FILE).read_text(encoding="utf-8")
+    text = render(
+        {"settings": template},
+        "settings",
+        **{key: [*map(in_toml, each)] for key, each in values.items()},
+        reasons=[*found.checks.values()],
+        setup_reason=one_line(", ".join(found.installs.values())),
+        left_out=found.left_out,
+        signing=signing,
+        no_sandbox=one_line(no_sandbox or "", 400),
+        hosts=[*map(in_toml, registry_hosts(found))],
+    )
+    return text + "\n"
 
 
-def _rust(found: Suggestions) -> None:
-    if manifest := found.text("Cargo.toml"):
-        found.checks["cargo test" + (" --workspace" if "[workspace" in manifest else "")] = "from Cargo.toml"
-
-
-def _go(found: Suggestions) -> None:
-    if found.has("go.mod"):
-        found.checks |= {"go test ./...": "from go.mod", "go vet ./...": "from go.mod"}
-
-
-def _make(found: Suggestions) -> None:
-    """Only where nothing else was found, since its targets mostly run the same tools."""
-    if not found.checks and (name := found.has("GNUmakefile", "Makefile", "makefile")):
-        rules = re.findall(r"(?m)^([\w -]+):(?!:?=)", found.text(name))
-        targets = {target for rule in rules for target in rule.split()}
-        for target in ("test" if "test" in targets else "check", "lint"):
-            if target in targets:
-                found.checks[f"make {target}"] = f"from {name}"
+def _advice(found: Suggestions) -> str:
+    if found.checks:
+        return "Read it first: checks run as you."
+    manifests = (file for depth in ("*", "*/*") for name in MANIFESTS for file in found.folder.glob(f"{depth}/{name}"))
+    packages = {file.parent.relative_to(found.root).as_posix() for file in manifests}
+    own = listing(each for each in packages if not re.search(r"(?:^|/)(?:\.|node_modules|vendor)", each))
+    return "No check was found, so add one under `check`" + (f", or give setup a --dir: {own}." if own else ".")

@@ -16,7 +16,7 @@ _COMMITLINT_FILES = (".commitlintrc*", "commitlint.config.*", ".config/commitlin
 
 def convention_in(root: Path, folder: Path | None = None) -> Convention:
     """`folder` remembers the owner's subjects, which sink ever deeper under a loop's own commits."""
-    configured = of_commitlint(_commitlint_config(root))
+    configured = of_commitlint(commitlint_config(root))
     if configured.types:
         return configured
     file = folder and folder / "subjects.json"
@@ -36,7 +36,7 @@ def recent_messages(root: Path) -> list[str]:
     return [message for author, _, message in commits if not author.endswith("[bot]")][:RECENT]
 
 
-def _commitlint_config(root: Path) -> str:
+def commitlint_config(root: Path) -> str:
     for path in (path for pattern in _COMMITLINT_FILES for path in sorted(root.glob(pattern))):
         with suppress(OSError):
             text = read_tail(path, CONFIG_BYTES)

@@ -35,7 +35,9 @@ class Surroundings:
         self._contents = side_files.load(self._contents_file).get("contents", {})
         exclusions, relocations = Exclusions.load(checkout.folder), Relocations.load(checkout.folder)
         self._owners = {*relocations.owners, *exclusions.owners} - exclusions.leftovers
-        paths = (path for path in {*relocations.known, *self._owners, *ignored} if not is_ours(path))
+        paths = (
+            path for path in _whole_environments({*relocations.known, *self._owners, *ignored}) if not is_ours(path)
+        )
         present = sorted(path for path in paths if (self._root / path).exists() and not CACHE.search(path))
         self.dependency_folders = [path for path in present if is_dependency_folder(self._root / path)]
         self.other_paths = [path for path in present if path not in self.dependency_folders]
@@ -121,6 +123,13 @@ class Surroundings:
             if len(files) <= SMALL_FILES and sum(file.stat().st_size for file in files) <= SMALL_BYTES:
                 return files
         return None
+
+
+def _whole_environments(ignored: set[str]) -> set[str]:
+    """uv and venv put a .gitignore into an environment. Git then lists the things in it, and not the folder."""
+    marked = (path.removesuffix("pyvenv.cfg") for path in ignored if path.endswith("/pyvenv.cfg"))
+    folders = tuple(folder for folder in marked if f"{folder}.gitignore" in ignored)
+    return {path for path in ignored if not path.startswith(folders)}.union(folders)
 
 
 def take_ignored_as_owners(checkout: Checkout) -> None:

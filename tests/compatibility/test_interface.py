@@ -29,7 +29,7 @@ COMMANDS = {
     "config": "--name= [KEY] [VALUE]...",
     "restore": "ITERATION --name=",
     "prune": "--name= --keep=100 --dry-run",
-    "setup": "",
+    "setup": "--dir=",
     "import": "FILE --name= --mode=explore",
     "recipes": "",
     "doctor": "",
