@@ -99,6 +99,11 @@ class Custody:
     def warn(self, *notes: str) -> None:
         self.loop.record(*(Warned(text=one_line(note, NOTE_BYTES)) for note in notes))
 
+    def notice(self, prompt: str, **values: str) -> str:
+        """For the agent. A loop that began before this prompt was written has not locked it."""
+        shipped = {prompt: (templates_dir() / f"prompts/{prompt}.md").read_text(encoding="utf-8")}
+        return render(shipped | self.loop.contract.prompts, prompt, **values)
+
     def require_restored(self) -> None:
         """Setting an attempt aside cannot undo what it did to protected files that git ignores."""
         state = self.loop.state
@@ -214,13 +219,8 @@ class Custody:
         if attempt.messages:
             events.append(Folded(messages=tuple(clip(redact(message), 2000) for message in attempt.messages[-20:])))
         if attempt.nested:
-            events.append(Steered(mail=(self._nested_notice(attempt),)))
+            events.append(Steered(mail=(self.notice("nested", folders=one_line(listing(attempt.nested))),)))
         self.loop.record(*events)
-
-    def _nested_notice(self, attempt: Attempt) -> str:
-        """A loop that began before this prompt was written has not locked it."""
-        shipped = {"nested": (templates_dir() / "prompts/nested.md").read_text(encoding="utf-8")}
-        return render(shipped | self.loop.contract.prompts, "nested", folders=one_line(listing(attempt.nested)))
 
     def _record_hold(self, hold: Hold, *, after_crash: bool = False) -> None:
         worker = self.loop.state.worker

@@ -8,6 +8,7 @@ from perpetuum.core.work import Assignment, OpenTurn
 from perpetuum.engine import anchoring
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.gate_kit import GateKit
+from perpetuum.engine.outside_faults import OutsideFaults
 from perpetuum.gate.base import Verdict
 from perpetuum.gate.evaluate import assure_whole, evaluate
 from perpetuum.ratchet.handover import is_untouched
@@ -21,17 +22,28 @@ TRIES = 3
 
 class Gatekeeper:
     def __init__(self, kit: GateKit) -> None:
-        self._kit, self.custody = kit, kit.custody
+        self._kit, self.custody, self.outside_faults = kit, kit.custody, OutsideFaults(kit)
 
     def verdict(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
-        loop, notes = self.custody.loop, workspace.attempt.notes
+        verdict = self._current_verdict(workspace, turn, report, workspace.attempt.notes)
+        for _ in self.custody.loop.settings.check:
+            if not self.outside_faults.lifts(verdict, workspace):
+                break
+            verdict = self._current_verdict(workspace, turn, report, verdict.notes, afresh=True)
+        self.outside_faults.note(verdict, workspace)
+        return verdict
+
+    def _current_verdict(
+        self, workspace: InPlace, turn: OpenTurn, report: Report, notes: tuple[str, ...], *, afresh: bool = False
+    ) -> Verdict:
+        loop = self.custody.loop
         for tries_left in reversed(range(TRIES)):
             Baseline(self._kit).measure_under(workspace.attempt)
             anchoring.follow(self.custody)
             trees, terms = workspace.trees, self._kit.terms(turn.assignment, report)
             reflog = signature(head_log := loop.place.git_dir / "logs/HEAD")
             tools = self._kit.tools(workspace, turn.label)
-            verdict = evaluate(trees, terms._replace(gives_way=bool(tries_left)), tools)
+            verdict = evaluate(trees, terms._replace(gives_way=bool(tries_left), afresh=afresh), tools)
             # After a stash and its pop, or a switch and back, all looks the same, but the checks saw other files.
             disturbed = signature(head_log) != reflog
             notes += verdict.notes

@@ -70,8 +70,6 @@ class Engine:
         self.custody = Custody(self.loop, marked=self.marks_agent)
         self.kit = GateKit(self.custody, self._stopped, self.show_progress)
         self.gatekeeper = Gatekeeper(self.kit)
-        if self.loop.settings.dir:
-            self.root = self.loop.place.root
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -91,6 +89,7 @@ class Engine:
                         verdict = landing.commit(verdict, gate)
                     if not verdict.keeps:
                         landing.withhold(verdict)
+                self.gatekeeper.outside_faults.after_landing()
             self._require_active()
 
         decision = self._decide()
@@ -281,6 +280,7 @@ class Engine:
         loop = self.loop
         self._take_up()
         self.custody.require_restored()
+        self.gatekeeper.outside_faults.before_a_turn()
         if loop.state.origin and loop.settings.has_checks:
             self.kit.copier().surroundings.note_owners_contents()
         if assignment.proof:

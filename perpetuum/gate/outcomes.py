@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.core.errors import Dispute
 from perpetuum.core.record import FIRST_FORMAT, require_known_format
+from perpetuum.core.work import CheckResult
 from perpetuum.system.files import write_atomically
 
 PASSED, FAILED, SKIPPED, UNREACHED = "PFSU"
@@ -67,6 +68,12 @@ class RecordedTests:
         if not path.exists() or path.read_bytes() != text.encode():
             write_atomically(path, text, durable=True)
         return name
+
+    @staticmethod
+    def of(check: CheckResult | None, records: Path) -> "RecordedTests":
+        if check and check.results:
+            return RecordedTests.load(records / check.results)
+        return RecordedTests(locked=bool(check and check.green))
 
     @staticmethod
     def load(path: Path) -> "RecordedTests":

@@ -19,8 +19,9 @@ def note(folder: Path, *, at_work: bool) -> None:
 
 
 class TurnTimes:
-    def __init__(self, folder: Path) -> None:
-        lines = read_tail(folder / FILE, MOST_BYTES).split()
+    def __init__(self, folder: Path, last: int = 0) -> None:
+        """`last` takes only so many turns, of which the latest has ended."""
+        lines = read_tail(folder / FILE, MOST_BYTES).split()[-2 * last :]
         self._marks = sorted((int(line[:-1]) + (line[-1] == "-"), line[-1]) for line in lines if line[:-1].isdigit())
 
     def include(self, nanoseconds: int) -> bool:

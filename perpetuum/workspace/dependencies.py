@@ -54,9 +54,13 @@ def _mirror_environment(source: Path, target: Path, moved: Mapping[Path, Path]) 
             mirrored.symlink_to(path)
 
 
+def last_installed(folder: Path) -> int:
+    return max((_modified(receipt) for each in RECEIPTS for receipt in folder.glob(each)), default=0)
+
+
 def edited_by_hand(folder: Path, turns: TurnTimes) -> Iterator[Path]:
     """Code that was written during a turn, and after the last install."""
-    installed = max((_modified(receipt) for each in RECEIPTS for receipt in folder.glob(each)), default=0)
+    installed = last_installed(folder)
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name == ".pnpm" or not name.startswith((".", "__pycache__"))]
         for file in (Path(parent, name) for name in names if name.endswith(CODE)):

@@ -30,7 +30,7 @@ CACHE = pattern(r"(?:^|/)(?:__pycache__|\.\w+_cache|\.hypothesis|\.nyc_output|\.
 
 class Surroundings:
     def __init__(self, checkout: Checkout, ignored: Iterable[str] = ()) -> None:
-        self._root, self._turns = checkout.root, TurnTimes(checkout.folder)
+        self._root, self._folder, self._turns = checkout.root, checkout.folder, TurnTimes(checkout.folder)
         self._contents_file = checkout.folder / "owners-ignored.json"
         self._contents = side_files.load(self._contents_file).get("contents", {})
         exclusions, relocations = Exclusions.load(checkout.folder), Relocations.load(checkout.folder)
@@ -61,6 +61,18 @@ class Surroundings:
         """What was last written during a turn. Dependencies apart, no copy gets it."""
         files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self.other_paths}
         return [path for path in self.other_paths if any(map(self._is_agents, files[path]))]
+
+    def installed_in_last(self, turns: int) -> bool:
+        installs = (dependencies.last_installed(self._root / path) for path in self.dependency_folders)
+        return any(map(TurnTimes(self._folder, turns).include, installs))
+
+    def owners_written_in_last(self, turns: int) -> list[str]:
+        lately = TurnTimes(self._folder, turns)
+        files = {
+            path: islice(_files_of(self._root / path), SMALL_FILES)
+            for path in self._owners.intersection(self.other_paths)
+        }
+        return [path for path in files if any(self._is_agents(file, lately) for file in files[path])]
 
     def note_owners_contents(self) -> None:
         """Before a turn, so that a file that the agent edits and then puts back is the owner's again."""
@@ -108,10 +120,10 @@ class Surroundings:
         else:
             copy_files(self._root, copy, self._small(path) or ())
 
-    def _is_agents(self, file: Path) -> bool:
+    def _is_agents(self, file: Path, turns: TurnTimes | None = None) -> bool:
         path = file.relative_to(self._root).as_posix()
         with suppress(OSError):
-            written = self._turns.include(file.stat().st_ctime_ns) and not CACHE.search(path)
+            written = (turns or self._turns).include(file.stat().st_ctime_ns) and not CACHE.search(path)
             return written and (path not in self._contents or self._contents[path] != fingerprint(file))
         return False
 
