@@ -16,6 +16,8 @@ class Failures:
     """What the latest attempt was refused for."""
     set_aside: str = ""
     """The label of an attempt that was set aside for that."""
+    has_touched: bool = False
+    """That attempt changed dependencies or ignored files, so it may be the cause all the same."""
     is_settled: bool = False
     """The last good tree has been seen to pass since this attempt began."""
     setup_is_due: bool = False

@@ -46,10 +46,10 @@ class OutsideFaults:
             failures.is_settled, failures.set_aside = False, ""
         machine = Machine(self._kit, workspace)
         installed = bool(verdict.refusal) and machine.has_new_dependencies
-        touched = bool(verdict.broken) and (installed or machine.has_edited_owners_files)
+        failures.has_touched = bool(verdict.broken) and (installed or machine.has_edited_owners_files)
         failures.broken = {line: list(tests) for line, tests in verdict.broken.items()}
         failures.setup_is_due = installed and machine.may_set_up
-        failures.trial_is_due = touched or (repeated and not failures.is_settled)
+        failures.trial_is_due = failures.has_touched or (repeated and not failures.is_settled)
         failures.save(folder)
 
     def after_landing(self) -> None:
@@ -107,20 +107,22 @@ class OutsideFaults:
     def _go_on_without(self, decay: Decay, failures: Failures, of_setup: str) -> None:
         loop, measured = self._loop, self._loop.state.worker.measured
         found = f"On the last good tree too, {decay.what}, so the cause is outside the agent's work: {decay.cause}"
-        wronged = (
-            failures.set_aside and f"To get back what was set aside for it: perpetuum restore {failures.set_aside}"
-        )
+        label = failures.set_aside
+        earlier = label and f"To get back what was set aside for it: perpetuum restore {label}"
+        if label and failures.has_touched:
+            found = f"On the last good tree too, {decay.what}: {decay.cause}"
+            earlier = f"Attempt {label} changed dependencies or ignored files, and setting it aside did not undo that."
         if not decay.can_be_spared:
             hint = "" if loop.settings.setup else "If a dependency is at fault, --setup lets the loop repair that."
             cure = "Put that right, then type `perpetuum resume`."
-            raise Obstacle(" ".join(filter(None, (f"{found.rstrip('.')}.", of_setup, hint, cure, wronged))))
+            raise Obstacle(" ".join(filter(None, (f"{found.rstrip('.')}.", of_setup, hint, cure, earlier))))
         result = decay.without_them(loop.folder)
         checks = tuple(result if check.command == result.command else check for check in measured.checks)
         mail = self._custody.notice("excused", tests=one_line(listing(decay.tests), 400))
         failures.excused[result.command] = sorted({*failures.excused.get(result.command, ()), *decay.tests})
         failures.save(loop.folder)
         loop.record(Measured(standing=measured.model_copy(update={"checks": checks})), Steered(mail=(mail,)))
-        self._custody.warn(found, *filter(None, (of_setup, f"The loop goes on without that. {wronged}".strip())))
+        self._custody.warn(found, *filter(None, (of_setup, f"The loop goes on without that. {earlier}".strip())))
 
     def _pause_if_only_excused_fail(self, failures: Failures, label: str) -> None:
         """Once for each claim, so that the owner may leave it to the agent after all."""

@@ -126,6 +126,7 @@ def test_with_no_set_up_it_pauses_before_another_turn(shop, installed):
     shop.refuses(BUMP, "now fails")
     assert not shop.work
     assert "--setup" in shop.state.why
+    assert "Attempt 1 changed dependencies" in shop.state.why
     shop.write({"node_modules/dep": "4\n"})
     assert shop.resume()
 
