@@ -30,6 +30,7 @@ def _examine(context: "Context") -> Iterator[Finding]:
     yield (python := examine_python())
     if python.level == "FAULT":
         return
+    from perpetuum.cli.package import stated_in_files
     from perpetuum.cli.settings_file import read_settings_file
     from perpetuum.doctor.hosts import examine_hosts
     from perpetuum.doctor.repository import examine_locks, examine_loops
@@ -37,16 +38,16 @@ def _examine(context: "Context") -> Iterator[Finding]:
     from perpetuum.doctor.settings import examine_settings
 
     yield from examine_git(context.cwd)
-    root, settings = context.cwd, {}
+    root, settings, in_repository = context.cwd, {}, False
     try:
-        root = context.place.root
+        root, in_repository = context.place.root, True
     except Refused:
         yield note(f"{root} is not in a git repository, which a loop needs.", "Go to your project, or run: git init")
     else:
         yield from examine_locks(context.place, context.clock)
         yield from examine_loops(context.place, context.clock)
     try:
-        settings = read_settings_file(root)
+        settings = stated_in_files(context, {}) if in_repository else read_settings_file(root)
         yield examine_settings(root, settings)
     except Refused as error:
         yield explained(str(error))

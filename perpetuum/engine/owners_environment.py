@@ -65,8 +65,11 @@ class OwnersEnvironment:
                     yield tools._replace(executor=executor, copier=copier, evidence=tools.evidence / "your-environment")
 
     def _refusal(self, what: str, tools: Tools, output: str, excerpt: str) -> Refused:
+        from perpetuum.onboarding.project_setup import suggestions_for
+
         loop = self.kit.custody.loop
-        lacking = Lacking.of(tools.copier.surroundings, loop.place.root, loop.settings, output, "")
+        install = " && ".join(suggestions_for(self.home.root, loop.settings.dir).installs)
+        lacking = Lacking.of(tools.copier.surroundings, loop.place.root, loop.settings, output, install)
         lacks = f", which lacks {listing(lacking.paths)}" if lacking.paths else ""
         return Refused(
             f"{what} in a new worktree{lacks}. On the same commit it does better with your checkout's ignored files. "

@@ -50,11 +50,16 @@ def package_around(root: Path, here: Path) -> Path:
     return next((folder for folder in folders if any((folder / name).is_file() for name in MANIFESTS)), root)
 
 
-def write_settings(root: Path, package: str | None = None, typed_in: Path | None = None) -> str:
-    """Returns what to tell the owner."""
+def suggestions_for(root: Path, package: str | None) -> Suggestions:
     found = Suggestions(root, root / (package or ""), hooks_text(root, "pre-commit"))
     for stack in STACKS:
         stack.suggest(found)
+    return found
+
+
+def write_settings(root: Path, package: str | None = None, typed_in: Path | None = None) -> str:
+    """Returns what to tell the owner."""
+    found = suggestions_for(root, package)
     values = {
         "check": list(found.checks),
         "setup": [" && ".join(found.installs)] if found.installs else [],

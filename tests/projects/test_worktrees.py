@@ -95,6 +95,12 @@ def test_a_check_that_only_the_worktree_fails_refuses_the_start(project, perpetu
     assert "Red" not in perpetuum("run", "task", *ONCE, "--check", check, *option, exits=3)
 
 
+def test_the_set_up_that_it_names_comes_from_the_lock_file(project, perpetuum, furnished):
+    project.commit({"package.json": '{"name": "shop"}', "pnpm-lock.yaml": ""})
+    printed = perpetuum("run", "task", *ONCE, "--check", "test -d node_modules", exits=2)
+    assert "--setup 'pnpm install --frozen-lockfile" in printed
+
+
 def test_so_does_one_that_is_red_in_both_but_worse_there(project, perpetuum, furnished):
     project.commit({"test_it.py": "def test_env(): open('.env')\ndef test_task(): assert False\n"})
     assert "--copy /.env" in perpetuum("run", "task", *ONCE, "--check", "pytest -p no:hypothesispytest", exits=2)
