@@ -1,6 +1,9 @@
 import pytest
 
 from perpetuum.core.file_kinds import is_tools_work
+from perpetuum.gate.claim.locks import outdated_locks
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.objects import Objects
 
 GENERATE = 'echo "VERSION = $(cat schema.txt)" > client.py'
 
@@ -139,3 +142,49 @@ def test_nor_does_the_owners_edit_of_it(shop):
 )
 def test_kinds_of_files(path, tracked, new):
     assert (is_tools_work(path, tracked=True), is_tools_work(path, tracked=False)) == (tracked, new)
+
+
+NPM = '{"dependencies": {"left": "1"%s}, "scripts": {"x": "%s"}}'
+PROJECT = '[project]\nversion = "%s"\ndependencies = [%s]\n'
+
+
+def test_a_claim_does_not_stand_while_the_lock_file_is_behind(shop):
+    shop.commit({"package.json": NPM % ("", ""), "pnpm-lock.yaml": "left"})
+    shop.begin(check=("test -f made",))
+    claim = shop.keeps({"package.json": NPM % (', "right": "2"', ""), "made": ""}, claim=True)
+    assert "pnpm-lock.yaml has not followed" in claim.doubt
+    assert shop.keeps({"pnpm-lock.yaml": "left right"}, claim=True).verified
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_behind"),
+    [
+        ({"package.json": NPM % ("", ""), "yarn.lock": "left"}, {"package.json": NPM % ("", "new")}, False),
+        ({"package.json": NPM % ("", "")}, {"package.json": NPM % (', "right": "2"', "")}, False),
+        ({"package.json": NPM % ("", ""), "yarn.lock": "left"}, {"package.json": "{ torn"}, False),
+        ({"web/package.json": "{}", "pnpm-lock.yaml": "web:"}, {"web/package.json": NPM % ("", "")}, True),
+        ({"demo/package.json": "{}", "pnpm-lock.yaml": ""}, {"demo/package.json": NPM % ("", "")}, False),
+        ({"package.json": "{}", "yarn.lock": ""}, {"package.json": NPM % ("", ""), "yarn.lock": "other"}, True),
+        (
+            {"pyproject.toml": PROJECT % (1, '"a>=1"'), "uv.lock": ""},
+            {"pyproject.toml": PROJECT % (2, '"A >= 1"')},
+            False,
+        ),
+        ({"pyproject.toml": PROJECT % (1, '"a>=1"'), "uv.lock": ""}, {"pyproject.toml": PROJECT % (1, '"a>=2"')}, True),
+        (
+            {"pyproject.toml": PROJECT % (1, ""), "poetry.lock": ""},
+            {"pyproject.toml": PROJECT % (1, '"Ruamel.YAML[c]"'), "poetry.lock": 'name = "ruamel-yaml"'},
+            False,
+        ),
+        (
+            {"pyproject.toml": "[tool.poetry]", "poetry.lock": ""},
+            {"pyproject.toml": '[tool.poetry.group.dev.dependencies]\nsix = "*"'},
+            True,
+        ),
+    ],
+)
+def test_when_a_lock_file_is_behind(shop, before, after, is_behind):
+    shop.commit(before)
+    shop.commit(after)
+    objects = Objects(Git(shop.root), shop.root / ".git")
+    assert bool(list(outdated_locks(objects, "HEAD~", "HEAD"))) == is_behind

@@ -6,12 +6,13 @@ from perpetuum.core.assurance import Assurance
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.check_run import CheckRun, run_check
+from perpetuum.gate.claim.locks import outdated_locks
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import CURE, copy_of, log_of
 from perpetuum.gate.outcomes import PASSED
 from perpetuum.gate.owners.owners_tests import OwnersTests
-from perpetuum.system.files import listing
+from perpetuum.system.files import listing, readable
 
 EXCERPT_BYTES = 900
 
@@ -25,7 +26,7 @@ class Fault(NamedTuple):
 
 
 def examine(assurance: Assurance, owners: OwnersTests, measured: Measurements) -> Assurance:
-    fault = _outside_the_commit(owners) or _in_a_copy(owners, measured)
+    fault = _outside_the_commit(owners) or _outdated_lock(owners) or _in_a_copy(owners, measured)
     if fault is None:
         return assurance
     earlier = owners.terms.assured
@@ -44,6 +45,14 @@ def _outside_the_commit(owners: OwnersTests) -> Fault | None:
         return None
     advice = "Undo that, and make the change in a file that git tracks."
     return Fault(f"the agent wrote {listing(edited, 3)}, which no commit holds", "Undo that.", advice)
+
+
+def _outdated_lock(owners: OwnersTests) -> Fault | None:
+    """A copy shares what is installed, so it would not notice."""
+    for manifest, lock in outdated_locks(owners.tools.objects, owners.origin.code, owners.trees.tree):
+        what = f"the dependencies in {readable(manifest)} have changed, but {readable(lock)} has not followed"
+        return Fault(what, "Bring it up to date.", "Have the package manager bring it up to date, or undo that change.")
+    return None
 
 
 def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
