@@ -161,7 +161,11 @@ def _of_scripts(contract: Contract, root: Path) -> Iterator[str]:
         for lines in ((*settings.check, *settings.final_check), (settings.metric or "",))
     )
     held = of_checks if contract.four_rules and not settings.allow_test_changes else []
-    if free := sorted({*of_checks, *of_metric}.difference(held))[:5]:
+    # Protecting all of a package.json would bar every new dependency.
+    manifests = {path for path in (*of_checks, *of_metric) if Path(path).name == "package.json"}
+    if manifests.intersection(of_metric):
+        yield "Warning: the agent can change the metric's script in package.json. Give --metric its command instead."
+    if free := sorted({*of_checks, *of_metric}.difference(held, manifests))[:5]:
         yield f"Warning: the gate runs {', '.join(free)}, which is not protected from the agent. Add: {_protect(free)}"
     if scripts := list(filter(is_code, held))[:5]:
         yield (

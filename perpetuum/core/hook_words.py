@@ -23,13 +23,17 @@ class Objection(NamedTuple):
     """Equal for the same objection to another message."""
 
 
+def without_frame(output: str) -> str:
+    return "\n".join(line for line in output.splitlines() if not re.search(_FRAME, line.strip())).strip() or output
+
+
 def objection_in(output: str, message: str) -> Objection:
     """Hooks often repeat the message, whose words are not theirs."""
     ours = sorted({line.strip() for line in message.splitlines() if line.strip()}, key=len, reverse=True)
     echo = "|".join(rf"(?<!\w){re.escape(line)}(?!\w)" for line in ours)
-    lines = [re.sub(r"\.{4,}", "... ", line.strip()) for line in output.splitlines()]
+    lines = [re.sub(r"\.{4,}", "... ", line.strip()) for line in without_frame(output).splitlines()]
     own_words = {line: re.sub(echo, "", line) for line in lines}
-    said = [line for line, own in own_words.items() if re.search(r"\w", own) and not re.search(_FRAME, line)]
+    said = [line for line, own in own_words.items() if re.search(r"\w", own)]
     if len(said) > LINES_QUOTED or any(own_words[line] != line for line in said):
         said = [line for line in said if re.search(_COMPLAINT, own_words[line])][:LINES_QUOTED] or said[-LINES_QUOTED:]
     fingerprint = " ".join(re.findall(r"[^\W\d]+", " ".join(own_words[line] for line in said)))

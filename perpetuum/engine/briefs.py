@@ -149,7 +149,7 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
     return {
         "last": _result(last) if last else "",
         "refusal": _refusal(refusal) if refusal else None,
-        "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED)),
+        "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED) and state.worker.failed_tree),
         "repairing": state.worker.failed_tree is not None,
         "doubt": last.doubt if last else "",
         "red_checks": []

@@ -3,7 +3,7 @@
 import re
 
 from perpetuum.core.errors import CheckoutTrouble
-from perpetuum.core.hook_words import MESSAGE_REFUSED, objection_in
+from perpetuum.core.hook_words import MESSAGE_REFUSED, objection_in, without_frame
 from perpetuum.core.text import printable, redact
 from perpetuum.core.work import Refusal
 from perpetuum.engine.custody import Custody
@@ -21,10 +21,12 @@ def refusal_or_pause(custody: Custody, label: str, message: str, refused: Commit
     if refused.of_message and _came_before(custody, label, objection.fingerprint):
         raise CheckoutTrouble(
             f"A commit hook refused two messages alike: {objection.quote.rstrip('.')}. "
-            f"The work has passed the gate, and is still in the checkout. {_cure(custody, output)}"
+            f"The work is still in the checkout. {_cure(custody, output)}"
         )
     reason = MESSAGE_REFUSED if refused.of_message else "a commit hook refused it"
-    return Refusal(step="commit", reason=f"{reason}: {objection.quote}", detail=output[-DETAIL_CHARACTERS:])
+    return Refusal(
+        step="commit", reason=f"{reason}: {objection.quote}", detail=without_frame(output)[-DETAIL_CHARACTERS:]
+    )
 
 
 def _came_before(custody: Custody, label: str, fingerprint: str) -> bool:

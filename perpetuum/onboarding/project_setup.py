@@ -89,7 +89,7 @@ def write_settings(root: Path, package: str | None = None, typed_in: Path | None
         *(
             []
             if found.is_installed
-            else ["If you have not installed the dependencies here, type the setup command once."]
+            else ["The checks need what the setup command installs. If you lack any of it, type that command once."]
         ),
         f'{_advice(found)} Then: perpetuum run "TASK"{where}',
     ]

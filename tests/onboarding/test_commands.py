@@ -72,3 +72,10 @@ def test_an_imported_plan_can_be_given_a_goal_until_it_has_run(project):
     assert (project.status["task"], project.subjects()) == ("Open the shop", ["One"])
     assert "exists already" in project.perpetuum(*start, exits=2)
     assert "has completed" in project.perpetuum("nudge", "More")
+
+
+def test_nothing_advises_protecting_all_of_package_json(project):
+    project.commit({"package.json": json.dumps({"scripts": {"test": "jest", "bench": "node bench.js"}})})
+    metric = ("--metric", "npm run bench", "--minimize", "--allow-test-changes")
+    shown = project.perpetuum("setup") + project.perpetuum("run", "Go", "--dry-run", *metric, *project.agent(""))
+    assert "Give --metric its command instead" in shown and "/package.json" not in shown

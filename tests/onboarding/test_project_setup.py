@@ -149,6 +149,13 @@ def test_lint_is_left_to_hooks_that_are_installed(project, installed):
     assert set(suggested(project, {"a": ""}).check) == {"python3 -m pytest", "mypy .", *linters}
 
 
+@pytest.mark.parametrize("programs", [(), ("python",), ("python", "pytest")])
+def test_the_owner_hears_if_a_check_cannot_run_before_the_set_up(project, programs):
+    venv = {name: "" for each in programs for name in ("venv/pyvenv.cfg", f"venv/bin/{each}")}
+    project.commit({"requirements.txt": "pytest", "test_a.py": ""} | venv)
+    assert ("type that command once" in write_settings(project.root)) == ("pytest" not in programs)
+
+
 def test_ignored_settings_and_lock_files_are_copied(project):
     files = dict.fromkeys((".env", ".env.production", ".npmrc", "Cargo.lock", "Cargo.toml"), "")
     assert suggested(project, files | {".gitignore": ".env*\nCargo.lock\n"}).copy == ("/.env", "/Cargo.lock")

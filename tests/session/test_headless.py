@@ -335,3 +335,17 @@ def test_a_pull_in_a_turn_outlives_the_attempt_that_is_set_aside(owner):
     assert owner.subjects == ["Theirs", "Step 2"]
     assert owner.git("show", "HEAD:theirs") == "theirs"
     assert owner.git("status", "--porcelain") == ""
+
+
+@pytest.mark.long
+def test_work_that_waited_for_a_sign_off_is_committed_on_resuming(owner):
+    hook = owner.desk.repo / ".git/hooks/commit-msg"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\ngrep -q ^Signed-off-by "$1" || { echo Missing Signed-off-by; exit 1; }\n')
+    hook.chmod(0o755)
+    worker = owner.script()
+    owner.types("loop task --max-iterations 2")
+    assert owner.has(state="paused", kept=0, why=lambda why: "Missing Signed-off-by" in why)
+    owner.types("config signoff true")
+    owner.types("resume")
+    assert (owner.subjects, worker.numbers) == (["Step 2"], [1, 2])

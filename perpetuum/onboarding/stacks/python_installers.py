@@ -92,10 +92,11 @@ def _pip(found: Suggestions, tools: list[str]) -> Environment:
         wanted.insert(0, "-e .")
     undeclared = [tool for tool in tools if not _names(tool, [always, choices])]
     added = [tool for tool in undeclared if tool == "pytest" or (venv and found.has(f"{venv}/bin/{tool}"))]
-    found.is_installed, venv = found.is_installed and bool(venv), venv or ".venv"
+    venv, lacks = venv or ".venv", set(undeclared) - set(added)
+    found.is_installed &= all(found.has(f"{venv}/bin/{tool}") for tool in {"python", *tools} - lacks)
     if wanted or added:
         found.installs[_into_venv(found, venv, " ".join((*wanted, *added)))] = f"makes {venv}, which the checks use"
-    return Environment(f"{venv}/bin/", {"pytest": "python -m pytest"}, set(undeclared) - set(added))
+    return Environment(f"{venv}/bin/", {"pytest": "python -m pytest"}, lacks)
 
 
 def _into_venv(found: Suggestions, venv: str, wanted: str) -> str:
