@@ -12,6 +12,7 @@ from perpetuum.cli.draft import as_meant, located, require_programs, require_wor
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.options import given_values
 from perpetuum.cli.package import settings_files
+from perpetuum.cli.sandboxing import require_plain_names
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import KEYS, key_named, kind_of, overlay, show_value
@@ -105,6 +106,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     driver = loop.state.driver
     if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")
+    require_plain_names(contract.settings, loop.place.root)
     if driver:
         require_programs(contract.settings, driver.kind, driver.host)
         require_workable(contract.settings, driver.kind, driver.host)

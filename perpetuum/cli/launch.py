@@ -15,6 +15,7 @@ from perpetuum.cli.context import Context
 from perpetuum.cli.draft import COMMAND_LINE, as_meant, draft, located, require_programs, require_workable, worker_host
 from perpetuum.cli.options import RUNNER_ONLY
 from perpetuum.cli.package import stated_in_files
+from perpetuum.cli.sandboxing import require_plain_names
 from perpetuum.core.contract import Contract
 from perpetuum.core.decide import limit_reached
 from perpetuum.core.errors import Refused
@@ -125,6 +126,7 @@ class Launch:
 
     def _check_settings(self) -> None:
         settings, earlier = self.contract.settings, self.earlier
+        require_plain_names(settings, self.context.place.root)
         require_workable(settings, self.driver.kind, self.driver.host)
         # A paused runner keeps its port until it sees that the loop has a new one.
         standing_by = earlier and earlier.settings.webhook == settings.webhook and process_lives(earlier.state.driver)

@@ -36,6 +36,13 @@ def require_confinable(settings: Settings, worker: Agent | None) -> None:
             raise Refused(f"--allow-write {path} lies in --hidden, which the sandbox never opens. Leave it out.")
 
 
+def require_plain_names(settings: Settings, root: Path) -> None:
+    """A sandbox would take such a name for a pattern, and hide nothing."""
+    paths = (root, Path.home(), settings.hidden, *settings.allow_write) if settings.sandbox else ()
+    if odd := next((path for path in paths if path and set(str(path)) & set("*?[]")), None):
+        raise Refused(f"--sandbox cannot work with {odd}, whose path has one of * ? [ ] in it. Rename that folder.")
+
+
 def require_sandbox(agents: list[Agent]) -> None:
     from perpetuum.execution.sandbox.probe import sandbox_problem
 

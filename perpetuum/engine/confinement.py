@@ -31,6 +31,7 @@ def bounds_of(loop: Loop, copy: Path | None = None, *, takes_proof: bool = False
         ),
         unreadable=existing((*unreadable, *_copied(unreadable, place.root, copy))) if copy else unreadable,
         domains=settings.allow_domain,
+        variables=places.cache_variables(checkout),
     )
 
 

@@ -23,22 +23,17 @@ class _Sandboxed:
 
     def run(self, command: Command) -> Finished:
         from perpetuum.engine.confinement import bounds_of, hidden_logs
-        from perpetuum.execution.sandbox.denials import hint
+        from perpetuum.execution.sandbox.denials import denial_in
         from perpetuum.execution.sandbox.srt import SrtExecutor
 
         loop, log = self.loop, command.errors or command.output
         bounds = bounds_of(loop, command.copy, takes_proof=self.takes_proof)
         finished = SrtExecutor(LocalExecutor(loop.tag), bounds).run(command)
-        if not finished.ok and (advice := hint(redact(printable(read_tail(log, TAIL_BYTES))))):
+        if not finished.ok and (denial := denial_in(redact(printable(read_tail(log, TAIL_BYTES))))):
             with log.open("a", encoding="utf-8") as file:
-                file.write(f"\nperpetuum: {advice}\n")
-            if not log.is_relative_to(hidden_logs()):  # The agent can read a warning.
-                self._warn_once(advice)
+                file.write(f"\nperpetuum: {denial.advice}\n")
+            told = loop.folder / f"told-of-denied-{denial.kind}"
+            if not told.exists() and not log.is_relative_to(hidden_logs()):  # The agent can read a warning.
+                loop.record(Warned(text=denial.advice))
+                told.touch()
         return finished
-
-    def _warn_once(self, advice: str) -> None:
-        """For each cure."""
-        said = self.loop.folder / f"hinted-{advice.split()[-2].lstrip('-')}"
-        if not said.exists():
-            self.loop.record(Warned(text=advice))
-            said.touch()

@@ -54,7 +54,8 @@ def _run_confined(loop: Loop, agent: Agent, call: Call, takes_proof: bool) -> Tu
 
     write_atomically(call.evidence / SANDBOX_BEGAN, "")
     try:
-        return agent.run(call._replace(bounds=bounds_of(loop, takes_proof=takes_proof)))
+        bounds = bounds_of(loop, takes_proof=takes_proof)
+        return agent.run(call._replace(bounds=bounds, env={**bounds.variables, **call.env}))
     finally:
         _clear_up_after_sandbox(loop, call)
 

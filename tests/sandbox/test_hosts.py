@@ -1,13 +1,15 @@
 """The real Claude Code and Codex, each in its own sandbox."""
 
 import json
+import shlex
 import shutil
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from tests.rig import Say, Shell, Tool, in_order, until
+from perpetuum.hosts.table import session_for
+from tests.rig import Say, Shell, Tool, in_order, open_terminal, until
 from tests.rig.fixtures import mainly_on
 from tests.rig.worker import block, is_judge, verdict
 from tests.sandbox.yard import OPEN, PROVEN, found_open
@@ -155,6 +157,43 @@ def test_neither_a_planner_nor_a_judge_reads_what_is_hidden(yard, host):
     assert ["demo" in text for text in looked] == [True, False] * 2
     assert not any("=secret" in text for text in looked) and not (desk.repo / "x").exists()
     assert yard.evidence("*/proof.md") == ["I ran it."]
+
+
+@pytest.mark.long
+def test_in_a_package_a_worker_has_the_whole_checkout_and_the_instructions_above_it(yard, host):
+    desk, names = yard.desk, {"claude": "CLAUDE.md", "codex": "AGENTS.md"}
+    yard.commit({names[host]: "The top's rules.", f"my package/{names[host]}": "The package's rules."})
+    desk.model.policy = in_order(Shell("touch ../top inner"), Shell("date | tee ../.git/file"), FINISH)
+    yard.run("--host", host, "--dir", "my package", *ONE_TURN, exits=0)
+    assert all(words in json.dumps(desk.model.requests[0].body) for words in ("top's rules", "package's rules"))
+    assert desk.must("git", "show", "--format=", "--name-only").splitlines() == ["my package/inner", "top"]
+    assert not (desk.repo / ".git/file").exists()
+
+
+@pytest.mark.long
+def test_a_subagent_has_the_same_bounds(yard):
+    def policy(request):
+        if "Look around" not in json.dumps(request.items[0]):
+            helper = Tool("Agent", {"description": "Help", "prompt": "Look around", "run_in_background": False})
+            return FINISH if "Look around" in json.dumps(request.items) else helper
+        return Say("Seen.") if request.after_tool else Shell(yard.survey)
+
+    yard.desk.model.policy = policy
+    yard.run("--host", "claude", *yard.options, "--hidden", yard.hidden, "--check", "true", *ONE_TURN, exits=0)
+    assert found_open("\n".join(results(yard.desk))) == OPEN
+
+
+@pytest.mark.long
+def test_typed_in_a_session_it_is_confined_all_the_same(yard, host):
+    desk = yard.desk
+    desk.install(host)
+    desk.model.policy = in_order(Shell(yard.quiet_survey), FINISH)
+    options = shlex.join(("--sandbox", *yard.options, "--hidden", str(yard.hidden), "--check", "true", *ONE_TURN))
+    with open_terminal(host, desk) as terminal:
+        terminal.say(f"{session_for(host).prefix}loop It {options}")
+        assert terminal.wait_for("detached runner")
+        assert desk.awaits(lambda status: status["state"] == "ended")
+    assert found_open(results(desk)[0]) == OPEN
 
 
 @pytest.mark.long

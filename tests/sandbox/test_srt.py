@@ -8,6 +8,10 @@ from itertools import pairwise
 import psutil
 import pytest
 
+from perpetuum.execution.base import Command
+from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.sandbox.bounds import Bounds
+from perpetuum.execution.sandbox.srt import SrtExecutor
 from tests.rig import until
 from tests.rig.project import PYTHON
 from tests.rig.toolchains import node_modules, toolchain_env
@@ -117,6 +121,41 @@ def test_tests_are_counted_inside(runner, toolchain, yard):
         "--check", check, "--agent-command", f"touch work; {DONE}", *ONE_TURN, exits=0
     )
     assert json.loads(desk.must("perpetuum", "status", "--json"))["verified"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("runner", ["pnpm"])
+def test_pnpm_keeps_its_store_out_of_the_checkout(toolchain, yard):
+    desk = yard.desk
+    desk.env["PATH"] += os.pathsep + toolchain[0]["PATH"]
+    yard.commit({"web/package.json": "{}", "web/pnpm-lock.yaml": ""})
+    yard.run("--dir", "web", "--agent-command", f"pnpm store path > where; {DONE}", *ONE_TURN, exits=0)
+    assert (desk.repo / "web/where").read_text() == desk.must("pnpm", "store", "path")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("runner", ["cargo"])
+def test_cargo_fetches_into_its_cache(toolchain, yard):
+    desk, manifest = yard.desk, RUNNERS["cargo"][1]["Cargo.toml"]
+    (desk.bin / "cargo").unlink()
+    desk.env["PATH"] += os.pathsep + toolchain[0]["PATH"]
+    yard.commit({"Cargo.toml": manifest.replace('"a"', '"library"'), "src/lib.rs": ""})
+    desk.must("git", "clone", "-q", ".", library := desk.root / "library")
+    yard.commit({"Cargo.toml": f'{manifest}[dependencies]\nlibrary = {{ git = "{library.as_uri()}" }}\n'})
+    yard.run("--agent-command", f"cargo fetch && {DONE}", *ONE_TURN, exits=0)
+    assert list(desk.home.glob(".cargo/git/checkouts/library-*"))
+
+
+def test_a_command_keeps_its_input_its_streams_and_its_status(srt_folder, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(srt_folder), prepend=os.pathsep)
+    monkeypatch.setenv("UNWANTED", "1")
+    (git := tmp_path / ".git").mkdir()
+    (brief := git / "brief").write_text("brief ")
+    line = 'cat; echo "$WORDS${UNWANTED-}" >> /dev/stdout; echo fault >&2; kill -TERM $$'
+    env = {"WORDS": "it's $HOME `x` ! é\nnext", "UNWANTED": None}
+    command = Command(line, tmp_path, git / "out", 60, git / "err", brief, env)
+    assert SrtExecutor(LocalExecutor(), Bounds(tmp_path, read_only=(git,))).run(command) == (143, None)
+    assert (git / "out").read_text() == f"brief {env['WORDS']}\n" and "fault" in (git / "err").read_text()
 
 
 def test_a_denial_is_explained_with_the_option_that_lifts_it(yard):

@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.execution.sandbox.allowances import domains, writable_paths
-from perpetuum.execution.sandbox.denials import hint
+from perpetuum.execution.sandbox.denials import denial_in
 from perpetuum.hosts.table import agent_for
 
 
@@ -51,12 +51,14 @@ def test_a_path_may_be_typed_in_the_usual_ways(tmp_path, monkeypatch):
         (("--sandbox", "--allow-write", "~/typo"), "does not exist"),
         (("--sandbox", "--allow-write", "~/*.log"), "not a pattern"),
         (("--sandbox", "--check", "true", "--hidden", "~/hidden", "--allow-write", "~/hidden"), "lies in --hidden"),
+        (("--sandbox", "--check", "true", "--hidden", "~/tests [1]"), "has one of * ? [ ]"),
         (("--sandbox", "--host", "codex", "--allow", "network"), "Use --allow-domain HOST"),
     ],
 )
 def test_a_start_names_what_is_wrong(project, options, words):
-    (project.outside / "hidden").mkdir()
-    (project.outside / "hidden/test.py").touch()
+    for name in ("hidden", "tests [1]"):
+        (project.outside / name).mkdir()
+        (project.outside / name / "test.py").touch()
     assert words in project.perpetuum("run", "Build it", "--dry-run", *options, exits=2)
 
 
@@ -134,5 +136,16 @@ def test_a_sandbox_that_breaks_in_the_night_pauses_the_loop_and_blames_nobody(ya
     assert (desk.repo / "work").exists()
 
 
-def test_an_ordinary_failure_gets_no_hint():
-    assert hint("FAILED test_a.py::test_forbidden - assert 403 == 200\nPermissionError: denied") is None
+@pytest.mark.parametrize(
+    ("printed", "kind"),
+    [
+        ("  cause: tunnel error: unsuccessful", "domain"),
+        ("ERR_PNPM_FETCH_403 GET https://a.test/a.tgz: host is not on the allow list - 403", "domain"),
+        ("OSError: [Errno 30] Read-only file system: '/srv/data'", "write"),
+        ("error: could not lock config file /repo/.git/config: Read-only file system", "git"),
+        ("FAILED test_a.py::test_forbidden - assert 403 == 200", None),
+    ],
+)
+def test_a_denial_is_told_from_an_ordinary_failure(printed, kind):
+    denial = denial_in(f"first\n{printed}\nlast\n")
+    assert (denial and denial.kind) == kind

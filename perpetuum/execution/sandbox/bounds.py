@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,8 @@ class Bounds(NamedTuple):
     unreadable: tuple[Path, ...] = ()
     domains: tuple[str, ...] = ()
     """Beside loopback."""
+    variables: Mapping[str, str] = {}
+    """What tools need to be told inside."""
 
 
 class Scratch(NamedTuple):

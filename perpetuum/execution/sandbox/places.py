@@ -33,7 +33,7 @@ CACHES = {
     "uv": ("$UV_CACHE_DIR",),
     "poetry": ("$POETRY_CACHE_DIR",),
     "npm": ("$npm_config_cache",),
-    "pnpm": ("$PNPM_HOME/store", "$CACHES/pnpm"),
+    "pnpm": ("$npm_config_store_dir", "$CACHES/pnpm"),
     "yarn": ("$YARN_CACHE_FOLDER", "~/.yarn/berry"),
     "corepack": ("$COREPACK_HOME",),
     "bun": ("~/.bun/install/cache",),
@@ -57,6 +57,7 @@ DEFAULTS = {
     "UV_CACHE_DIR": "$XDG_CACHE_HOME/uv",
     "POETRY_CACHE_DIR": "$CACHES/pypoetry",
     "npm_config_cache": "~/.npm",
+    "npm_config_store_dir": "$PNPM_HOME/store",
     "PNPM_HOME": "~/Library/pnpm" if sys.platform == "darwin" else "$XDG_DATA_HOME/pnpm",
     "YARN_CACHE_FOLDER": "$CACHES/yarn",
     "COREPACK_HOME": "$XDG_CACHE_HOME/node/corepack",
@@ -78,6 +79,13 @@ def package_caches() -> list[Path]:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
     return folders
+
+
+def cache_variables(checkout: Path) -> dict[str, str]:
+    """pnpm cannot link from its store inside a sandbox. Below the top folder, it would start one in the checkout."""
+    nested = any(any(checkout.glob(f"{depth}pnpm-lock.yaml")) for depth in ("*/", "*/*/"))
+    names = ("npm_config_store_dir", "pnpm_config_store_dir") if nested else ()
+    return dict.fromkeys(names, str(place("$npm_config_store_dir")))
 
 
 def holds_home(path: Path) -> bool:

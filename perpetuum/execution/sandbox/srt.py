@@ -33,6 +33,7 @@ class SrtExecutor:
     def run(self, command: Command) -> Finished:
         command.cwd.stat()
         bounds = self._bounds
+        command = command._replace(env={**bounds.variables, **command.env})
         path = _out_of_reach(os.get_exec_path(), bounds)
         if not (srt := shutil.which("srt", path=path)):
             raise CannotStart(NOT_INSTALLED)

@@ -92,7 +92,7 @@ def _run_confined(call: Call, bounds: Bounds, settings: dict[str, Any]) -> Turn:
             json.dumps(settings | sandboxing.settings(bounds._replace(unreadable=(*bounds.unreadable, file))))
         )
         call = call._replace(env={**call.env, **sandboxing.variables(folders)}, allow=(), root=None)
-        flags = sandboxing.flags(bounds, read_only=call.read_only)
+        flags = sandboxing.flags(bounds, call.cwd, read_only=call.read_only)
         return supervise(_command(call, *flags, f"--settings={file}"), _ClaudeStream(call))
 
 

@@ -43,9 +43,10 @@ def sandbox_problem() -> str | None:
     return "This Claude Code has no --restricted mode. Run: npm install -g @anthropic-ai/claude-code"
 
 
-def flags(bounds: Bounds, *, read_only: bool) -> list[str]:
+def flags(bounds: Bounds, cwd: Path, *, read_only: bool) -> list[str]:
     """`--restricted` loads no settings file, the owner's or the project's, and no CLAUDE.md but in an added folder."""
-    given = ["--restricted", f"--add-dir={bounds.checkout}"]
+    folders = (each for each in reversed((cwd, *cwd.parents)) if each.is_relative_to(bounds.checkout))
+    given = ["--restricted", *(f"--add-dir={folder}" for folder in folders)]
     if (instructions := place("$CLAUDE_CONFIG_DIR/CLAUDE.md")).is_file():
         given.append(f"--append-system-prompt-file={instructions}")
     return given if read_only else [*given, "--strict-mcp-config", f"--tools={WORKING_TOOLS}", "--allowedTools=Bash"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.text import one_line
+from perpetuum.execution import posix
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.sandbox.bounds import ALWAYS_OPEN, Bounds, Scratch, scratch
@@ -18,6 +19,7 @@ PROFILE = "perpetuum"
 HARMLESS_FLAGS = ("-m", "--model", "--oss", "--local-provider", "--color", "-c", "--config")
 HARMLESS_SETTING = re.compile(r"\s*(model(?!_instructions)[\w.]*|service_tier|personality)\s*=")
 PROBE_SECONDS = 60
+CONFINED = '! grep -qs . secret && test -n "$CODEX_NETWORK_PROXY_ACTIVE"'
 
 
 def require_confinable(allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
@@ -37,20 +39,12 @@ def sandbox_problem() -> str | None:
         secret, output = folders.temporary / "secret", folders.private / "output"
         secret.write_text("secret")
         profile = profile_flags(Bounds(folders.temporary, unreadable=(secret,)), folders, read_only=False)
-        line = [
-            "codex",
-            "sandbox",
-            f"--permission-profile={PROFILE}",
-            *profile,
-            "--",
-            "sh",
-            "-c",
-            "! grep -qs . secret",
-        ]
+        line = ["codex", "sandbox", f"--permission-profile={PROFILE}", *profile, "--", *posix.shell(CONFINED)]
         env = {"CODEX_HOME": str(folders.private)}
         if LocalExecutor().run(Command(line, folders.temporary, output, PROBE_SECONDS, env=env)).ok:
             return None
-        return f"Codex's sandbox failed: {one_line(read_tail(output, 250), 250)} Run: npm install -g @openai/codex"
+        cause = one_line(read_tail(output, 250), 250) or "it hides no file, or filters no host."
+        return f"Codex's sandbox failed: {cause} Run: npm install -g @openai/codex"
 
 
 def profile_flags(bounds: Bounds, folders: Scratch, *, read_only: bool) -> list[str]:
