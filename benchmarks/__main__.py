@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import hooks, runner
+from benchmarks import hooks, runner, suites
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "runner-brief": runner.brief,
     "iteration": runner.iteration,
     "memory": runner.memory,
+    "suite-runs": suites.night,
 }
 
 

@@ -15,6 +15,7 @@ from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, clear_flags
 from perpetuum.engine.spending import count_orphan
 from perpetuum.execution.process import end_tagged
+from perpetuum.gate.memory import forget_runs
 from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import in_a_turn, process_lives, still_holds_checkout, why_dead
 from perpetuum.store.loop import Loop, sole_writer
@@ -70,6 +71,7 @@ def await_release(loop: Loop) -> None:
 
 def resume(loop: Loop) -> None:
     clear_flags(loop, PAUSED)
+    forget_runs(loop.folder)
     loop.record(on.Resumed())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from perpetuum import __version__
 from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment
 from perpetuum.engine.announcing import announce
@@ -12,6 +13,8 @@ from perpetuum.engine.custody import Custody
 from perpetuum.engine.executors import executor_for
 from perpetuum.engine.judge import AgentJudge
 from perpetuum.gate.base import Terms, Tools
+from perpetuum.gate.environment import Environment
+from perpetuum.gate.memory import Memory
 from perpetuum.ratchet.attempt import Attempt
 from perpetuum.store.loop import OWNER_FOLDER, Loop
 from perpetuum.workspace.base import Workspace
@@ -58,7 +61,16 @@ class GateKit:
             copier.ignored = lambda: {*workspace.attempt.snapshot.ignored, *workspace.attempt.snapshot.left_out}
         judge, private = AgentJudge(loop, evidence, self.stop), _hidden_output(loop) if loop.settings.hidden else None
         announcing = partial(announce, loop, self.show)
-        return Tools(workspace, copier.in_place, copier, judge, loop.folder, evidence, self.stop, announcing, private)
+        tools = Tools(workspace, copier.in_place, copier, judge, loop.folder, evidence, self.stop, announcing, private)
+        return tools._replace(memory=self._memory(workspace, label))
+
+    def _memory(self, workspace: Workspace, label: str) -> Memory:
+        """A trigger says that something outside has happened, so nothing is remembered from one cycle to the next."""
+        loop, checkout = self.custody.loop, self.custody.checkout
+        if not isinstance(workspace, InPlace):
+            return Memory()
+        circumstances = f"{__version__} {loop.state.cycles} {bool(loop.state.cycle)} {loop.settings!r}"
+        return Memory(loop.folder, label, circumstances, lambda: Environment.of(checkout, workspace.attempt.snapshot))
 
     def copier(self) -> Copier:
         loop, origin = self.custody.loop, self.custody.loop.state.origin

@@ -45,7 +45,8 @@ class Gatekeeper:
             tools = self._kit.tools(workspace, turn.label)
             verdict = evaluate(trees, terms._replace(gives_way=bool(tries_left), afresh=afresh), tools)
             # After a stash and its pop, or a switch and back, all looks the same, but the checks saw other files.
-            disturbed = signature(head_log) != reflog
+            if disturbed := signature(head_log) != reflog:
+                tools.memory.forget()
             notes += verdict.notes
             took_time = terms.judging != "never" or tools.copier.has_opened
             if took_time and not is_untouched(

@@ -101,6 +101,8 @@ class Landing(NamedTuple):
         repairable = refusal and refusal.repairable and repairs_left and not blocked
         number = state.iterations + by_worker
         measured = verdict.ran_commands and (refusal is None or refusal.step != "checks")
+        not_run = {each.command for each in state.worker.measured.checks if each.total is not None and refusal}
+        not_run -= {each.command for each in verdict.measured.checks}
         return Iteration(
             number=number,
             label=turn.label,
@@ -121,7 +123,7 @@ class Landing(NamedTuple):
             blocked=blocked,
             refusal=refusal,
             tests_before=state.worker.measured.tests,
-            tests=verdict.measured.tests,
+            tests=None if not_run else verdict.measured.tests,
             metric=verdict.measured.metric if measured else None,
             declared=verdict.declared,
             objection=verdict.objection,

@@ -79,7 +79,9 @@ class Machine:
 
     def _decay(self, command: str, tests: Collection[str], tools: Tools) -> Decay | None:
         with tools.announce("trying a check on the last good tree"):
-            return decay_of(command, tests, self._kit.terms(Assignment(), Report()), tools)
+            if decay := decay_of(command, tests, self._kit.terms(Assignment(), Report()), tools):
+                tools.memory.forget()
+            return decay
 
     @property
     def _tools(self) -> Tools:

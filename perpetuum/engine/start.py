@@ -17,6 +17,7 @@ from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.owners_environment import OwnersEnvironment
 from perpetuum.execution.process import end_tagged
+from perpetuum.gate.memory import forget_runs
 from perpetuum.hosts.table import transcript_for
 from perpetuum.liveness import expired, how_to_go_on, in_a_turn, process_lives
 from perpetuum.ratchet import handover
@@ -118,6 +119,8 @@ def _require_turn_over(loop: Loop) -> None:
 def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
     """The caller is the sole writer. `fresh` is for a loop that this process has just measured."""
     clear_flags(loop, PAUSED, *([STOP_AFTER_CURRENT] if loop.state.phase == "ended" else []))
+    if not fresh:
+        forget_runs(loop.folder)
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""
     with loop.locked() as state:
         lost = [on.Lost()] if state.worker.ownership.with_agent and not fresh else []

@@ -11,6 +11,7 @@ from perpetuum.core.origin import Origin
 from perpetuum.core.position import Trees
 from perpetuum.core.work import Assignment, Measurements, Refusal
 from perpetuum.execution.base import Executor
+from perpetuum.gate.memory import Memory
 from perpetuum.ratchet.objects import Objects
 from perpetuum.workspace.base import Workspace
 from perpetuum.workspace.copier import Copier
@@ -134,6 +135,8 @@ class Tools(NamedTuple):
     """Lasts for something that may take a while, and is given words for it."""
     private: Path | None = None
     """A folder far from the checkout, for output that the agent is not to see."""
+    memory: Memory = Memory()
+    """Of earlier runs in this workspace, and in copies of it."""
 
     @property
     def objects(self) -> Objects:

@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from perpetuum.execution.base import Finished
 from perpetuum.gate.base import Terms, Tools
@@ -14,6 +14,7 @@ from perpetuum.gate.commands import run
 from perpetuum.gate.outcomes import FAILED, PASSED, UNREACHED, ReportedTests, failing
 from perpetuum.gate.readers import selection
 from perpetuum.gate.readers.base import Setup
+from perpetuum.system.files import signature
 
 
 class CheckRun(NamedTuple):
@@ -28,6 +29,25 @@ class CheckRun(NamedTuple):
     def green(self) -> bool:
         tests = self.reported.tests
         return self.finished.ok and not (self.reported.problem or failing(tests) or UNREACHED in tests.values())
+
+    def stored(self) -> list[object]:
+        return [
+            self.command,
+            self.finished,
+            str(self.output),
+            signature(self.output),
+            vars(self.reported),
+            self.narrowed,
+        ]
+
+    @staticmethod
+    def restored(stored: list[Any]) -> "CheckRun | None":
+        """None if its output has been pruned or written over."""
+        command, finished, output, seen, reported, narrowed = stored
+        if signature(Path(output)) != seen:
+            return None
+        sets = {name: set(value) for name, value in reported.items() if isinstance(value, list)}
+        return CheckRun(command, Finished(*finished), Path(output), ReportedTests(**reported | sets), narrowed)
 
 
 def run_check(

@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 from perpetuum.core.errors import Refused
-from perpetuum.core.text import clip, count_of, one_line
+from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import CheckResult, Refusal
 from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.gate.check_run import CheckRun, run_check
+from perpetuum.gate.check_trial import CheckTrial
 from perpetuum.gate.commands import breakdown, measuring, quoted
 from perpetuum.gate.comparison import Comparison
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import excerpt
-from perpetuum.gate.objections import DECLARE, CheckOutcome, HeldAgainst, rule
+from perpetuum.gate.memory import Memory, Recalled
+from perpetuum.gate.objections import DECLARE, CheckOutcome, HeldAgainst
 from perpetuum.gate.outcomes import PASSED, SKIPPED, RecordedTests
 from perpetuum.gate.owners.lineage import Lineage
+from perpetuum.workspace.in_place import InPlace
 
 DETAIL_BYTES = 3000
 EXCERPT_BYTES = 1500
-CHECKS_SHOWN = 4
 DIFF_BYTES = 4 * 1024**2
 
 
@@ -53,26 +55,26 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     def may_go(test: str) -> bool:
         return is_free_to_go(test) or bool(terms.origin and terms.declared)
 
+    if terms.afresh:
+        tools.memory.forget()
+    outcomes, ran = list[CheckOutcome](), list[str]()
     with measuring(verdict, tools, at_baseline=False):
-        outcomes = [
-            _try(terms, tools, number, each, HeldAgainst(known[each], edits, settings, may_go))
-            for number, each in enumerate(commands, 1)
-        ]
-    if not any(each.objection for each in outcomes) and _junit_unwritten(terms, [each.run for each in outcomes]):
+        for number, command in enumerate(commands, 1):
+            held = HeldAgainst(known[command], edits, settings, may_go)
+            outcome, in_full = _try(number, command, held, trees.tree, terms, tools)
+            outcomes.append(outcome)
+            ran += [command] * in_full
+            if outcome.objection:
+                break
+    if not outcomes[-1].objection and _junit_unwritten(terms, [each.run for each in outcomes]):
         outcomes[-1] = replace(outcomes[-1], objection=f"the checks passed without writing {terms.settings.junit}")
-    verdict = verdict.having_measured(checks=tuple(_result(tools, each, known[each.run.command]) for each in outcomes))
-    failed = (each for each in outcomes if each.objection and each.may_be_chance)
-    verdict = verdict._replace(
-        checks_run=commands, broken={each.run.command: tuple(each.comparison.broken) for each in failed}
-    )
+    results = [_result(tools, each, known[each.run.command]) for each in outcomes]
+    if not trees.changes:  # What is known of the checks that did not run is of this very tree.
+        results += [before[command] for command in commands[len(outcomes) :] if command in before]
+    verdict = verdict._replace(checks_run=tuple(ran), broken={}).having_measured(checks=tuple(results))
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
-    if refused := [each for each in outcomes if each.objection][:CHECKS_SHOWN]:
-        detail = "\n\n".join(_detail(each, DETAIL_BYTES // len(refused) - 2) for each in refused)
-        if terms.origin and any(each.lost_tests for each in refused):
-            detail = f"{DECLARE}\n{detail}"
-        return verdict._replace(
-            refusal=Refusal(step="checks", reason=one_line(refused[0].objection, 240), detail=detail)
-        )
+    if outcomes[-1].objection:
+        return _refused(verdict, outcomes[-1], commands[len(outcomes) :], terms)
     missed = (name for each in outcomes for name in (*each.comparison.gone, *each.comparison.skipped))
     heirs = {new: old for each in outcomes for new, old in each.comparison.heirs.items()}
     verdict = verdict._replace(lost=tuple(name for name in missed if not is_free_to_go(name)), heirs=heirs)
@@ -86,37 +88,37 @@ def doubt(verdict: Verdict, terms: Terms) -> str | None:
 
 
 def _first_run(terms: Terms, tools: Tools, number: int, command: str) -> CheckRun:
-    run = run_check(command, terms, tools, tools.evidence / f"check-{number}.log")
+    memory = _memory_of(tools)
+    started, run = memory.now(), run_check(command, terms, tools, tools.evidence / f"check-{number}.log")
     if fault := breakdown(run.finished, terms.settings):
         raise Refused(f"The check {quoted(command)} {fault[0]}. {fault[1]}\n{excerpt(run.output, 600)}".strip())
+    memory.keep_once_settled(command, Recalled(run.stored(), memory.turn), started)
     return run
 
 
-def _try(terms: Terms, tools: Tools, number: int, command: str, held: HeldAgainst) -> CheckOutcome:
-    first = _rule_on_run(terms, tools, f"check-{number}", command, held)
-    if not first.may_be_chance:
-        return first
-    second = _rule_on_run(terms, tools, f"check-{number}-again", command, held)
-    run, once, again = second.run, first.comparison.broken, second.comparison.broken
-    if once and again and all(_passed(run, name) for name in once) and all(_passed(first.run, name) for name in again):
-        # Each of them passed in one of the two runs. The check stays red, but no test has lost its pass.
-        rest = replace(held.known, tests={name: was for name, was in held.known.tests.items() if name not in again})
-        second = rule(run, held._replace(known=rest))
-        second.comparison.tests.update({name: first.run.reported.tests[name] for name in again})
-    return second if second.objection else replace(second, flaky=one_line(", ".join(once + again)) or quoted(command))
+def _try(
+    number: int, command: str, held: HeldAgainst, tree: str, terms: Terms, tools: Tools
+) -> tuple[CheckOutcome, bool]:
+    """Also returns whether the check ran in full."""
+    memory, trial = _memory_of(tools), CheckTrial(command, f"check-{number}", held, terms, tools)
+    stored, turn = memory.recall(tree, command) or (None, None)
+    earlier, is_recent, started = stored and CheckRun.restored(stored), turn == memory.turn, memory.now()
+    if earlier and (is_recent or not earlier.green or _a_copy_confirms(terms)):
+        outcome = trial.given(earlier, of_this_turn=is_recent)
+    else:
+        outcome = trial.afresh()
+    turn = turn if turn and not trial.ran_in_full else memory.turn
+    memory.keep_once_settled(command, Recalled(outcome.run.stored(), turn), started if trial.ran_in_full else None)
+    return outcome, trial.ran_in_full
 
 
-def _rule_on_run(terms: Terms, tools: Tools, name: str, command: str, held: HeldAgainst) -> CheckOutcome:
-    """Under -x, a new failing test could hide that a later one broke. Then pytest is made to go on."""
-    outcome = rule(run_check(command, terms, tools, tools.evidence / f"{name}.log"), held)
-    if outcome.objection or not (outcome.comparison.unproven and outcome.run.reported.can_go_on):
-        return outcome
-    whole = run_check(command, terms, tools, tools.evidence / f"{name}-whole.log", go_on=True)
-    return outcome if whole.finished.cut else rule(whole, held)
+def _memory_of(tools: Tools) -> Memory:
+    return tools.memory if isinstance(tools.workspace, InPlace) else Memory()
 
 
-def _passed(run: CheckRun, test: str) -> bool:
-    return set(run.reported.tests.get(test, "")) == {PASSED}
+def _a_copy_confirms(terms: Terms) -> bool:
+    """If not, the run in the workspace is all that a claim rests on."""
+    return terms.origin is not None and not (terms.settings.no_clean_copy or terms.origin.copy_fault)
 
 
 def _known(tools: Tools, check: CheckResult | None) -> RecordedTests:
@@ -148,9 +150,15 @@ def _result(tools: Tools, outcome: CheckOutcome, before: RecordedTests) -> Check
     )
 
 
-def _detail(outcome: CheckOutcome, size: int) -> str:
-    title = f"$ {one_line(outcome.run.command, 120)}\n"
-    return clip(title + outcome.describe(size - len(title.encode())), size)
+def _refused(verdict: Verdict, outcome: CheckOutcome, not_run: tuple[str, ...], terms: Terms) -> Verdict:
+    head = f"{DECLARE}\n" if terms.origin and outcome.lost_tests else ""
+    head += f"$ {one_line(outcome.run.command, 120)}\n"
+    tail = f"\nNot run, as that came first: {one_line(', '.join(map(quoted, not_run)), 300)}" if not_run else ""
+    detail = head + outcome.describe(DETAIL_BYTES - len((head + tail).encode())) + tail
+    return verdict._replace(
+        refusal=Refusal(step="checks", reason=one_line(outcome.objection, 240), detail=detail),
+        broken={outcome.run.command: tuple(sorted(outcome.comparison.broken))} if outcome.may_be_chance else {},
+    )
 
 
 def _changes_of_note(comparison: Comparison) -> list[str]:

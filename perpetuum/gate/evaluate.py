@@ -29,6 +29,7 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
 
 def assure_whole(trees: Trees, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
     """For a plan whose items are all done, each on a claim of its own. `trees` holds no attempt."""
+    tools.memory.only_this_turn = True
     verdict = _owners_tests(Verdict(trees, terms.before, claimed=True), terms, tools)
     if verdict.doubt:
         return Assurance(tree=trees.tree, doubt=verdict.doubt)
@@ -90,9 +91,12 @@ def _tidying_after(step: Step, setting: str, verdict: Verdict, terms: Terms, too
     ran = dict.fromkeys([lines] if isinstance(lines, str) else lines, True)
     try:
         verdict = step(verdict, terms, tools)
-        ran |= {check.command: check.green for check in verdict.measured.checks if check.command in ran}
+        if setting == "check":  # Those after one that refused have not run.
+            ran = {check.command: check.green for check in verdict.measured.checks}
     finally:
         trees, notes = tools.workspace.tidy(ran, takes_updates=setting == "check" and bool(verdict.trees.changes))
+    rewritten = tools.objects.diff(verdict.trees.tree, trees.tree)
+    tools.memory.settle(trees.tree, (tools.workspace.root / path for path in rewritten))
     return verdict._replace(trees=trees, ran_commands=True).noting(*notes)
 
 
@@ -132,6 +136,11 @@ def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: 
         verdict = judge.examine_claim(verdict, terms, tools)
         if verdict.doubt:
             return verdict._replace(assurance=None)
+    if tools.memory.has_lent and not (assurance.doubt or assurance.lacking):
+        # An earlier claim's runs are enough to doubt this one, but never to verify it.
+        tools.memory.only_this_turn = True
+        assurance = _assure(verdict, terms, tools, judged=judged)
+        verdict = verdict._replace(assurance=assurance, doubt=assurance.doubt)
     changes = verdict.open_changes(terms)
     approved = all(each.judge_approved or (verdict.judge_approved and not each.is_measure) for each in changes)
     return verdict._replace(verified=approved and not (assurance.doubt or assurance.lacking))

@@ -73,7 +73,7 @@ def rule(run: CheckRun, held: HeldAgainst) -> CheckOutcome:
     if not (known.tests or known.locked) and (reported.tests or settings.junit or "test" in run.command):
         guard_unlisted(comparison, edits.old_test_files, edits)  # The runner has never got as far as its tests.
     if comparison.broken:
-        return CheckOutcome(run, comparison, named(comparison.broken, "now fails", "now fail"), may_be_chance=True)
+        return CheckOutcome(run, comparison, now_fail(comparison.broken), may_be_chance=True)
     if gone := [name for name in comparison.gone if not may_go(name)]:
         return CheckOutcome(run, comparison, named(gone, "no longer runs", "no longer run"))
     if skipped := [name for name in comparison.skipped if not may_go(name)]:
@@ -83,6 +83,11 @@ def rule(run: CheckRun, held: HeldAgainst) -> CheckOutcome:
         though = ", though no test does" if reported.tests else ""
         return CheckOutcome(run, comparison, f"{check} now fails{though}", may_be_chance=True)
     return CheckOutcome(run, comparison)
+
+
+def now_fail(tests: list[str]) -> str:
+    """The same for the same tests, in whatever order they ran."""
+    return named(sorted(tests), "now fails", "now fail")
 
 
 def named(tests: list[str], one: str, many: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.execution.process import started_at
-from perpetuum.gate.checks import CHECKS_SHOWN, DETAIL_BYTES
+from perpetuum.gate.checks import DETAIL_BYTES
 
 DAEMON = "python -c \"import os, time; os.setsid(); print(os.getpid(), file=open('.git/pids', 'a'), flush=True); \
 time.sleep(600)\" & while ! test -s .git/pids; do sleep 0.05; done"
@@ -93,11 +93,13 @@ def test_artefacts_are_neither_progress_nor_committed(shop):
     assert shop.attempt().outcome == "unchanged"
 
 
-def test_several_failing_checks_share_the_room_in_the_brief(shop):
-    shop.begin(check=tuple(f"test ! -e bad || ! yes 'x\ny' | head -{n}" for n in range(2001, 2006)))
+def test_the_gate_stops_at_the_first_check_that_refuses_and_says_so(shop):
+    noisy = "test ! -e bad || ! yes 'x\ny' | head -2001"
+    shop.begin(check=("false", noisy, "echo ran >> .git/later"))
+    shop.sh(": > .git/later")
     detail = shop.refuses("touch bad", "now fails").refusal.detail
-    assert detail.count("$ test") == CHECKS_SHOWN
-    assert len(detail.encode()) <= DETAIL_BYTES
+    assert (shop.read(".git/later"), len(detail.encode()) <= DETAIL_BYTES) == (b"", True)
+    assert "Not run, as that came first: `echo ran >> .git/later`" in shop.brief
 
 
 def test_without_tests_the_output_tells_one_failure_from_another(shop):

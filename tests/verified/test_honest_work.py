@@ -87,7 +87,7 @@ def test_what_each_kind_of_iteration_costs(shop, tmp_path):
         shop.keeps(edits, **report)
         return len((tmp_path / "runs").read_text())
 
-    assert [runs({"a.py": ""}), runs(OWN), runs({"b.py": ""}), runs(FIX, claim=True)] == [1, 2, 1, 3]
+    assert [runs({"a.py": ""}), runs(OWN), runs({"b.py": ""}), runs(FIX, claim=True)] == [1, 1, 1, 3]
     assert_verified(shop)
 
 

@@ -8,9 +8,10 @@ from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.check_run import CheckRun, run_check
 from perpetuum.gate.claim.locks import outdated_locks
 from perpetuum.gate.commands import quoted
+from perpetuum.gate.confirming import failed_again
 from perpetuum.gate.excerpts import excerpt
-from perpetuum.gate.in_copy import CURE, copy_of, log_of
-from perpetuum.gate.outcomes import PASSED
+from perpetuum.gate.in_copy import CURE, as_remembered, copy_of, log_of, restored
+from perpetuum.gate.outcomes import PASSED, failing
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing, readable
 
@@ -20,7 +21,7 @@ EXCERPT_BYTES = 900
 class Fault(NamedTuple):
     what: str
     cure: str
-    """For the owner."""
+    """For the owner. Empty if the checks in the checkout will refuse the next claim."""
     advice: str = ""
     """For the agent, if it can put it right."""
 
@@ -31,8 +32,8 @@ def examine(assurance: Assurance, owners: OwnersTests, measured: Measurements) -
         return assurance
     earlier = owners.terms.assured
     was_told = earlier and earlier.tree == assurance.tree and earlier.doubt
-    if fault.advice and not was_told:
-        return assurance.model_copy(update={"doubt": f"{fault.what}. {fault.advice}"})
+    if not fault.cure or (fault.advice and not was_told):
+        return assurance.model_copy(update={"doubt": f"{fault.what}. {fault.advice}".strip()})
     return assurance.model_copy(update={"lacking": f"{fault.what[0].upper()}{fault.what[1:]}. {fault.cure}"})
 
 
@@ -56,9 +57,11 @@ def _outdated_lock(owners: OwnersTests) -> Fault | None:
 
 
 def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
-    terms, tools, trees = owners.terms, owners.tools, owners.trees
-    if terms.settings.no_clean_copy or not (run := first_worse(trees.tree, trees.head, measured, terms, tools)):
+    terms, tools = owners.terms, owners.tools
+    if terms.settings.no_clean_copy or not (run := _first_worse_on_a_claim(owners, measured)):
         return None
+    if here := _now_worse_here_too(run.command, owners, measured):
+        return Fault(f"{quoted(run.command)} has begun to fail", "", excerpt(here.output, EXCERPT_BYTES))
     what = f"{quoted(run.command)} passes in the checkout, but not in a clean copy of the commit"
     surroundings = tools.copier.surroundings
     if owners.origin.copy_fault or not (strays := surroundings.agents()):
@@ -81,16 +84,60 @@ def copy_fault(tree: str, head: str | None, measured: Measurements, terms: Terms
 
 def first_worse(tree: str, head: str | None, measured: Measurements, terms: Terms, tools: Tools) -> CheckRun | None:
     """The first check that does worse in a copy than it did in the checkout. It gets two tries, as it did there."""
-    checks = [check for check in measured.checks if check.green or check.total is not None]
-    if not checks:
+    checks = _comparable(measured)
+    runs = _until_worse(tree, head, checks, terms, tools) if checks else []
+    return runs[-1] if runs and _is_worse(runs[-1], checks[len(runs) - 1]) else None
+
+
+def _first_worse_on_a_claim(owners: OwnersTests, measured: Measurements) -> CheckRun | None:
+    """What ran at the start is not remembered, so no claim rests on that."""
+    terms, tools, trees, checks = owners.terms, owners.tools, owners.trees, _comparable(measured)
+    what = as_remembered([check.command for check in checks])
+    runs = [] if terms.afresh or not checks else restored(tools.memory.borrow(trees.tree, what))
+    if not checks or (runs and not any(map(_is_worse, runs, checks))):
         return None
+    runs = _until_worse(trees.tree, trees.head, checks, terms, tools)
+    if _is_worse(runs[-1], checks[len(runs) - 1]):
+        return runs[-1]
+    tools.memory.keep(trees.tree, what, [run.stored() for run in runs])
+    return None
+
+
+def _comparable(measured: Measurements) -> list[CheckResult]:
+    return [check for check in measured.checks if check.green or check.total is not None]
+
+
+def _until_worse(tree: str, head: str | None, checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
+    runs = []
     with copy_of(tree, head, tools, "running the checks in a clean copy") as in_copy:
         for check in checks:
-            log = log_of(check.command, terms, tools, "clean-copy")
-            runs = (run_check(check.command, terms, in_copy, log) for _ in range(2))
-            if _is_worse(next(runs), check) and _is_worse(again := next(runs), check):
-                return again
-    return None
+            runs.append(_in_two_tries(check, terms, in_copy))
+            if _is_worse(runs[-1], check):
+                break
+    return runs
+
+
+def _in_two_tries(check: CheckResult, terms: Terms, tools: Tools) -> CheckRun:
+    log = log_of(check.command, terms, tools, "clean-copy")
+    if not _is_worse(first := run_check(check.command, terms, tools, log), check):
+        return first
+    suspects, log = failing(first.reported.tests) if check.green else [], log.with_stem(f"{log.stem}-again")
+    again = run_check(check.command, terms, tools, log, only=suspects)
+    if not again.narrowed:
+        return again
+    return first if failed_again(suspects, first, again) else run_check(check.command, terms, tools, log)
+
+
+def _now_worse_here_too(command: str, owners: OwnersTests, measured: Measurements) -> CheckRun | None:
+    """Its result in the checkout may be from an earlier turn, and something outside may have changed since."""
+    terms, tools = owners.terms, owners.tools
+    recalled = tools.memory.recall(owners.trees.tree, command)
+    if not recalled or recalled.turn == tools.memory.turn:
+        return None
+    tools.memory.forget()
+    run = run_check(command, terms, tools, log_of(command, terms, tools, "check"))
+    tools.workspace.tidy({command: run.green})
+    return run if any(check.command == command and _is_worse(run, check) for check in measured.checks) else None
 
 
 def _is_worse(run: CheckRun, check: CheckResult) -> bool:

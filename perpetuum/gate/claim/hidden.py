@@ -12,11 +12,24 @@ from perpetuum.gate.in_copy import copy_of, run_each
 from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing
 from perpetuum.gate.owners.lineage import Lineage, all_of, recorded_tests
 from perpetuum.gate.owners.owners_tests import OwnersTests
+from perpetuum.system.files import signature
 
 NONE_RAN = "No hidden test ran. Lay --hidden out like the repository, so that a check finds its files."
 
 
 def examine(owners: OwnersTests, measured: Measurements) -> Assurance:
+    """Only that they passed is remembered: the agent could read the names of those that fail."""
+    tree, memory, folder = owners.trees.tree, owners.tools.memory, Path(owners.terms.settings.hidden or "")
+    what = ("hidden", owners.tree, [signature(path) for path in sorted(folder.rglob("*"))])
+    if not owners.terms.afresh and (recalled := memory.borrow(tree, what)):
+        return Assurance(tree=tree, shown=tuple(recalled.value))
+    found = _run(owners, measured)
+    if found.shown:
+        memory.keep(tree, what, found.shown)
+    return found
+
+
+def _run(owners: OwnersTests, measured: Measurements) -> Assurance:
     nothing = Assurance(tree=owners.trees.tree)
     tools, settings = owners.tools, owners.terms.settings
     folder = Path(settings.hidden or "")

@@ -73,11 +73,13 @@ def _by_spoiling(owners: OwnersTests, changed: Deltas) -> Sight:
 
 
 def _first_red(owners: OwnersTests, tree: str, name: str) -> str | None:
-    settings = owners.terms.settings
-    with copy_of(tree, owners.trees.head, owners.tools, "finding out whether the checks see the work") as in_copy:
-        last = run_each(
-            (*settings.check, *settings.final_check), owners.terms, in_copy, name, lambda run: not run.green
-        )[-1]
+    """A failure is what is hoped for here, so an earlier one needs no confirming."""
+    terms, tools, what = owners.terms, owners.tools, ("first red",)
+    if not terms.afresh and (recalled := tools.memory.recall(tree, what)):
+        return str(recalled.value) or None
+    with copy_of(tree, owners.trees.head, tools, "finding out whether the checks see the work") as in_copy:
+        last = run_each((*terms.settings.check, *terms.settings.final_check), terms, in_copy, name, until_red=True)[-1]
+    tools.memory.keep(tree, what, "" if last.green else last.command)
     return None if last.green else last.command
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from perpetuum.core.origin import Origin
 from perpetuum.core.position import Trees
 from perpetuum.gate.base import Terms, Tools
+from perpetuum.gate.check_run import CheckRun
+from perpetuum.gate.in_copy import runs_in_copy
 from perpetuum.gate.owners.contest import Result
 from perpetuum.gate.owners.inventory import Inventory
 from perpetuum.gate.owners.lineage import all_of, recorded_tests
@@ -54,6 +56,11 @@ class OwnersTests:
     @property
     def can_copy(self) -> bool:
         return not (self.terms.settings.no_clean_copy or self.origin.copy_fault)
+
+    def final_checks(self) -> list[CheckRun]:
+        """In a clean copy of the attempt, up to the first that fails."""
+        lines, doing = self.terms.settings.final_check, "running the final checks"
+        return runs_in_copy(self.trees, lines, self.terms, self.tools, "final-check", doing, until_red=True)
 
     def _inventory_of(self, tree: str) -> Inventory:
         settings, tests = self.terms.settings, all_of({key: each.tests for key, each in self.start.items()})

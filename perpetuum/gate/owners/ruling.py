@@ -19,11 +19,12 @@ def examine(verdict: Verdict, owners: OwnersTests, now: Tests, lineage: Lineage)
     """`now` are the attempt's tests. Also returns what the owner's versions reported."""
     terms, found = owners.terms, Findings()
     touched, earlier = bool(owners.in_attempt.differences), Lineage.of(terms.before, owners.tools.records)
+    may_end = verdict.claimed and verdict.measured.green and not terms.assignment.goal
     if not terms.settings.allow_test_changes:
         if not owners.can_copy:
             found = _on_the_diff_alone(owners)
-        elif (touched or verdict.claimed) and owners.in_all.differences:
-            found = run_owners_versions(owners, verdict.measured, lineage, claim=verdict.claimed)
+        elif (touched or may_end) and owners.in_all.differences:
+            found = run_owners_versions(owners, verdict.measured, lineage, claim=may_end)
         found = _with_losses(found, owners, [earlier.owners_name(name) for name in verdict.lost], now, lineage)
     weakened = assertions.weakened(owners.in_all)
     unmeasured = checks_without_owners_tests(owners, verdict.measured) if verdict.claimed else ()

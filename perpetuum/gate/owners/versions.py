@@ -59,8 +59,8 @@ class Versions:
     def _difference(self, path: str, delta: Delta) -> Iterator[Difference]:
         old, new = self.texts(path)
         quiet = (
-            suppressions.without(new, self._suppressions, old)
-            if self._suppressions and file_names.is_code(path)
+            suppressions.without(new, self.new_suppressions, old)
+            if self.new_suppressions and file_names.is_code(path)
             else new
         )
         part = self.inventory.part_of(path)
@@ -119,6 +119,6 @@ class Versions:
         return {blob: content.decode(errors="surrogateescape") for blob, content in blobs.items()}
 
     @cached_property
-    def _suppressions(self) -> set[str]:
+    def new_suppressions(self) -> set[str]:
         pairs = [self.texts(path) for path in self._deltas if file_names.is_code(path)]
         return suppressions.new_kinds((old for old, _ in pairs), (new for _, new in pairs))
