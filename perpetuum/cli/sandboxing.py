@@ -10,6 +10,7 @@ from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import ALLOWANCES
 from perpetuum.hosts.base import Agent
+from perpetuum.ratchet.commit import COMMIT_HOOKS
 from perpetuum.ratchet.git import Git
 from perpetuum.system.files import listing
 from perpetuum.system.installation import PACKAGE
@@ -57,7 +58,7 @@ def banner_lines(settings: Settings, root: Path) -> Iterator[str]:
     places = ", ".join(("the checkout (not .git)", "a temporary folder", "package caches", *settings.allow_write))
     yield f"The agent's commands and the checks are confined. They can write to: {places}."
     yield f"They can reach: {', '.join(('loopback', *settings.allow_domain))}. The usual credential files are hidden."
-    if any(not hook.suffix and os.access(hook, os.X_OK) for hook in Git(root).hooks_folder().glob("*")):
+    if any(map(Git(root).hooks, (*COMMIT_HOOKS, "post-commit"))):
         yield "Warning: your commit hooks run outside it, and may run code that the agent wrote."
     folders = (PACKAGE, *(Path(each).resolve() for each in os.get_exec_path()))
     if inside := [] if settings.worktree else [str(each) for each in folders if each.is_relative_to(root)]:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from perpetuum.cli.sandboxing import banner_lines
+from perpetuum.core.contract import Settings
 from perpetuum.ratchet.repository import commit_all, init_repository
 from tests.rig.toolchains import git_with_configured_hooks
 
@@ -87,3 +89,12 @@ def test_bookkeeping_runs_no_hook_of_the_configuration(newer_git, shop, tmp_path
     Path(fresh, "a").touch()
     commit_all(fresh, "First")
     assert (shop.state.worker.last.outcome, (tmp_path / "ran").exists()) == ("set_aside", False)
+
+
+def test_the_sandboxs_banner_knows_of_a_hook_in_the_configuration(newer_git, shop):
+    def warns():
+        return any("commit hooks run outside" in line for line in banner_lines(Settings(sandbox=True), shop.root))
+
+    assert not warns()
+    configure(shop, "lint", "true", "pre-commit")
+    assert warns()
