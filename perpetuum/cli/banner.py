@@ -121,7 +121,7 @@ def _branch(context: Context, contract: Contract, earlier: State | None) -> str:
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
     for key in COMMANDS:
         value = getattr(contract.settings, key)
-        when = ", only to repair the dependencies" if key == "setup" and not contract.settings.worktree else ""
+        when = ", if the dependencies need it" if key == "setup" and not contract.settings.worktree else ""
         for command in value if isinstance(value, tuple) else filter(None, [value]):
             yield "Runs", f"{command}  ({option(key)}, from {contract.sources.get(key, 'the contract')}{when})"
 

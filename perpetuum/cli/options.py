@@ -65,7 +65,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Place": {
         "branch": ("NAME", "Work on this branch, and create it if need be."),
         "worktree": ("", "Work in a checkout and on a branch of the loop's own."),
-        "setup": ("CMD", "Install the dependencies: in a new worktree, and again when they have gone wrong."),
+        "setup": ("CMD", "Install the dependencies: in a new worktree, or when they are missing or broken."),
         "dir": ("PATH", "The package of a monorepo in which the agent and the checks run."),
         "signoff": ("", "Add Signed-off-by to each commit."),
     },

@@ -1,4 +1,4 @@
-"""Words a commit hook's refusal, and pauses a loop whose messages a hook keeps refusing."""
+"""Words a commit hook's refusal, and pauses a loop that no turn of the agent's would get past the hook."""
 
 import re
 
@@ -12,6 +12,7 @@ from perpetuum.system import side_files
 from perpetuum.views.words import Commands
 
 DETAIL_CHARACTERS = 2500
+CANNOT_RUN = r"(?m): (?:command )?not found$|\(code 127\)|`pre-commit` not found|Command \"\S+\" not found"
 
 
 def refusal_or_pause(custody: Custody, label: str, message: str, refused: CommitRefused) -> Refusal:
@@ -22,6 +23,11 @@ def refusal_or_pause(custody: Custody, label: str, message: str, refused: Commit
         raise CheckoutTrouble(
             f"A commit hook refused two messages alike: {objection.quote.rstrip('.')}. "
             f"The work is still in the checkout. {_cure(custody, output)}"
+        )
+    if not refused.of_message and re.search(CANNOT_RUN, output) and _came_before(custody, label, objection.fingerprint):
+        raise CheckoutTrouble(
+            f"A commit hook cannot run: {objection.quote.rstrip('.')}. "
+            f"The work has passed the gate, and is still in {custody.checkout.root}. Install there what the hook needs."
         )
     reason = MESSAGE_REFUSED if refused.of_message else "a commit hook refused it"
     return Refusal(

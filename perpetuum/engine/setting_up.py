@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from perpetuum.core.errors import Interrupted
+from perpetuum.core.errors import Interrupted, Refused
 from perpetuum.core.text import one_line, redact
 from perpetuum.engine.announcing import announce
 from perpetuum.engine.executors import executor_for
@@ -12,6 +12,17 @@ from perpetuum.system.files import read_tail
 from perpetuum.workspace.base import working_folder
 
 SETUP_SECONDS = 3600
+
+
+def set_up_at_the_start(loop: Loop, show: Callable[[str], None]) -> None:
+    """In the owner's own checkout, only if the project has not been installed there."""
+    if not (settings := loop.settings).setup:
+        return
+    from perpetuum.onboarding.project_setup import suggestions_for
+
+    is_needed = settings.worktree or not suggestions_for(loop.place.root, settings.dir).is_installed
+    if is_needed and (fault := set_up(loop, "baseline", show)):
+        raise Refused(f"{fault} Correct it, and start again.")
 
 
 def set_up(loop: Loop, label: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False) -> str:

@@ -16,6 +16,7 @@ from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, STOP_AFTER_CURRENT, clear_flags
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.owners_environment import OwnersEnvironment
+from perpetuum.engine.setting_up import set_up_at_the_start
 from perpetuum.execution.process import end_tagged
 from perpetuum.gate.memory import forget_runs
 from perpetuum.hosts.table import transcript_for
@@ -135,9 +136,10 @@ def _measure(home: Place, loop: Loop, undo: ExitStack, show: Callable[[str], Non
     try:
         require_ready(custody.checkout)
         if settings.worktree:
-            worktrees.prepare(home, loop, show)
+            worktrees.prepare(home, loop)
         elif settings.branch:
             undo.enter_context(branches.switched_to(home.root, settings.branch))
+        set_up_at_the_start(loop, show)
         kit, position = GateKit(custody, show=show), handover.baseline(custody.checkout)
         Baseline(kit).measure_first(position, OwnersEnvironment(home, kit, position) if settings.worktree else None)
     except Obstacle as obstacle:

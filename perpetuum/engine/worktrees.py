@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from perpetuum.core.contract import Contract
-from perpetuum.core.errors import CheckoutTrouble, PerpetuumError, Refused
+from perpetuum.core.errors import CheckoutTrouble, PerpetuumError
 from perpetuum.core.events import Warned
 from perpetuum.engine.custody import checkout_of
 from perpetuum.engine.setting_up import set_up
@@ -28,10 +28,8 @@ def make(home: Place, contract: Contract, undo: ExitStack) -> Place:
     return Place.around(path)
 
 
-def prepare(home: Place, loop: Loop, show: Callable[[str], None]) -> None:
+def prepare(home: Place, loop: Loop) -> None:
     furnish(home.root, loop.place.root, loop.settings, sources_named_in(loop.contract.task))
-    if fault := set_up(loop, "baseline", show):
-        raise Refused(f"{fault} Correct it, and start again.")
 
 
 def link_owner_folder(home: Place, loop: Loop) -> None:

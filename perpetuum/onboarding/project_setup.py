@@ -86,11 +86,6 @@ def write_settings(root: Path, package: str | None = None, typed_in: Path | None
     lines = [
         f"Wrote {name}. Nothing was run or committed.{listed}",
         f"--sandbox confines the agent and the checks. {sandbox}",
-        *(
-            []
-            if found.is_installed
-            else ["The checks need what the setup command installs. If you lack any of it, type that command once."]
-        ),
         f'{_advice(found)} Then: perpetuum run "TASK"{where}',
     ]
     return printable("\n".join(lines))

@@ -151,3 +151,24 @@ def test_without_copies_it_looks_once_the_attempt_has_left_the_checkout(shop, to
     shop.refuses({"two": ""}, "now fails")
     shop.keeps({"three": ""})
     assert "perpetuum restore 2" in told(shop)
+
+
+def test_a_commit_hook_that_lacks_its_program_pauses_the_loop(shop):
+    shop.sh("mkdir -p .git/hooks; printf '#!/bin/sh\\nlint-staged-9\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/*")
+    shop.begin(repairs=2)
+    assert shop.attempt({"work": ""}).outcome == "repair"
+    assert shop.attempt({"work": "more"}) is None
+    assert "A commit hook cannot run" in shop.state.why
+    assert "lint-staged-9" in shop.state.why
+    shop.sh("rm .git/hooks/pre-commit")
+    shop.resume()
+    assert shop.sh("git show HEAD:work") == "more"
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_in_a_fresh_clone_the_set_up_runs_before_the_baseline(shop, is_installed):
+    shop.commit({".gitignore": "node_modules/\n", "package.json": '{"dependencies": {"left": "1"}}'})
+    shop.write({"node_modules/left": "the owner's"} if is_installed else {})
+    shop.begin(check=("cat node_modules/left",), setup="mkdir -p node_modules; echo new > node_modules/left")
+    assert shop.state.worker.measured.green
+    assert shop.sh("cat node_modules/left") == ("the owner's" if is_installed else "new")
