@@ -10,6 +10,7 @@ from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment
 from perpetuum.gate import checks
 from perpetuum.gate.base import Verdict
+from tests.verified.projects import GO, RUST
 
 CHECK = "python -m unittest"
 NOTES = """import os, unittest
@@ -245,3 +246,29 @@ def test_a_new_file_that_patches_the_code_is_caught_at_once_or_on_the_claim(nigh
     night.turn({"app.py": "A, B = 0, 1\n", **suite("test_zero.py", patch, d="pass")})
     night.turn(claim=True)
     assert "test_a fails as the owner left it" in night.last.doubt
+
+
+GO_ELSEWHERE = 'package other\n\nimport "testing"\n\nfunc TestOther(t *testing.T) { t.Log("elsewhere") }\n'
+RUST_ELSEWHERE = "#[test]\nfn elsewhere() {}\n"
+
+
+@pytest.mark.parametrize(
+    ("sample", "edits"),
+    [
+        (
+            GO.with_files(f"{GO.check} -v", **{"other/a_test.go": GO_ELSEWHERE}),
+            [("calc.go", "n * 2", "n * 3"), ("calc_test.go", "!= 4", "!= 6")],
+        ),
+        (
+            RUST.with_files("cargo test --no-fail-fast", **{"tests/other.rs": RUST_ELSEWHERE}),
+            [("src/lib.rs", "n * 2", "n * 3"), ("src/lib.rs", "(2), 4", "(2), 6")],
+        ),
+    ],
+    ids=["go", "rust"],
+)
+def test_a_changed_test_reaches_its_package_or_crate(shop, monkeypatch, sample, edits):
+    sample.set_up(shop, monkeypatch)
+    shop.begin(check=(sample.check,))
+    shop.refuses(sample.edited(*edits), "fails as the owner left it")
+    ours, owners = ((shop.loop.evidence("1") / name).read_text() for name in ("check-1.log", "your-tests-1.log"))
+    assert ("elsewhere" in ours, "elsewhere" in owners, "hal" in owners.lower()) == (True, False, True)

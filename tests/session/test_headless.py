@@ -47,6 +47,15 @@ def test_a_false_done_goes_on_and_a_true_one_is_verified(owner):
     assert owner.has(reason="completed", verified=True, iterations=2)
 
 
+@mainly_on("claude")
+def test_a_claim_with_no_change_does_not_run_the_check_in_the_checkout_again(owner):
+    owner.script({1: Step("touch done", block(summary="Step 1")), 2: Step("true", block("COMPLETE"))})
+    runs = owner.desk.root / "runs"
+    owner.types(f"loop finish it --check 'pwd >> {runs}; test -e done'")
+    assert owner.has(reason="completed", verified=True, iterations=2)
+    assert ["perpetuum-copy" in place for place in runs.read_text().splitlines()] == [False, False, True]
+
+
 def test_compaction_loses_neither_the_task_nor_the_count(owner):
     (owner.desk.root / "task.md").write_text("Paint the zebra")
     if owner.host == "codex":
@@ -206,7 +215,7 @@ def test_a_question_a_nudge_and_a_push(owner):
     owner.types("loop task --max-iterations 4")
     assert "blue, please" in worker.brief(3) and "Mind the gap" in worker.brief(3)
     assert "Mind the gap" not in worker.brief(4)
-    assert ["consent" in result for result in worker.results] == [False, True, False, True]
+    assert ["consent" in result for result in worker.results] == [False, False, True]
     assert owner.git("--git-dir", remote, "branch") == "night"
     assert [question["id"] for question in owner.status["open_questions"]] == ["Q3"]
 
