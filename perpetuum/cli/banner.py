@@ -74,6 +74,8 @@ def baseline_notes(loop: Loop) -> str:
     uncounted = (check for check in origin.measured.checks if check.total is None)
     lines = ", ".join(quoted(check.command) for check in uncounted if not inventory.only_lints(check.command))
     rows = [("Red", _red_from_the_start(check)) for check in origin.measured.checks if not check.green]
+    if rows and settings.sandbox:
+        rows.append(("Sandbox", sandboxing.RED_INSIDE))
     if lines:
         rows.append(("Note", f"Tests cannot be counted in {lines}, so only the exit status counts. See --junit."))
     return Censor(settings)("\n".join(f"  {title:<8}{text}" for title, text in rows))

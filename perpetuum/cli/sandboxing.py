@@ -15,6 +15,8 @@ from perpetuum.ratchet.git import Git
 from perpetuum.system.files import listing
 from perpetuum.system.installation import PACKAGE
 
+RED_INSIDE = "If that check passes outside the sandbox, it lacks something there: see docs/sandbox.md."
+
 
 def allowances(context: Context, values: Mapping[str, object], base: Path) -> dict[str, object]:
     """Those of `values` that open the sandbox, as hosts and whole paths. A relative path starts at `base`."""

@@ -18,6 +18,7 @@ ANSWERS_KEPT = 100
 TASKS_KEPT = 50
 MEASURED_BY = frozenset(
     {"check", "junit", "metric", "minimize", "maximize", "protect", "allow_test_removal", "copy", "no_clean_copy"}
+    | {"sandbox", "allow_domain", "allow_write"}
 )
 # Two processes may read the clock in one order and write in the other.
 CLOCK_SLACK = timedelta(seconds=5)

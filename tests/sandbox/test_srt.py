@@ -163,6 +163,15 @@ def test_a_denial_is_explained_with_the_option_that_lifts_it(yard):
     assert "403" in refused and "add --allow-domain HOST" in refused
     printed = yard.run("--check", "touch ~/report", *IDLE, exits=LIMIT)
     assert printed.count("add --allow-write PATH") == 1 and f"{yard.desk.home}/report" in printed
+    assert "If that check passes outside the sandbox" in printed
+
+
+@pytest.mark.long
+def test_a_place_can_be_allowed_later(yard):
+    yard.run("--check", f"touch {yard.allowed}/report", *IDLE, exits=LIMIT)
+    yard.desk.must("perpetuum", "config", "allow_write", "../allowed")
+    yard.desk.run("perpetuum", "run", "--max-iterations", "2")
+    assert [check["green"] for check in json.loads(yard.desk.must("perpetuum", "status", "--json"))["checks"]] == [True]
 
 
 def test_what_git_would_run_outside_stays_as_the_owner_left_it(yard):
