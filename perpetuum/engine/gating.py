@@ -29,13 +29,11 @@ class Gatekeeper:
         for _ in self.custody.loop.settings.check:
             if not self.outside_faults.lifts(verdict, workspace):
                 break
-            verdict = self._current_verdict(workspace, turn, report, verdict.notes, afresh=True)
+            verdict = self._current_verdict(workspace, turn, report, verdict.notes)
         self.outside_faults.note(verdict, workspace)
         return verdict
 
-    def _current_verdict(
-        self, workspace: InPlace, turn: OpenTurn, report: Report, notes: tuple[str, ...], *, afresh: bool = False
-    ) -> Verdict:
+    def _current_verdict(self, workspace: InPlace, turn: OpenTurn, report: Report, notes: tuple[str, ...]) -> Verdict:
         loop = self.custody.loop
         for tries_left in reversed(range(TRIES)):
             Baseline(self._kit).measure_under(workspace.attempt)
@@ -43,7 +41,7 @@ class Gatekeeper:
             trees, terms = workspace.trees, self._kit.terms(turn.assignment, report)
             reflog = signature(head_log := loop.place.git_dir / "logs/HEAD")
             tools = self._kit.tools(workspace, turn.label)
-            verdict = evaluate(trees, terms._replace(gives_way=bool(tries_left), afresh=afresh), tools)
+            verdict = evaluate(trees, terms._replace(gives_way=bool(tries_left)), tools)
             # After a stash and its pop, or a switch and back, all looks the same, but the checks saw other files.
             if disturbed := signature(head_log) != reflog:
                 tools.memory.forget()

@@ -12,6 +12,7 @@ from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.setting_up import set_up
 from perpetuum.gate.base import Tools
 from perpetuum.gate.last_good import Decay, decay_of
+from perpetuum.gate.memory import forget_runs
 from perpetuum.ratchet.handover import is_untouched
 from perpetuum.workspace.in_place import InPlace
 from perpetuum.workspace.surroundings import Surroundings
@@ -72,6 +73,7 @@ class Machine:
         custody.ignored.let_go()
         fault = set_up(self._loop, attempt.label, self._kit.show, self._kit.stop)
         custody.ignored.take_hold()
+        forget_runs(self._loop.folder)
         if not is_untouched(custody.checkout, attempt.position, attempt.tree):
             self._workspace.take_in_owners_changes()
             custody.record_holds(self._workspace)

@@ -39,7 +39,7 @@ class OutsideFaults:
     def note(self, verdict: Verdict, workspace: InPlace) -> None:
         """Of the verdict that stands."""
         failures, folder = Failures.load(self._loop.folder), self._loop.folder
-        if not verdict.trees.changes:
+        if not (verdict.trees.changes or verdict.broken):
             return
         repeated = any(failures.repeats(line, tests) for line, tests in verdict.broken.items())
         if not repeated:

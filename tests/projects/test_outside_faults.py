@@ -172,3 +172,15 @@ def test_in_a_fresh_clone_the_set_up_runs_before_the_baseline(shop, is_installed
     shop.begin(check=("cat node_modules/left",), setup="mkdir -p node_modules; echo new > node_modules/left")
     assert shop.state.worker.measured.green
     assert shop.sh("cat node_modules/left") == ("the owner's" if is_installed else "new")
+
+
+@pytest.mark.parametrize("options", [{}, {"no_clean_copy": True}])
+def test_claims_with_no_change_are_not_blamed_for_ever_either(shop, token, options):
+    shop.begin(check=(f"cat {token}",), **options)
+    token.unlink()
+    shop.pause()
+    shop.resume()
+    while shop.work and shop.state.iterations < 3:
+        shop.attempt(claim=True)
+    assert shop.state.iterations <= 2
+    assert "On the last good tree too" in shop.state.why
