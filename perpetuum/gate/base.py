@@ -60,8 +60,6 @@ class Verdict(NamedTuple):
     measured: Measurements
     refusal: Refusal | None = None
     ran_commands: bool = False
-    checks_run: tuple[str, ...] = ()
-    """Those that have just run in full in the workspace, and so may have written files there."""
     broken: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     """Each check that refused because it now fails, with the tests that do, if it names any."""
     notes: tuple[str, ...] = ()

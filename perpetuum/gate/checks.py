@@ -34,7 +34,6 @@ def baseline(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
             "Make the test runner write its JUnit XML there, or correct --junit."
         )
     outcomes = (CheckOutcome(run, Comparison(run.reported.tests)) for run in runs)
-    verdict = verdict._replace(checks_run=terms.settings.check)
     return verdict.having_measured(checks=tuple(_result(tools, each, RecordedTests()) for each in outcomes))
 
 
@@ -43,7 +42,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     if not commands:
         return verdict.having_measured(checks=())
     before = {check.command: check for check in terms.before.checks}
-    known = {command: _known(tools, before.get(command)) for command in commands}
+    known = {command: RecordedTests.of(before.get(command), tools.records) for command in commands}
     edits = Edits(
         lambda: tools.workspace.patch(trees, DIFF_BYTES), trees.changes, tools.stop, may_fold=bool(terms.origin)
     )
@@ -57,13 +56,11 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
     if terms.afresh:
         tools.memory.forget()
-    outcomes, ran = list[CheckOutcome](), list[str]()
+    outcomes = list[CheckOutcome]()
     with measuring(verdict, tools, at_baseline=False):
         for number, command in enumerate(commands, 1):
             held = HeldAgainst(known[command], edits, settings, may_go)
-            outcome, in_full = _try(number, command, held, trees.tree, terms, tools)
-            outcomes.append(outcome)
-            ran += [command] * in_full
+            outcomes.append(outcome := _try(number, command, held, trees.tree, terms, tools))
             if outcome.objection:
                 break
     if not outcomes[-1].objection and _junit_unwritten(terms, [each.run for each in outcomes]):
@@ -71,7 +68,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     results = [_result(tools, each, known[each.run.command]) for each in outcomes]
     if not trees.changes:  # What is known of the checks that did not run is of this very tree.
         results += [before[command] for command in commands[len(outcomes) :] if command in before]
-    verdict = verdict._replace(checks_run=tuple(ran), broken={}).having_measured(checks=tuple(results))
+    verdict = verdict._replace(broken={}).having_measured(checks=tuple(results))
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
     if outcomes[-1].objection:
         return _refused(verdict, outcomes[-1], commands[len(outcomes) :], terms)
@@ -96,10 +93,7 @@ def _first_run(terms: Terms, tools: Tools, number: int, command: str) -> CheckRu
     return run
 
 
-def _try(
-    number: int, command: str, held: HeldAgainst, tree: str, terms: Terms, tools: Tools
-) -> tuple[CheckOutcome, bool]:
-    """Also returns whether the check ran in full."""
+def _try(number: int, command: str, held: HeldAgainst, tree: str, terms: Terms, tools: Tools) -> CheckOutcome:
     memory, trial = _memory_of(tools), CheckTrial(command, f"check-{number}", held, terms, tools)
     stored, turn = memory.recall(tree, command) or (None, None)
     earlier, is_recent, started = stored and CheckRun.restored(stored), turn == memory.turn, memory.now()
@@ -109,7 +103,7 @@ def _try(
         outcome = trial.afresh()
     turn = turn if turn and not trial.ran_in_full else memory.turn
     memory.keep_once_settled(command, Recalled(outcome.run.stored(), turn), started if trial.ran_in_full else None)
-    return outcome, trial.ran_in_full
+    return outcome
 
 
 def _memory_of(tools: Tools) -> Memory:
@@ -119,12 +113,6 @@ def _memory_of(tools: Tools) -> Memory:
 def _a_copy_confirms(terms: Terms) -> bool:
     """If not, the run in the workspace is all that a claim rests on."""
     return terms.origin is not None and not (terms.settings.no_clean_copy or terms.origin.copy_fault)
-
-
-def _known(tools: Tools, check: CheckResult | None) -> RecordedTests:
-    if check and check.results:
-        return RecordedTests.load(tools.records / check.results)
-    return RecordedTests(locked=bool(check and check.green))
 
 
 def _junit_unwritten(terms: Terms, runs: list[CheckRun]) -> bool:

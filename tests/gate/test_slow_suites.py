@@ -146,9 +146,9 @@ def test_afresh_means_that_no_result_stands_in(night, shop):
         return checks.examine(Verdict(workspace.trees, terms.before), terms, kit.tools(workspace, "1"))
 
     (night.outside / "down").touch()
-    assert (examine(terms).checks_run, night.runs()) == ((), [])
+    assert (examine(terms).broken, night.runs()) == ({}, [])
     verdict = examine(terms._replace(afresh=True))
-    assert (verdict.checks_run, verdict.broken) == ((CHECK,), {CHECK: ("test_one.py::Case::test_b",)})
+    assert verdict.broken == {CHECK: ("test_one.py::Case::test_b",)}
 
 
 @pytest.mark.parametrize("check", [CHECK, "test ! -e $OUTSIDE/down"])
