@@ -7,12 +7,14 @@ from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment, OpenTurn
 from perpetuum.engine import anchoring
 from perpetuum.engine.baseline import Baseline
+from perpetuum.engine.borrowed_dependencies import cut_links
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.outside_faults import OutsideFaults
 from perpetuum.gate.base import Verdict
 from perpetuum.gate.evaluate import assure_whole, evaluate
 from perpetuum.ratchet.handover import is_untouched
 from perpetuum.ratchet.nested import holding_agents_edits
+from perpetuum.ratchet.submodules import save_new_commits
 from perpetuum.system.files import listing, signature
 from perpetuum.workspace.in_place import InPlace
 
@@ -25,13 +27,14 @@ class Gatekeeper:
         self._kit, self.custody, self.outside_faults = kit, kit.custody, OutsideFaults(kit)
 
     def verdict(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
-        verdict = self._current_verdict(workspace, turn, report, workspace.attempt.notes)
+        notes = (*workspace.attempt.notes, *cut_links(self._kit, workspace))
+        verdict = self._current_verdict(workspace, turn, report, notes)
         for _ in self.custody.loop.settings.check:
             if not self.outside_faults.lifts(verdict, workspace):
                 break
             verdict = self._current_verdict(workspace, turn, report, verdict.notes)
         self.outside_faults.note(verdict, workspace)
-        return verdict
+        return verdict.noting(*save_new_commits(self.custody.checkout, verdict.trees.changes))
 
     def _current_verdict(self, workspace: InPlace, turn: OpenTurn, report: Report, notes: tuple[str, ...]) -> Verdict:
         loop = self.custody.loop

@@ -13,6 +13,7 @@ from perpetuum.engine.setting_up import set_up
 from perpetuum.gate.base import Tools
 from perpetuum.gate.last_good import Decay, decay_of
 from perpetuum.gate.memory import forget_runs
+from perpetuum.ratchet.exclusions import CACHE_TAG
 from perpetuum.ratchet.handover import is_untouched
 from perpetuum.workspace.in_place import InPlace
 from perpetuum.workspace.surroundings import Surroundings
@@ -44,7 +45,8 @@ class Machine:
     @cached_property
     def is_whole_in_a_copy(self) -> bool:
         """A copy gets no ignored file that an agent has written."""
-        return not _matter(self._surroundings.agents())
+        root = self._workspace.root
+        return not _matter(path for path in self._surroundings.agents() if not (root / path / CACHE_TAG).exists())
 
     @property
     def may_set_up(self) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from perpetuum.core.errors import Interrupted, Refused
-from perpetuum.core.text import one_line, redact
+from perpetuum.core.text import one_line
 from perpetuum.engine.announcing import announce
 from perpetuum.engine.executors import executor_for
 from perpetuum.execution.base import Command
+from perpetuum.gate.excerpts import excerpt
 from perpetuum.store.loop import Loop
-from perpetuum.system.files import read_tail
 from perpetuum.workspace.base import working_folder
 
 SETUP_SECONDS = 3600
@@ -35,4 +35,4 @@ def set_up(loop: Loop, label: str, show: Callable[[str], None], stop: Callable[[
     if finished.cut == "stopped":
         raise Interrupted
     how = "ran out of time" if finished.cut else f"ended with status {finished.status}"
-    return "" if finished.ok else f"--setup {how}: {one_line(redact(read_tail(output, 600)), 600)}"
+    return "" if finished.ok else f"--setup {how}: {one_line(excerpt(output, 600), 640)}"

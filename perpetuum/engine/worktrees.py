@@ -66,7 +66,8 @@ def remake_if_gone(home: Place, loop: Loop, show: Callable[[str], None]) -> None
     if (home.root / ".git").exists():
         furnish(home.root, place.root, loop.settings, sources_named_in(loop.contract.task), again=True)
     if fault := set_up(loop, "baseline", show):
-        raise CheckoutTrouble(f"The worktree of loop {loop.name} was gone, and in a new one {fault} Correct that.")
+        cure = f"Correct that in {place.root}, or give another --setup."
+        raise CheckoutTrouble(f"The worktree of loop {loop.name} was gone, and in a new one {fault} {cure}")
     (loop.folder / HALF_MADE).unlink()
     loop.record(Warned(text=f"The worktree was gone, and has been made again in {place.root}."))
 

@@ -5,7 +5,7 @@ from perpetuum.core.file_kinds import REPORT, is_tools_work
 from perpetuum.core.position import Trees
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
-from perpetuum.gate import checks, guards, judge, metric, proof
+from perpetuum.gate import checks, guards, judge, locks, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
 from perpetuum.system.files import listing
 
@@ -18,7 +18,15 @@ MOST_RUNS = 4
 def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     verdict = Verdict(trees, terms.before, declared=terms.declared)
     # The cheapest first.
-    steps: tuple[Step, ...] = (guards.examine, _measure, _note_claim, _owners_tests, proof.examine, judge.examine)
+    steps: tuple[Step, ...] = (
+        guards.examine,
+        _measure,
+        locks.examine,
+        _note_claim,
+        _owners_tests,
+        proof.examine,
+        judge.examine,
+    )
     for step in steps:
         verdict = verdict if verdict.refusal else step(verdict, terms, tools)
         if terms.gives_way and verdict.is_outdated_since(trees):

@@ -16,10 +16,10 @@ CURE = "If it needs ignored files, name them with --copy. If it can run only in 
 
 
 @contextmanager
-def copy_of(tree: str, head: str | None, tools: Tools, doing: str) -> Iterator[Tools]:
+def copy_of(tree: str, head: str | None, tools: Tools, doing: str, *, bare: bool = False) -> Iterator[Tools]:
     """`tools`, with the copy in the checkout's place."""
     try:
-        with tools.announce(doing), tools.copier.open(head, tree) as (copy, executor):
+        with tools.announce(doing), tools.copier.open(head, tree, bare=bare) as (copy, executor):
             yield tools._replace(workspace=copy, executor=executor)
     except OSError as error:
         cure = "Make room in the temporary folder, or type `perpetuum config no_clean_copy true`."

@@ -1,5 +1,6 @@
 """Runs a check that an attempt failed on the last good tree, to tell the attempt's faults from the machine's."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -56,8 +57,8 @@ class Decay(NamedTuple):
     def shows_in(self, failed: CheckResult) -> bool:
         """Whether the attempt's run failed in the same words."""
         last_line = excerpt(self.run.output, CAUSE_BYTES).rpartition("\n")[2]
-        words = one_line(self.run.reported.messages.get(self.tests[0], "")) if self.tests else last_line
-        return bool(words) and words[:CHARACTERS_COMPARED] in failed.excerpt
+        words = _words(self.run.reported.messages.get(self.tests[0], "") if self.tests else last_line)
+        return bool(words) and words[:CHARACTERS_COMPARED] in _words(failed.excerpt)
 
     def without_them(self, records: Path) -> CheckResult:
         """The last good tree's result from now on."""
@@ -92,6 +93,11 @@ def decay_of(command: str, tests: Collection[str], terms: Terms, tools: Tools) -
     ran = run.reported.tests
     has_stopped = any(name not in ran for name in tests if name in known.tests) or (known.expects_tests and not ran)
     return decay if decay.tests or fault or has_stopped or (known.locked and not failing(known.tests)) else None
+
+
+def _words(text: str) -> str:
+    """Numbers are often times, ports or the ids of threads."""
+    return " ".join(re.findall(r"[^\W\d]+", text))
 
 
 def _all_pass(run: CheckRun, tests: Collection[str]) -> bool:

@@ -263,5 +263,5 @@ def _holds_more_than_line_ends(checkout: Checkout, paths: set[str]) -> bool:
 
 def pre_commit_line(checkout: Checkout) -> str:
     """Runs the owner's pre-commit hooks on everything uncommitted, from any folder of whichever checkout."""
-    hooks = (f"sh -c {shlex.quote(line)} || failed=1; " for line in checkout.git.hooks("pre-commit"))
+    hooks = (f"sh -c {shlex.quote(line)} || failed=$?; " for line in checkout.git.hooks("pre-commit"))
     return f'failed=0; cd "./$(git rev-parse --show-cdup)" && git add --all || exit; {"".join(hooks)}exit $failed'

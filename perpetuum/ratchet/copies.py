@@ -1,5 +1,6 @@
 """Checks a tree out into a repository of its own, which borrows the objects and can write to none of the original's."""
 
+import shutil
 from pathlib import Path
 
 from perpetuum.ratchet.checkout import Checkout
@@ -18,6 +19,8 @@ def check_out_copy(
     )
     copy = Git(root)
     copy.run("remote", "remove", "origin")
+    if (hooks := checkout.history.common_dir / "hooks").is_dir():  # To show what a formatter among them does.
+        shutil.copytree(hooks, root / ".git/hooks", symlinks=True, ignore=shutil.ignore_patterns("*.sample"))
     if head:
         copy.run("update-ref", "--no-deref", "HEAD", head)
         copy.run("read-tree", head)

@@ -23,6 +23,7 @@ PRIVATE_KEY = pattern(
     rb"(?:[\w-]+: [^\n]*\n\s*){0,4}[A-Za-z0-9+/]{16}"
 )
 KEY_SEARCH_BYTES = 256 * 1024
+CACHE_TAG = "CACHEDIR.TAG"
 DEPENDENCY_FOLDERS = frozenset({"node_modules", "bower_components", "vendor", "Pods", ".bundle", "__pypackages__"})
 
 
@@ -46,6 +47,17 @@ def is_bytecode(path: str) -> bool:
 
 def is_dependency_folder(path: Path) -> bool:
     return path.name in DEPENDENCY_FOLDERS or (path / "pyvenv.cfg").exists()
+
+
+def folders_of_tools(root: Path, untracked: Iterable[str]) -> set[str]:
+    """Those that say themselves that they are a cache or an environment, and that no rule ignores."""
+    receipts = (CACHE_TAG, ".package-lock.json", ".modules.yaml")
+    marked = (path.rpartition("/") for path in untracked if path.endswith((*receipts, "pyvenv.cfg")))
+    return {
+        f"{folder}/"
+        for folder, _, name in marked
+        if folder and (name in receipts or (root / folder / "bin/activate").exists())
+    }
 
 
 def listed_as(path: str, listed: Collection[str]) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from perpetuum.ratchet.exclusions import (
     Exclusions,
+    folders_of_tools,
     is_bytecode,
     is_ours,
     is_within,
@@ -161,6 +162,7 @@ class Snapshotter:
         once_ignored = {path: entry for path in strangers if (entry := listed_as(path, exclusions.ignored))}
         owners = {entry for path, entry in once_ignored.items() if is_within(path, relocations.owners)}
         wanted = self._let_in(set(once_ignored.values()) - owners)
+        of_tools = folders_of_tools(self._root, status.untracked)
         for path in status.untracked:
             name = path.removesuffix("/")
             if name in include and not is_ours(path):
@@ -169,6 +171,8 @@ class Snapshotter:
                 continue
             elif path in once_ignored and once_ignored[path] not in wanted:
                 left_out[once_ignored[path]] = "git ignored it before the rules changed"
+            elif of_tools and (folder := listed_as(path, of_tools)):
+                left_out[folder] = "a tool's own folder: add it to .gitignore"
             elif is_within(path, moved):
                 left_out[path] = "git ignored it where it lay before: add it to .gitignore"
             elif not admit_new:

@@ -1,8 +1,10 @@
 """Fills the submodules of a second checkout from the first one's, with no network."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from perpetuum.core.position import Change
+from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.objects import SUBMODULE, TreeEntry
 
@@ -17,6 +19,24 @@ def fill_submodules(source: Path, target: Path, entries: Mapping[str, TreeEntry]
             yield path
             inner = fill_submodules(source / path, target / path, submodules_of(target / path), lasting=lasting)
             yield from (f"{path}/{each}" for each in inner)
+
+
+def save_new_commits(checkout: Checkout, changes: Iterable[Change]) -> Iterator[str]:
+    """A worktree's submodules go when it does, so the main checkout's get a ref. Yields notes for the owner."""
+    for path, commit in ((change.path, change.new_blob) for change in changes if change.new_mode == SUBMODULE):
+        here, home = checkout.root / path, checkout.history.common_dir.resolve().parent / path
+        if not (here / ".git").exists():
+            continue
+        holder = home if (home / ".git").exists() else here
+        if holder.resolve() != here.resolve():
+            Git(home).ask(
+                "fetch", "--quiet", "--no-tags", str(here), f"+{commit}:refs/perpetuum/{checkout.loop}/{commit}"
+            )
+        if not Git(holder).ask("for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"):
+            yield (
+                f"The submodule {path} now points to {commit:.7}, which no remote is known to have. "
+                f"Push it from {holder}, or a fresh clone will fail."
+            )
 
 
 def submodules_of(root: Path) -> dict[str, TreeEntry]:

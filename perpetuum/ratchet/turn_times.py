@@ -24,6 +24,9 @@ class TurnTimes:
         lines = read_tail(folder / FILE, MOST_BYTES).split()[-2 * last :]
         self._marks = sorted((int(line[:-1]) + (line[-1] == "-"), line[-1]) for line in lines if line[:-1].isdigit())
 
+    def began_before(self, nanoseconds: int) -> bool:
+        return bool(self._marks) and self._marks[0][0] <= nanoseconds
+
     def include(self, nanoseconds: int) -> bool:
         at = bisect_right(self._marks, nanoseconds, key=lambda mark: mark[0])
         return at > 0 and self._marks[at - 1][1] == "+"

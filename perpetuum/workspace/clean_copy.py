@@ -41,6 +41,8 @@ def clean_copy(
     exact: str | None,
     ignored: Iterable[str] = (),
     included: Sequence[str] = (),
+    *,
+    bare: bool = False,
 ) -> Iterator[CleanCopy]:
     """Outside the checkout, or tools that look upward for their settings would find the original's.
 
@@ -52,6 +54,6 @@ def clean_copy(
     with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as scratch:
         root = Path(scratch).resolve() / checkout.root.name
         entries = check_out_copy(checkout, root, head, tree, exact)
-        Surroundings(checkout, ignored).furnish(root, entries)
+        Surroundings(checkout, ignored).furnish(root, entries, bare=bare)
         copy_included(checkout.root, root, included)
         yield CleanCopy(checkout, root, Trees(tree, tree, (), head))

@@ -27,7 +27,7 @@ class Copier:
 
     @property
     def in_place(self) -> Executor:
-        others = self._other_checkouts()
+        others = self.other_checkouts()
         return OwnSourcesExecutor(self.executor, others, self.checkout.root) if others else self.executor
 
     @property
@@ -35,14 +35,17 @@ class Copier:
         return Surroundings(self.checkout, self.ignored())
 
     @contextmanager
-    def open(self, head: str | None, tree: str, exact: str | None = None) -> Iterator[tuple[CleanCopy, Executor]]:
+    def open(
+        self, head: str | None, tree: str, exact: str | None = None, *, bare: bool = False
+    ) -> Iterator[tuple[CleanCopy, Executor]]:
+        """A `bare` one gets no dependency folders."""
         self.has_opened = True
         name = f"{self.owners_tree or tree}:{INCLUDE_FILE}"
         patterns = included_patterns(self.included, self.checkout.objects.read([name], INCLUDE_BYTES).get(name, b""))
-        with clean_copy(self.checkout, head, tree, exact, self.ignored(), patterns) as copy:
-            yield copy, RedirectedExecutor(self.executor, self.checkout.root, copy.root, self._other_checkouts())
+        with clean_copy(self.checkout, head, tree, exact, self.ignored(), patterns, bare=bare) as copy:
+            yield copy, RedirectedExecutor(self.executor, self.checkout.root, copy.root, self.other_checkouts())
 
-    def _other_checkouts(self) -> list[Path]:
+    def other_checkouts(self) -> list[Path]:
         """Of a linked worktree, whose environment may have been made for any of them."""
         history = self.checkout.history
         if history.git_dir.resolve() == history.common_dir.resolve():

@@ -42,12 +42,12 @@ class Surroundings:
         self.dependency_folders = [path for path in present if is_dependency_folder(self._root / path)]
         self.other_paths = [path for path in present if path not in self.dependency_folders]
 
-    def furnish(self, copy: Path, entries: Mapping[str, TreeEntry]) -> None:
+    def furnish(self, copy: Path, entries: Mapping[str, TreeEntry], *, bare: bool = False) -> None:
         """`entries` are the copy's tracked files."""
         for path in (path for path, entry in entries.items() if entry.mode == SYMLINK):
             self._close_off(copy, path)
         for path in self.dependency_folders:
-            if _is_free(copy, path):
+            if not bare and _is_free(copy, path):
                 dependencies.link(self._root / path, copy / path, self._root, copy)
         for path in list(fill_submodules(self._root, copy, entries, lasting=False)):
             self._add_uncommitted(copy, path)
@@ -61,6 +61,10 @@ class Surroundings:
         """What was last written during a turn. Dependencies apart, no copy gets it."""
         files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self.other_paths}
         return [path for path in self.other_paths if any(map(self._is_agents, files[path]))]
+
+    def installed_since_the_first_turn(self) -> bool:
+        installs = (dependencies.last_installed(self._root / path) for path in self.dependency_folders)
+        return any(map(self._turns.began_before, installs))
 
     def installed_in_last(self, turns: int) -> bool:
         installs = (dependencies.last_installed(self._root / path) for path in self.dependency_folders)

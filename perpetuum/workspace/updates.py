@@ -16,14 +16,13 @@ class Updates:
         self._checkout, self._attempt, self._settings = checkout, attempt, settings
 
     def by_name(self, changed: Set[str], new: Set[str]) -> set[str]:
-        """Those that need no showing. A copy could not show them either: nothing may be installed there."""
+        """Those that nobody writes by hand. A copy could not even show a lock file: nothing is installed there."""
         paths = self.among(changed, new)
         if self._settings.no_clean_copy:
             kinds = (file_kinds.LOCK, file_kinds.SNAPSHOT, file_kinds.GENERATED)
             return {path for path in paths if any(kind.search(path) for kind in kinds)}
-        if any(file_kinds.MANIFEST.search(change.path) for change in self._attempt.changes):
-            return set(filter(file_kinds.is_lock, paths))
-        return set()
+        may_lock = any(file_kinds.MANIFEST.search(change.path) for change in self._attempt.changes)
+        return {path for path in paths if path.endswith((".snap", ".ambr")) or (may_lock and file_kinds.is_lock(path))}
 
     def among(self, changed: Set[str], new: Set[str]) -> set[str]:
         """Of files that the checks are shown to write because of the attempt."""

@@ -1,7 +1,7 @@
 import pytest
 
 from perpetuum.core.file_kinds import is_tools_work
-from perpetuum.gate.claim.locks import outdated_locks
+from perpetuum.gate.locks import outdated_locks
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.objects import Objects
 
@@ -148,11 +148,11 @@ NPM = '{"dependencies": {"left": "1"%s}, "scripts": {"x": "%s"}}'
 PROJECT = '[project]\nversion = "%s"\ndependencies = [%s]\n'
 
 
-def test_a_claim_does_not_stand_while_the_lock_file_is_behind(shop):
+def test_an_attempt_needs_repair_while_the_lock_file_is_behind(shop):
     shop.commit({"package.json": NPM % ("", ""), "pnpm-lock.yaml": "left"})
-    shop.begin(check=("test -f made",))
-    claim = shop.keeps({"package.json": NPM % (', "right": "2"', ""), "made": ""}, claim=True)
-    assert "pnpm-lock.yaml has not followed" in claim.doubt
+    shop.begin(check=("test -f made",), repairs=1)
+    claim = shop.attempt({"package.json": NPM % (', "right": "2"', ""), "made": ""}, claim=True)
+    assert "pnpm-lock.yaml has not followed" in claim.refusal.reason
     assert shop.keeps({"pnpm-lock.yaml": "left right"}, claim=True).verified
 
 
@@ -188,3 +188,48 @@ def test_when_a_lock_file_is_behind(shop, before, after, is_behind):
     shop.commit(after)
     objects = Objects(Git(shop.root), shop.root / ".git")
     assert bool(list(outdated_locks(objects, "HEAD~", "HEAD"))) == is_behind
+
+
+def test_a_hook_that_reformats_and_then_refuses_is_known_for_the_cause(shop):
+    """As pre-commit's formatters do."""
+    hook = "#!/bin/sh\ngrep -q untidy code || exit 0\necho tidy > code; exit 1\n"
+    shop.commit({"code": "old\n"})
+    shop.write({".git/hooks/pre-commit": hook})
+    shop.sh("chmod +x .git/hooks/pre-commit")
+    shop.begin()
+    kept = shop.keeps({"code": "untidy\n"})
+    assert (shop.sh("git show HEAD:code"), kept.owner_commit, kept.notes) == ("tidy", None, ())
+
+
+@pytest.mark.parametrize(
+    "marks", [["helper/target/CACHEDIR.TAG"], ["env/pyvenv.cfg", "env/bin/activate"], ["node_modules/.modules.yaml"]]
+)
+def test_a_tools_folder_that_no_rule_ignores_stays_out(shop, marks):
+    shop.begin()
+    built = f"{marks[0].rpartition('/')[0]}/debug/program.py"
+    kept = shop.keeps(dict.fromkeys((*marks, built, "fixtures/pyvenv.cfg"), "x"))
+    assert kept.files == ("fixtures/pyvenv.cfg",)
+    assert "add it to .gitignore" in kept.notes[0]
+    assert shop.keeps({"more": ""}).notes == ()
+
+
+INSTALL = "mkdir -p node_modules/.bin; for name in $(cat wanted); do touch node_modules/$name; done"
+
+
+def test_work_that_needs_a_package_which_the_commit_does_not_name_is_not_verified(shop):
+    shop.commit({".gitignore": "node_modules/\n", "wanted": "left\n", "imports": "left\n"})
+    shop.sh(INSTALL)
+    shop.begin(
+        check=("for name in $(cat imports); do cat node_modules/$name || exit; done", "test -f made"), setup=INSTALL
+    )
+    claim = shop.keeps("touch made node_modules/right node_modules/.bin/right; echo right >> imports", claim=True)
+    assert "after a fresh --setup" in claim.doubt
+    assert shop.keeps("echo right >> wanted", claim=True).verified
+
+
+def test_with_nothing_installed_a_claim_needs_no_set_up(shop, tmp_path):
+    shop.commit({".gitignore": "node_modules/\n", "wanted": "left\n"})
+    shop.sh(INSTALL)
+    shop.begin(check=("cat node_modules/left made",), setup=f"touch {tmp_path}/set-up")
+    assert shop.keeps({"made": ""}, claim=True).verified
+    assert not (tmp_path / "set-up").exists()

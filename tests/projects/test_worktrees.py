@@ -202,3 +202,30 @@ def test_a_set_up_that_fails_in_the_new_one_is_tried_again(project, perpetuum):
     sh(project, "rm ~/offline")
     perpetuum("run", "--name", "w", "--max-iterations", "2", exits=3)
     assert (project.outside / "installed").exists()
+
+
+def test_a_commit_in_a_submodule_outlives_the_worktree(project, perpetuum):
+    add_submodules(project)
+    agent = "cat >/dev/null; cd 'my lib'; echo work > more; git add more; git commit -qm Work"
+    printed = perpetuum("run", "task", *ONCE, "--agent-command", agent, exits=3)
+    assert "which no remote is known to have" in printed
+    project.git("worktree", "remove", "--force", str(worktree(project)))
+    project.git("-C", "my lib", "gc", "-q", "--prune=now")
+    assert project.git("-C", "my lib", "show", f"{project.git('rev-parse', 'perpetuum/w:my lib')}:more") == "work"
+
+
+@pytest.mark.parametrize("rule", ["node_modules", "node_modules/"])
+def test_no_check_runs_through_the_agents_link_to_the_owners_dependencies(project, perpetuum, furnished, rule):
+    project.commit({".gitignore": f"{rule}\n"})
+    agent = f"{STEP}; rm -r node_modules; ln -s {project.root}/node_modules ."
+    options = ("--setup", "mkdir -p node_modules", "--check", "touch node_modules/checked")
+    printed = perpetuum("run", "task", *ONCE, "--agent-command", agent, *options, exits=3)
+    assert "Removed the agent's link node_modules" in printed
+    assert not (project.root / "node_modules/checked").exists()
+    assert project.git("diff", "--name-only", "main", "perpetuum/w") == "work.txt"
+
+
+def test_the_owners_own_link_stays(project, perpetuum, furnished):
+    options = ("--setup", f"ln -s {project.root}/node_modules .", "--check", "test -L node_modules")
+    perpetuum("run", "task", *ONCE, *options, exits=3)
+    assert project.git("diff", "--name-only", "main", "perpetuum/w") == "work.txt"

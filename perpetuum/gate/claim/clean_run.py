@@ -3,17 +3,18 @@
 from typing import NamedTuple
 
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.position import Trees
 from perpetuum.core.work import CheckResult, Measurements
+from perpetuum.gate import commands
 from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.check_run import CheckRun, run_check
-from perpetuum.gate.claim.locks import outdated_locks
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.confirming import failed_again
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import CURE, as_remembered, copy_of, log_of, restored
 from perpetuum.gate.outcomes import PASSED, failing
 from perpetuum.gate.owners.owners_tests import OwnersTests
-from perpetuum.system.files import listing, readable
+from perpetuum.system.files import listing
 
 EXCERPT_BYTES = 900
 
@@ -27,7 +28,7 @@ class Fault(NamedTuple):
 
 
 def examine(assurance: Assurance, owners: OwnersTests, measured: Measurements) -> Assurance:
-    fault = _outside_the_commit(owners) or _outdated_lock(owners) or _in_a_copy(owners, measured)
+    fault = _outside_the_commit(owners) or _in_a_copy(owners, measured)
     if fault is None:
         return assurance
     earlier = owners.terms.assured
@@ -48,14 +49,6 @@ def _outside_the_commit(owners: OwnersTests) -> Fault | None:
     return Fault(f"the agent wrote {listing(edited, 3)}, which no commit holds", "Undo that.", advice)
 
 
-def _outdated_lock(owners: OwnersTests) -> Fault | None:
-    """A copy shares what is installed, so it would not notice."""
-    for manifest, lock in outdated_locks(owners.tools.objects, owners.origin.code, owners.trees.tree):
-        what = f"the dependencies in {readable(manifest)} have changed, but {readable(lock)} has not followed"
-        return Fault(what, "Bring it up to date.", "Have the package manager bring it up to date, or undo that change.")
-    return None
-
-
 def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
     terms, tools = owners.terms, owners.tools
     if terms.settings.no_clean_copy or not (run := _first_worse_on_a_claim(owners, measured)):
@@ -64,6 +57,10 @@ def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
         return Fault(f"{quoted(run.command)} has begun to fail", "", excerpt(here.output, EXCERPT_BYTES))
     what = f"{quoted(run.command)} passes in the checkout, but not in a clean copy of the commit"
     surroundings = tools.copier.surroundings
+    if _needs_a_fresh_install(terms, tools):
+        advice = "If the work needs a package that is installed here, declare it, and update the lock file."
+        cure = "Have --setup install all that the checks need."
+        return Fault(f"{what} after a fresh --setup", cure, f"{advice}\n{excerpt(run.output, EXCERPT_BYTES)}")
     if owners.origin.copy_fault or not (strays := surroundings.agents()):
         return Fault(what, CURE)
     advice = "Have the check build what it needs, or put that in files that git tracks: add `!PATH` to .gitignore."
@@ -96,7 +93,8 @@ def _first_worse_on_a_claim(owners: OwnersTests, measured: Measurements) -> Chec
     runs = [] if terms.afresh or not checks else restored(tools.memory.borrow(trees.tree, what))
     if not checks or (runs and not any(map(_is_worse, runs, checks))):
         return None
-    runs = _until_worse(trees.tree, trees.head, checks, terms, tools)
+    fresh = _needs_a_fresh_install(terms, tools) and _after_a_fresh_install(trees, checks, terms, tools)
+    runs = fresh or _until_worse(trees.tree, trees.head, checks, terms, tools)
     if _is_worse(runs[-1], checks[len(runs) - 1]):
         return runs[-1]
     tools.memory.keep(trees.tree, what, [run.stored() for run in runs])
@@ -108,12 +106,28 @@ def _comparable(measured: Measurements) -> list[CheckResult]:
 
 
 def _until_worse(tree: str, head: str | None, checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
-    runs = []
     with copy_of(tree, head, tools, "running the checks in a clean copy") as in_copy:
-        for check in checks:
-            runs.append(_in_two_tries(check, terms, in_copy))
-            if _is_worse(runs[-1], check):
-                break
+        return _each_until_worse(checks, terms, in_copy)
+
+
+def _needs_a_fresh_install(terms: Terms, tools: Tools) -> bool:
+    """A copy shares the installed packages, among which there may now be one that the commit does not name."""
+    return bool(terms.settings.setup) and tools.copier.surroundings.installed_since_the_first_turn()
+
+
+def _after_a_fresh_install(trees: Trees, checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
+    """Empty if --setup does not work in a copy."""
+    with copy_of(trees.tree, trees.head, tools, "installing and checking in a clean copy", bare=True) as in_copy:
+        installed = commands.run(terms.settings.setup or "", terms, in_copy, tools.evidence / "clean-copy-setup.log")
+        return _each_until_worse(checks, terms, in_copy) if installed.ok else []
+
+
+def _each_until_worse(checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
+    runs = []
+    for check in checks:
+        runs.append(_in_two_tries(check, terms, tools))
+        if _is_worse(runs[-1], check):
+            break
     return runs
 
 

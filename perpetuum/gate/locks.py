@@ -1,4 +1,4 @@
-"""Finds a lock file that has fallen behind its manifest. The checks still pass, but a fresh clone cannot install."""
+"""Refuses an attempt that leaves a lock file behind its manifest. Checks still pass, but no fresh clone installs."""
 
 import json
 import re
@@ -7,7 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from perpetuum.core.text import one_line
+from perpetuum.core.work import Refusal
+from perpetuum.gate.base import Terms, Tools, Verdict
 from perpetuum.ratchet.objects import Objects
+from perpetuum.system.files import readable
 
 LOCKS = {
     "package.json": ("pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock"),
@@ -18,6 +22,17 @@ MOST_BYTES = 64 * 1024**2
 
 Requirements = set[tuple[str, str]]
 """Each name, with what is asked of it."""
+
+
+def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
+    """After the checks, which may bring it up to date themselves."""
+    trees = verdict.trees
+    if terms.origin and any(PurePosixPath(change.path).name in LOCKS for change in trees.changes):
+        for manifest, lock in outdated_locks(tools.objects, trees.base, trees.tree):
+            reason = one_line(readable(f"the dependencies in {manifest} have changed, but {lock} has not followed"))
+            cure = "Have the package manager bring the lock file up to date, or undo that change."
+            return verdict._replace(refusal=Refusal(step="checks", reason=reason, detail=cure))
+    return verdict
 
 
 def outdated_locks(objects: Objects, start: str, tree: str) -> Iterator[tuple[str, str]]:
