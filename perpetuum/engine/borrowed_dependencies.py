@@ -14,8 +14,8 @@ from perpetuum.system.files import listing
 from perpetuum.workspace.in_place import InPlace
 
 
-def cut_links(kit: GateKit, workspace: InPlace) -> list[str]:
-    """Returns notes for the owner."""
+def cut_links(kit: GateKit, workspace: InPlace, *, is_done: bool) -> list[str]:
+    """Returns notes for the owner. A message would cost an agent that `is_done` one more turn."""
     root, snapshot, custody = workspace.root, workspace.attempt.snapshot, kit.custody
     links = [path for path in (*snapshot.ignored, *snapshot.left_out) if (root / path).is_symlink()]
     if not (links and (others := kit.copier().other_checkouts())):
@@ -26,7 +26,8 @@ def cut_links(kit: GateKit, workspace: InPlace) -> list[str]:
         return []
     for path in links:
         (root / path).unlink()
-    custody.loop.record(Steered(mail=(custody.notice("linked", links=one_line(listing(links))),)))
+    if not is_done:
+        custody.loop.record(Steered(mail=(custody.notice("linked", links=one_line(listing(links))),)))
     note = f"Removed the agent's link {listing(links)}, through which your own dependencies could have been changed."
     machine = Machine(kit, workspace)
     return [note, fault] if machine.may_set_up and (fault := machine.set_up()) else [note]

@@ -57,6 +57,7 @@ def compose(
         "convention": _convention(convention or Convention()),
         "package": contract.settings.dir or "",
         "top": str(root),
+        "sandbox": contract.settings.sandbox and contract.settings.agent_command is None,
         **_steering(contract, state, assignment),
         "count": _count(contract, state, assignment),
         "first": first,

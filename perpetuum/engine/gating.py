@@ -27,7 +27,7 @@ class Gatekeeper:
         self._kit, self.custody, self.outside_faults = kit, kit.custody, OutsideFaults(kit)
 
     def verdict(self, workspace: InPlace, turn: OpenTurn, report: Report) -> Verdict:
-        notes = (*workspace.attempt.notes, *cut_links(self._kit, workspace))
+        notes = (*workspace.attempt.notes, *cut_links(self._kit, workspace, is_done=report.claim))
         verdict = self._current_verdict(workspace, turn, report, notes)
         for _ in self.custody.loop.settings.check:
             if not self.outside_faults.lifts(verdict, workspace):

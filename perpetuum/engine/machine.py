@@ -11,6 +11,7 @@ from perpetuum.core.work import Assignment
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.setting_up import set_up
 from perpetuum.gate.base import Tools
+from perpetuum.gate.in_copy import copy_of, run_each
 from perpetuum.gate.last_good import Decay, decay_of
 from perpetuum.gate.memory import forget_runs
 from perpetuum.ratchet.exclusions import CACHE_TAG
@@ -60,6 +61,11 @@ class Machine:
         with suppress(CheckoutTrouble, OSError), tools.copier.open(*where) as (copy, executor):
             return self._decay(command, tests, tools._replace(workspace=copy, executor=executor))
         return None
+
+    def attempt_passes_in_a_copy(self, command: str) -> bool:
+        trees, terms = self._workspace.trees, self._kit.terms(Assignment(), Report())
+        with copy_of(trees.tree, trees.head, self._tools, "trying a check in a clean copy") as in_copy:
+            return run_each([command], terms, in_copy, "without-our-folder")[0].green
 
     def decay_in_place(self, command: str, tests: Collection[str]) -> Decay | None:
         """For a checkout that holds no attempt."""

@@ -10,8 +10,10 @@ from perpetuum.engine.failures import Failures
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.machine import Machine
 from perpetuum.gate.base import Verdict
+from perpetuum.gate.commands import quoted
 from perpetuum.gate.last_good import Decay
 from perpetuum.gate.outcomes import RecordedTests, failing
+from perpetuum.store.loop import OWNER_FOLDER
 from perpetuum.system.files import listing
 from perpetuum.workspace.in_place import InPlace
 
@@ -23,6 +25,8 @@ class OutsideFaults:
     def lifts(self, verdict: Verdict, workspace: InPlace) -> bool:
         """Whether the attempt should go through the gate again. Raises if the loop cannot go on."""
         failures, machine = Failures.load(self._loop.folder), Machine(self._kit, workspace)
+        if verdict.refusal and f"{OWNER_FOLDER}/" in verdict.refusal.detail:
+            self._require_blind_to_our_folder(verdict, machine)
         repeated = {line: tests for line, tests in verdict.broken.items() if failures.repeats(line, tests)}
         if not repeated or failures.is_settled or not machine.can_be_tried_in_a_copy:
             return False
@@ -77,6 +81,15 @@ class OutsideFaults:
             self._try_in_place(failures)
         if worker.last.claimed and worker.last.doubt and failures.paused_for_claim != worker.last.label:
             self._pause_if_only_excused_fail(failures, worker.last.label)
+
+    def _require_blind_to_our_folder(self, verdict: Verdict, machine: Machine) -> None:
+        """The folder is not yet there at the baseline, and never in a copy."""
+        for command in verdict.broken:
+            if machine.can_be_tried_in_a_copy and machine.attempt_passes_in_a_copy(command):
+                raise Obstacle(
+                    f"{quoted(command)} fails on perpetuum's own files. Have it leave out {OWNER_FOLDER}/, "
+                    "then type `perpetuum resume`."
+                )
 
     def _try_in_place(self, failures: Failures) -> None:
         workspace = self._last_good()

@@ -80,7 +80,8 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 def doubt(verdict: Verdict, terms: Terms) -> str | None:
     red = [check for check in verdict.measured.checks if not check.green]
-    counts = {check.command: f" ({check.passed} of {check.total} tests pass)" for check in red if check.total}
+    counted = (check for check in red if check.total and check.passed != check.total)
+    counts = {check.command: f" ({check.passed} of {check.total} tests pass)" for check in counted}
     return "; ".join(f"{quoted(check.command)} still fails{counts.get(check.command, '')}" for check in red) or None
 
 

@@ -33,6 +33,8 @@ class ReportedTests:
     told_to_go_on: bool = False
     bare_skips: set[str] = field(default_factory=set)
     """Skipped with no reason given, which is also how some runners list what they did not reach."""
+    skipped_files: set[str] = field(default_factory=set)
+    """Skipped as they loaded, so that none of their tests is listed."""
     has_junit: bool = False
     counted_files: set[str] = field(default_factory=set)
     """JUnit files whose tests another reader has heard of, and which must not count twice."""

@@ -23,6 +23,8 @@ OWNER_FOLDER = ".perpetuum"
 DOING_FILE = "doing.txt"
 """Names the slow step that the gate is at."""
 LOCK_SECONDS = 60
+PRETTIER_SKIPS = "parser: yaml\nrequirePragma: true\n"
+"""Prettier reads no .gitignore but the top one. With this it takes no file here for its business."""
 
 
 class DamagedContract(PerpetuumError):
@@ -139,6 +141,8 @@ def make_owner_root(place: Place) -> Path:
     (folder := place.root / OWNER_FOLDER).mkdir(exist_ok=True)
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", "*\n")
+    if not (folder / ".prettierrc").exists() and (place.root / "package.json").exists():
+        write_atomically(folder / ".prettierrc", PRETTIER_SKIPS)
     return folder
 
 

@@ -97,7 +97,7 @@ def claim_of(iteration: Iteration) -> str:
     if iteration.confirmed:
         return "done, verified" if iteration.verified else "done, unverified"
     if iteration.doubt:
-        return "not done yet: " + iteration.doubt.strip().partition("\n")[0]
+        return "not done yet: " + iteration.doubt.strip().partition("\n")[0].removesuffix(":")
     return "blocked" if iteration.blocked else ""
 
 

@@ -184,3 +184,13 @@ def test_claims_with_no_change_are_not_blamed_for_ever_either(shop, token, optio
         shop.attempt(claim=True)
     assert shop.state.iterations <= 2
     assert "On the last good tree too" in shop.state.why
+
+
+def test_a_check_that_trips_over_our_own_folder_pauses_at_once(shop):
+    shop.commit({"skipped": "nothing"})
+    shop.begin(check=("! find . -name '*.md' | grep -v -f skipped",))
+    assert shop.attempt({"work": ""}) is None
+    assert "Have it leave out .perpetuum/" in shop.state.why
+    shop.write({"skipped": ".perpetuum"})
+    shop.resume()
+    assert shop.state.worker.last.outcome == "kept"

@@ -30,7 +30,8 @@ class Denial(NamedTuple):
 
 
 def denial_in(output: str) -> Denial | None:
-    for line in reversed(output.splitlines()):
+    """Test runners end with a summary that cuts each line short, so a whole line goes first."""
+    for line in sorted(output.splitlines()[::-1], key=lambda line: line.rstrip().endswith(("...", "…"))):
         if NETWORK.search(line):
             return Denial("domain", line)
         if WRITE.search(line):

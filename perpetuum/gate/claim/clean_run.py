@@ -1,9 +1,9 @@
 """The first rule: the commit passes in a clean copy."""
 
+from functools import partial
 from typing import NamedTuple
 
 from perpetuum.core.assurance import Assurance
-from perpetuum.core.position import Trees
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.gate import commands
 from perpetuum.gate.base import Terms, Tools
@@ -93,8 +93,8 @@ def _first_worse_on_a_claim(owners: OwnersTests, measured: Measurements) -> Chec
     runs = [] if terms.afresh or not checks else restored(tools.memory.borrow(trees.tree, what))
     if not checks or (runs and not any(map(_is_worse, runs, checks))):
         return None
-    fresh = _needs_a_fresh_install(terms, tools) and _after_a_fresh_install(trees, checks, terms, tools)
-    runs = fresh or _until_worse(trees.tree, trees.head, checks, terms, tools)
+    in_a_copy = partial(_until_worse, trees.tree, trees.head, checks, terms, tools)
+    runs = (_needs_a_fresh_install(terms, tools) and in_a_copy(install=True)) or in_a_copy()
     if _is_worse(runs[-1], checks[len(runs) - 1]):
         return runs[-1]
     tools.memory.keep(trees.tree, what, [run.stored() for run in runs])
@@ -105,41 +105,40 @@ def _comparable(measured: Measurements) -> list[CheckResult]:
     return [check for check in measured.checks if check.green or check.total is not None]
 
 
-def _until_worse(tree: str, head: str | None, checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
-    with copy_of(tree, head, tools, "running the checks in a clean copy") as in_copy:
-        return _each_until_worse(checks, terms, in_copy)
-
-
 def _needs_a_fresh_install(terms: Terms, tools: Tools) -> bool:
     """A copy shares the installed packages, among which there may now be one that the commit does not name."""
     return bool(terms.settings.setup) and tools.copier.surroundings.installed_since_the_first_turn()
 
 
-def _after_a_fresh_install(trees: Trees, checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
-    """Empty if --setup does not work in a copy."""
-    with copy_of(trees.tree, trees.head, tools, "installing and checking in a clean copy", bare=True) as in_copy:
-        installed = commands.run(terms.settings.setup or "", terms, in_copy, tools.evidence / "clean-copy-setup.log")
-        return _each_until_worse(checks, terms, in_copy) if installed.ok else []
+def _until_worse(
+    tree: str, head: str | None, checks: list[CheckResult], terms: Terms, tools: Tools, *, install: bool = False
+) -> list[CheckRun]:
+    """A second try gets a new copy, or it might pass on what the first left behind. Empty if `install` fails."""
+    failed_once = set[str]()
+    while True:
+        with copy_of(tree, head, tools, "running the checks in a clean copy", bare=install) as in_copy:
+            log = tools.evidence / "clean-copy-setup.log"
+            if install and not commands.run(terms.settings.setup or "", terms, in_copy, log).ok:
+                return []
+            runs = []
+            for check in checks:
+                log = log_of(check.command, terms, tools, "clean-copy")
+                log = log.with_stem(f"{log.stem}-again") if check.command in failed_once else log
+                runs.append(run_check(check.command, terms, in_copy, log))
+                if _is_worse(runs[-1], check):
+                    break
+            else:
+                return runs
+            if check.command in failed_once or _fails_alone_too(runs[-1], check, terms, in_copy):
+                return runs
+            failed_once.add(check.command)
 
 
-def _each_until_worse(checks: list[CheckResult], terms: Terms, tools: Tools) -> list[CheckRun]:
-    runs = []
-    for check in checks:
-        runs.append(_in_two_tries(check, terms, tools))
-        if _is_worse(runs[-1], check):
-            break
-    return runs
-
-
-def _in_two_tries(check: CheckResult, terms: Terms, tools: Tools) -> CheckRun:
-    log = log_of(check.command, terms, tools, "clean-copy")
-    if not _is_worse(first := run_check(check.command, terms, tools, log), check):
-        return first
-    suspects, log = failing(first.reported.tests) if check.green else [], log.with_stem(f"{log.stem}-again")
-    again = run_check(check.command, terms, tools, log, only=suspects)
-    if not again.narrowed:
-        return again
-    return first if failed_again(suspects, first, again) else run_check(check.command, terms, tools, log)
+def _fails_alone_too(first: CheckRun, check: CheckResult, terms: Terms, tools: Tools) -> bool:
+    if not (suspects := failing(first.reported.tests) if check.green else []):
+        return False
+    again = run_check(check.command, terms, tools, first.output.with_stem(f"{first.output.stem}-alone"), only=suspects)
+    return bool(failed_again(suspects, first, again)) if again.narrowed else _is_worse(again, check)
 
 
 def _now_worse_here_too(command: str, owners: OwnersTests, measured: Measurements) -> CheckRun | None:

@@ -27,6 +27,15 @@ class Sight(NamedTuple):
     lacking: str = ""
 
 
+class Turned(NamedTuple):
+    """What went from red to green."""
+
+    words: str
+    check: str
+    """The first in which something did."""
+    tests: tuple[str, ...] = ()
+
+
 def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> Sight:
     """`unmeasured` are checks that were red only for want of any test."""
     settings, tools = owners.terms.settings, owners.tools
@@ -39,13 +48,31 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
         return Sight(lacking="No file was changed, so the checks show nothing of the agent's work. Add --judge done.")
     turned = _turned_green(owners, measured, unmeasured)
     if not owners.can_copy:
-        return Sight(turned, "" if turned else f"No check went from red to green, and there is no clean copy. {CURE}")
-    if not turned:
-        return _by_spoiling(owners, changed)
-    # Beside ignored files of the agent's, it matters whether the checks in a copy look at that copy.
-    if tools.copier.surroundings.agents() and _first_red(owners, owners.origin.code, "starting-code") is None:
+        return (
+            Sight(turned.words)
+            if turned
+            else Sight(lacking=f"No check went from red to green, and there is no clean copy. {CURE}")
+        )
+    if turned and _still_fails_at_the_start(turned, owners):
+        return Sight(turned.words)
+    if turned and tools.copier.surroundings.agents():
         return Sight(lacking=f"The starting code passes now too, so the fix is not in the commits. {CURE}")
-    return Sight(turned)
+    return _by_spoiling(owners, changed)
+
+
+def _still_fails_at_the_start(turned: Turned, owners: OwnersTests) -> bool:
+    """It may have failed then by chance, or for want of a service that is up now."""
+    terms, tools, tree, what = owners.terms, owners.tools, owners.origin.code, ("still red", *turned)
+    if not terms.afresh and tools.memory.recall(tree, what):
+        return True
+    lines = terms.settings.check[: terms.settings.check.index(turned.check) + 1]  # One may build what the next needs.
+    with copy_of(tree, owners.trees.head, tools, "finding out whether the checks see the work") as in_copy:
+        last = run_each(lines, terms, in_copy, "starting-code", only=turned.tests)[-1]
+    passes = all(set(last.reported.tests.get(name, "")) == {PASSED} for name in turned.tests)
+    if last.green or (turned.tests and passes):
+        return False
+    tools.memory.keep(tree, what, True)
+    return True
 
 
 def _by_the_metric(owners: OwnersTests, changed: Deltas) -> Sight:
@@ -83,21 +110,22 @@ def _first_red(owners: OwnersTests, tree: str, name: str) -> str | None:
     return None if last.green else last.command
 
 
-def _turned_green(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> str:
+def _turned_green(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, ...]) -> Turned | None:
     records = owners.tools.records
-    lineage, tests, checks = Lineage.of(measured, records), set(), []
+    lineage, tests, checks = Lineage.of(measured, records), dict[str, set[str]](), []
     for line, now in recorded_tests(measured, records).items():
         if (start := owners.start.get(line)) is None or start.green or line in unmeasured:
             continue
         red = set(failing(start.tests))
         unloaded = [name for name in red if UNLOADABLE in start.tests[name]]
         passing = (lineage.owners_name(n) for n in now if set(now[n]) == {PASSED} and not lineage.is_agents(n))
-        tests |= {name for name in passing if name in red or any(is_inside(name, file) for file in unloaded)}
+        if fixed := {name for name in passing if name in red or any(is_inside(name, file) for file in unloaded)}:
+            tests[line] = fixed
         checks += [] if red and not unloaded else [line]  # Where its failing tests are gone, it shows nothing.
-    if tests:
-        return f"{len(tests):,} of your tests went from red to green"
-    return (
-        f"{quoted(checks[0]) if len(checks) == 1 else count_of(len(checks), 'check')} went from red to green"
-        if checks
-        else ""
-    )
+    for line, fixed in tests.items():
+        count = len(set[str]().union(*tests.values()))
+        return Turned(f"{count:,} of your tests went from red to green", line, tuple(sorted(fixed)))
+    if not checks:
+        return None
+    which = quoted(checks[0]) if len(checks) == 1 else count_of(len(checks), "check")
+    return Turned(f"{which} went from red to green", checks[0])

@@ -80,6 +80,7 @@ def _read_recorded(reported: ReportedTests, setup: Setup) -> None:
             reported.tests[name] = max(reported.tests.get(name, UNREACHED), outcome, key=pytest_plugin.WORST_LAST.index)
             if test in record["messages"]:
                 reported.messages[name] = record["messages"][test]
+        reported.skipped_files |= {prefix + setup.relative(file) for file in record["skipped_files"]}
         reported.may_omit |= not record["listed_all"]
     reported.reports += len(records)
     reported.can_go_on = bool(records)

@@ -61,6 +61,7 @@ class Recorder:
         self.go_on = go_on
         self.tests: Any = {}
         self.messages: Any = {}
+        self.skipped_files: Any = []
         self.listed_all = True
 
     def pytest_configure(self, config: Any) -> None:
@@ -74,6 +75,8 @@ class Recorder:
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self.note(report.nodeid, "E", report)
+        elif report.skipped:
+            self.skipped_files.append(report.nodeid)
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.listed_all = not (getattr(session, "shouldfail", False) or session.shouldstop)
@@ -98,6 +101,7 @@ class Recorder:
             "root": _root_of(config),
             "tests": self.tests,
             "messages": self.messages,
+            "skipped_files": self.skipped_files,
             "listed_all": self.listed_all,
             "junit": junit and os.path.realpath(junit),
         }
