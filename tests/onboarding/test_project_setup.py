@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
-from perpetuum.onboarding.project_setup import write_settings
+from perpetuum.onboarding.project_setup import suggestions_for, write_settings
 
 RUFF = "[tool.pytest]\n[tool.ruff]\n"
 BERRY = {"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": "#\n__metadata:"}
@@ -150,10 +150,10 @@ def test_lint_is_left_to_hooks_that_are_installed(project, installed):
 
 
 @pytest.mark.parametrize("programs", [(), ("python",), ("python", "pytest")])
-def test_the_owner_hears_if_a_check_cannot_run_before_the_set_up(project, programs):
+def test_an_environment_without_the_checks_tool_counts_as_not_installed(project, programs):
     venv = {name: "" for each in programs for name in ("venv/pyvenv.cfg", f"venv/bin/{each}")}
     project.commit({"requirements.txt": "pytest", "test_a.py": ""} | venv)
-    assert ("type that command once" in write_settings(project.root)) == ("pytest" not in programs)
+    assert suggestions_for(project.root, None).is_installed == ("pytest" in programs)
 
 
 def test_ignored_settings_and_lock_files_are_copied(project):

@@ -29,9 +29,13 @@ class Denial(NamedTuple):
         return f'The sandbox may have refused this: "{one_line(self.line, 200)}" {CURES[self.kind]}'
 
 
+def _is_whole(line: str) -> bool:
+    return not line.rstrip().endswith(("...", "…"))
+
+
 def denial_in(output: str) -> Denial | None:
     """Test runners end with a summary that cuts each line short, so a whole line goes first."""
-    for line in sorted(output.splitlines()[::-1], key=lambda line: line.rstrip().endswith(("...", "…"))):
+    for line in sorted(output.splitlines(), key=_is_whole)[::-1]:
         if NETWORK.search(line):
             return Denial("domain", line)
         if WRITE.search(line):
