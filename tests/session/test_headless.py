@@ -215,7 +215,7 @@ def test_a_question_a_nudge_and_a_push(owner):
     owner.types("loop task --max-iterations 4")
     assert "blue, please" in worker.brief(3) and "Mind the gap" in worker.brief(3)
     assert "Mind the gap" not in worker.brief(4)
-    assert ["consent" in result for result in worker.results] == [False, False, True]
+    assert ["consent" in result for result in worker.results] == [False, True, False, True]
     assert owner.git("--git-dir", remote, "branch") == "night"
     assert [question["id"] for question in owner.status["open_questions"]] == ["Q3"]
 
