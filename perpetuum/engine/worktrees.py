@@ -10,7 +10,6 @@ from perpetuum.core.errors import CheckoutTrouble, PerpetuumError
 from perpetuum.core.events import Warned
 from perpetuum.engine.custody import checkout_of
 from perpetuum.engine.setting_up import set_up
-from perpetuum.onboarding.plan_import import sources_named_in
 from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.restore_checkout import restore_checkout
 from perpetuum.store.loop import Loop, make_owner_root
@@ -29,7 +28,7 @@ def make(home: Place, contract: Contract, undo: ExitStack) -> Place:
 
 
 def prepare(home: Place, loop: Loop) -> None:
-    furnish(home.root, loop.place.root, loop.settings, sources_named_in(loop.contract.task))
+    furnish(home.root, loop.place.root, loop.settings, _plan_files(loop))
 
 
 def link_owner_folder(home: Place, loop: Loop) -> None:
@@ -64,12 +63,18 @@ def remake_if_gone(home: Place, loop: Loop, show: Callable[[str], None]) -> None
     turn_times.note(checkout.folder, at_work=False)
     restore_checkout(checkout, worker.position, worker.released_tree or worker.failed_tree or worker.position.tree)
     if (home.root / ".git").exists():
-        furnish(home.root, place.root, loop.settings, sources_named_in(loop.contract.task), again=True)
+        furnish(home.root, place.root, loop.settings, _plan_files(loop), again=True)
     if fault := set_up(loop, "baseline", show):
         cure = f"Correct that in {place.root}, or give another --setup."
         raise CheckoutTrouble(f"The worktree of loop {loop.name} was gone, and in a new one {fault} {cure}")
     (loop.folder / HALF_MADE).unlink()
     loop.record(Warned(text=f"The worktree was gone, and has been made again in {place.root}."))
+
+
+def _plan_files(loop: Loop) -> list[str]:
+    from perpetuum.onboarding.plan_import import sources_named_in
+
+    return sources_named_in(loop.contract.task)
 
 
 def _is_registered(place: Place) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -56,6 +55,8 @@ def outdated_locks(objects: Objects, start: str, tree: str) -> Iterator[tuple[st
 
 def _requirements(manifest: str, content: bytes) -> Requirements | None:
     """None for a file that is missing or cannot be read, which is the checks' business."""
+    import tomllib
+
     try:
         text = content.decode("utf-8-sig")
         if manifest == "package.json":
