@@ -31,7 +31,9 @@ for name in $(cat tests.txt); do cases="$cases<testcase name='$name'/>"; done
 echo "<testsuite>$cases<testcase name='zero'/></testsuite>" | tee run.log > results.xml
 """
 HOOK = "#!/bin/sh\n! grep -q 'version 4' parser.txt\n"
-LEFT_OUT = shutil.ignore_patterns(".*", "check-*.log", "*lock", "index", "scratch", "agent", "judge_*", "*.sqlite")
+LEFT_OUT = shutil.ignore_patterns(
+    ".*", "check-*.log", "*lock", "index", "scratch", "agent", "judge_*", "*.sqlite", "runs"
+)
 
 
 class Earlier(SystemClock):

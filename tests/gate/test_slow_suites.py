@@ -87,7 +87,7 @@ def test_a_failure_is_confirmed_by_its_tests_alone_and_no_tree_is_measured_twice
     assert (night.turn(), night.last.refusal.reason) == (["here:a", "copy:a"], reason)  # The last good tree.
     assert (night.turn("git checkout pkg", claim=True), night.last.confirmed) == (["here:c"], False)
     assert night.turn("echo 'B = 1' >> pkg/app.py") == [ALL]
-    assert (night.turn(claim=True), night.last.verified) == ([COPY], True)
+    assert (night.turn(claim=True), night.last.verified) == ([COPY, "copy:c"], True)
 
 
 def test_tests_that_pass_alone_send_the_whole_suite_round_again(night):

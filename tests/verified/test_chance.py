@@ -22,12 +22,6 @@ def test_a_test_that_failed_at_the_start_only_by_chance_shows_nothing(shop, tmp_
     assert "No check sees the work" in claim.assurance.lacking
 
 
-def test_nor_does_a_whole_check(shop, tmp_path):
-    shop.begin(check=(f"test -e {tmp_path}/up",))
-    (tmp_path / "up").touch()
-    assert not shop.keeps({"app.py": "def broken(:\n"}, claim=True).verified
-
-
 SLOW = {
     "app.py": "A = 0\n",
     "extra.py": "",

@@ -87,7 +87,8 @@ def test_what_each_kind_of_iteration_costs(shop, tmp_path):
         shop.keeps(edits, **report)
         return len((tmp_path / "runs").read_text())
 
-    assert [runs({"a.py": ""}), runs(OWN), runs({"b.py": ""}), runs(FIX, claim=True)] == [1, 1, 1, 3]
+    # The claim's fourth is of the fixed tests alone, on the starting code.
+    assert [runs({"a.py": ""}), runs(OWN), runs({"b.py": ""}), runs(FIX, claim=True)] == [1, 1, 1, 4]
     assert_verified(shop)
 
 

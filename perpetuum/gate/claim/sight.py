@@ -53,9 +53,13 @@ def examine(owners: OwnersTests, measured: Measurements, unmeasured: tuple[str, 
             if turned
             else Sight(lacking=f"No check went from red to green, and there is no clean copy. {CURE}")
         )
-    if turned and _still_fails_at_the_start(turned, owners):
+    if not turned:
+        return _by_spoiling(owners, changed)
+    # A check that names no tests may watch something outside, such as a deployment, whatever tree it runs on.
+    has_ignored_work = bool(tools.copier.surroundings.agents())
+    if not (turned.tests or has_ignored_work) or _still_fails_at_the_start(turned, owners):
         return Sight(turned.words)
-    if turned and tools.copier.surroundings.agents():
+    if has_ignored_work:
         return Sight(lacking=f"The starting code passes now too, so the fix is not in the commits. {CURE}")
     return _by_spoiling(owners, changed)
 
