@@ -250,10 +250,11 @@ class Overview:
         """The figures that this loop has, each with its heading."""
         checks = self.state.worker.measured.checks
         red = ", ".join(check.command for check in checks if not check.green)
+        green = "all passed before this pause" if self.state.pause_cause == "obstacle" else "all pass"
         facts = {
             "Progress": self.progress,
             "Tests": self.tests and f"{self.tests} pass",
-            "Checks": f"failing: {red}" if red else "all pass" if checks else "",
+            "Checks": f"failing: {red}" if red else green if checks else "",
             "Shown": self.shown,
             "Lacking": self.state.unverified_because,
             "Metric": self.metric,
