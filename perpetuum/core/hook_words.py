@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from perpetuum.core.text import one_line
+from perpetuum.core.text import one_line, only_words
 
 MESSAGE_REFUSED = "a commit hook refused the message"
 QUOTE_BYTES = 240
@@ -36,5 +36,5 @@ def objection_in(output: str, message: str) -> Objection:
     said = [line for line, own in own_words.items() if re.search(r"\w", own)]
     if len(said) > LINES_QUOTED or any(own_words[line] != line for line in said):
         said = [line for line in said if re.search(_COMPLAINT, own_words[line])][:LINES_QUOTED] or said[-LINES_QUOTED:]
-    fingerprint = " ".join(re.findall(r"[^\W\d]+", " ".join(own_words[line] for line in said)))
+    fingerprint = only_words(" ".join(own_words[line] for line in said))
     return Objection(one_line(" / ".join(said) or output, QUOTE_BYTES), fingerprint)

@@ -36,6 +36,11 @@ def clip(text: str, size: int) -> str:
     return text if len(data) <= size else data[: size - 3].decode(errors="ignore").rstrip() + "…"
 
 
+def only_words(text: str) -> str:
+    """For comparing messages, whose numbers are often times, ports or the ids of threads."""
+    return " ".join(re.findall(r"[^\W\d]+", text))
+
+
 def one_line(text: str, size: int = 200) -> str:
     return clip(" ".join(redact(printable(text[: size * 20])).split()), size)
 

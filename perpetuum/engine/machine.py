@@ -10,7 +10,7 @@ from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.setting_up import set_up
-from perpetuum.gate.base import Tools
+from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.in_copy import copy_of, run_each
 from perpetuum.gate.last_good import Decay, decay_of
 from perpetuum.gate.memory import forget_runs
@@ -39,9 +39,7 @@ class Machine:
     @property
     def can_be_tried_in_a_copy(self) -> bool:
         """A copy shares what is installed, so it would fail for what this very attempt has installed."""
-        state = self._loop.state
-        has_copies = state.origin is not None and not (state.origin.copy_fault or self._loop.settings.no_clean_copy)
-        return has_copies and not (state.worker.measured_is_stale or self.has_new_dependencies)
+        return self._terms.can_copy and not (self._loop.state.worker.measured_is_stale or self.has_new_dependencies)
 
     @cached_property
     def is_whole_in_a_copy(self) -> bool:
@@ -63,7 +61,7 @@ class Machine:
         return None
 
     def attempt_passes_in_a_copy(self, command: str) -> bool:
-        trees, terms = self._workspace.trees, self._kit.terms(Assignment(), Report())
+        trees, terms = self._workspace.trees, self._terms
         with copy_of(trees.tree, trees.head, self._tools, "trying a check in a clean copy") as in_copy:
             return run_each([command], terms, in_copy, "without-our-folder")[0].green
 
@@ -89,9 +87,13 @@ class Machine:
 
     def _decay(self, command: str, tests: Collection[str], tools: Tools) -> Decay | None:
         with tools.announce("trying a check on the last good tree"):
-            if decay := decay_of(command, tests, self._kit.terms(Assignment(), Report()), tools):
+            if decay := decay_of(command, tests, self._terms, tools):
                 tools.memory.forget()
             return decay
+
+    @property
+    def _terms(self) -> Terms:
+        return self._kit.terms(Assignment(), Report())
 
     @property
     def _tools(self) -> Tools:

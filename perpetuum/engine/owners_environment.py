@@ -16,7 +16,6 @@ from perpetuum.gate.check_run import CheckRun, run_check
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.evaluate import measure_baseline
 from perpetuum.gate.excerpts import WINDOW_BYTES
-from perpetuum.gate.outcomes import PASSED
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.store.place import Place
 from perpetuum.system.files import listing, read_tail
@@ -78,4 +77,4 @@ class OwnersEnvironment:
 
 
 def _does_better(run: CheckRun, check: CheckResult) -> bool:
-    return run.green or "".join(run.reported.tests.values()).count(PASSED) > (check.passed or 0)
+    return run.green or run.passed_count > (check.passed or 0)

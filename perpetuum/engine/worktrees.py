@@ -42,8 +42,8 @@ def is_gone(loop: Loop) -> bool:
 
 def register_again(home: Place, loop: Loop) -> None:
     """After `git worktree remove` or `prune`. It leaves the files to `remake_if_gone`."""
-    position, path = loop.state.worker.position, _path(home, loop.name)
-    if is_gone(loop) and position and not _is_registered(loop.place):
+    if is_gone(loop) and (position := loop.state.worker.position) and not _is_registered(loop.place):
+        path = _path(home, loop.name)
         (loop.folder / HALF_MADE).touch()
         branches.add_worktree(home.root, path, _branch(loop.contract), empty_from=position.head)
         loop.write_contract(loop.contract.model_copy(update={"git_dir": Place.around(path).relative_git_dir}))

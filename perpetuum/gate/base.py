@@ -45,6 +45,10 @@ class Terms(NamedTuple):
     afresh: bool = False
     """No earlier result stands in for a run: the point is whether the machine has changed."""
 
+    @property
+    def can_copy(self) -> bool:
+        return self.origin is not None and not (self.settings.no_clean_copy or self.origin.copy_fault)
+
 
 class Referral(NamedTuple):
     """A question of the judge's for the owner."""

@@ -30,6 +30,13 @@ class CheckRun(NamedTuple):
         tests = self.reported.tests
         return self.finished.ok and not (self.reported.problem or failing(tests) or UNREACHED in tests.values())
 
+    @property
+    def passed_count(self) -> int:
+        return "".join(self.reported.tests.values()).count(PASSED)
+
+    def passed(self, test: str) -> bool:
+        return set(self.reported.tests.get(test, "")) == {PASSED}
+
     def stored(self) -> list[object]:
         return [
             self.command,

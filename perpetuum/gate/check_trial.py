@@ -9,7 +9,7 @@ from perpetuum.gate.check_run import CheckRun, run_check
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.confirming import failed_again, fails_as_before
 from perpetuum.gate.objections import CheckOutcome, HeldAgainst, now_fail, rule
-from perpetuum.gate.outcomes import PASSED, UNLOADABLE, failing
+from perpetuum.gate.outcomes import UNLOADABLE, failing
 
 
 @dataclass
@@ -57,12 +57,12 @@ class CheckTrial:
     def _confirmed_by(self, first: CheckOutcome, alone: CheckRun) -> CheckOutcome | None:
         if not failed_again(self._suspects(first), first.run, alone):
             return None
-        broken = [name for name in first.comparison.broken if not _passed(alone, name)]
+        broken = [name for name in first.comparison.broken if not alone.passed(name)]
         return replace(first, comparison=replace(first.comparison, broken=broken), objection=now_fail(broken))
 
     def _of_both(self, first: CheckOutcome, second: CheckOutcome) -> CheckOutcome:
         held, run, once, again = self.held, second.run, first.comparison.broken, second.comparison.broken
-        if once and again and all(_passed(run, name) for name in once) and all(_passed(first.run, n) for n in again):
+        if once and again and all(map(run.passed, once)) and all(map(first.run.passed, again)):
             # Each of them passed in one of the two runs. The check stays red, but no test has lost its pass.
             rest = replace(held.known, tests={name: was for name, was in held.known.tests.items() if name not in again})
             second = rule(run, held._replace(known=rest))
@@ -87,7 +87,3 @@ class CheckTrial:
 def _may_hide_a_failure(outcome: CheckOutcome) -> bool:
     """Under -x, a new failing test could hide that a later one broke. Then pytest is made to go on."""
     return not outcome.objection and bool(outcome.comparison.unproven) and outcome.run.reported.can_go_on
-
-
-def _passed(run: CheckRun, test: str) -> bool:
-    return set(run.reported.tests.get(test, "")) == {PASSED}

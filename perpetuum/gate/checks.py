@@ -68,7 +68,7 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     results = [_result(tools, each, known[each.run.command]) for each in outcomes]
     if not trees.changes:  # What is known of the checks that did not run is of this very tree.
         results += [before[command] for command in commands[len(outcomes) :] if command in before]
-    verdict = verdict._replace(broken={}).having_measured(checks=tuple(results))
+    verdict = verdict.having_measured(checks=tuple(results))
     verdict = verdict.noting(*(f"Flaky: {each.flaky} failed in one of two runs." for each in outcomes if each.flaky))
     if outcomes[-1].objection:
         return _refused(verdict, outcomes[-1], commands[len(outcomes) :], terms)
@@ -98,7 +98,8 @@ def _try(number: int, command: str, held: HeldAgainst, tree: str, terms: Terms, 
     memory, trial = _memory_of(tools), CheckTrial(command, f"check-{number}", held, terms, tools)
     stored, turn = memory.recall(tree, command) or (None, None)
     earlier, is_recent, started = stored and CheckRun.restored(stored), turn == memory.turn, memory.now()
-    if earlier and (is_recent or not earlier.green or _a_copy_confirms(terms)):
+    # With no copy, the run in the workspace is all that a claim rests on.
+    if earlier and (is_recent or not earlier.green or terms.can_copy):
         outcome = trial.given(earlier, of_this_turn=is_recent)
     else:
         outcome = trial.afresh()
@@ -109,11 +110,6 @@ def _try(number: int, command: str, held: HeldAgainst, tree: str, terms: Terms, 
 
 def _memory_of(tools: Tools) -> Memory:
     return tools.memory if isinstance(tools.workspace, InPlace) else Memory()
-
-
-def _a_copy_confirms(terms: Terms) -> bool:
-    """If not, the run in the workspace is all that a claim rests on."""
-    return terms.origin is not None and not (terms.settings.no_clean_copy or terms.origin.copy_fault)
 
 
 def _junit_unwritten(terms: Terms, runs: list[CheckRun]) -> bool:

@@ -1,12 +1,11 @@
 """Runs a check that an attempt failed on the last good tree, to tell the attempt's faults from the machine's."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from perpetuum.core.text import one_line
+from perpetuum.core.text import one_line, only_words
 from perpetuum.core.work import CheckResult
 from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.check_run import CheckRun, run_check
@@ -34,13 +33,14 @@ class Decay(NamedTuple):
     @property
     def tests(self) -> list[str]:
         """Those that passed, and now fail."""
-        return [name for name in failing(self.run.reported.tests) if name in self._passed]
+        passed = self._passed
+        return [name for name in failing(self.run.reported.tests) if name in passed]
 
     @property
     def can_be_spared(self) -> bool:
-        now = self.run.reported.tests
-        rest = [name for name in self._passed if set(now.get(name, "")) == {PASSED}]
-        few = len(self._passed) - len(rest) <= max(1, len(self._passed) * SPARABLE_SHARE)
+        passed = self._passed
+        rest = list(filter(self.run.passed, passed))
+        few = len(passed) - len(rest) <= max(1, len(passed) * SPARABLE_SHARE)
         return bool(self.tests and rest and few and not self.fault)
 
     @property
@@ -57,8 +57,8 @@ class Decay(NamedTuple):
     def shows_in(self, failed: CheckResult) -> bool:
         """Whether the attempt's run failed in the same words."""
         last_line = excerpt(self.run.output, CAUSE_BYTES).rpartition("\n")[2]
-        words = _words(self.run.reported.messages.get(self.tests[0], "") if self.tests else last_line)
-        return bool(words) and words[:CHARACTERS_COMPARED] in _words(failed.excerpt)
+        words = only_words(self.run.reported.messages.get(self.tests[0], "") if self.tests else last_line)
+        return bool(words) and words[:CHARACTERS_COMPARED] in only_words(failed.excerpt)
 
     def without_them(self, records: Path) -> CheckResult:
         """The last good tree's result from now on."""
@@ -95,10 +95,5 @@ def decay_of(command: str, tests: Collection[str], terms: Terms, tools: Tools) -
     return decay if decay.tests or fault or has_stopped or (known.locked and not failing(known.tests)) else None
 
 
-def _words(text: str) -> str:
-    """Numbers are often times, ports or the ids of threads."""
-    return " ".join(re.findall(r"[^\W\d]+", text))
-
-
 def _all_pass(run: CheckRun, tests: Collection[str]) -> bool:
-    return bool(tests) and all(set(run.reported.tests.get(name, "")) == {PASSED} for name in tests)
+    return bool(tests) and all(map(run.passed, tests))

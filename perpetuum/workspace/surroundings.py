@@ -59,24 +59,16 @@ class Surroundings:
 
     def agents(self) -> list[str]:
         """What was last written during a turn. Dependencies apart, no copy gets it."""
-        files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in self.other_paths}
-        return [path for path in self.other_paths if any(map(self._is_agents, files[path]))]
+        return self._written(self.other_paths, self._turns)
 
     def installed_since_the_first_turn(self) -> bool:
-        installs = (dependencies.last_installed(self._root / path) for path in self.dependency_folders)
-        return any(map(self._turns.began_before, installs))
+        return any(map(self._turns.began_before, self._installs()))
 
     def installed_in_last(self, turns: int) -> bool:
-        installs = (dependencies.last_installed(self._root / path) for path in self.dependency_folders)
-        return any(map(TurnTimes(self._folder, turns).include, installs))
+        return any(map(TurnTimes(self._folder, turns).include, self._installs()))
 
     def owners_written_in_last(self, turns: int) -> list[str]:
-        lately = TurnTimes(self._folder, turns)
-        files = {
-            path: islice(_files_of(self._root / path), SMALL_FILES)
-            for path in self._owners.intersection(self.other_paths)
-        }
-        return [path for path in files if any(self._is_agents(file, lately) for file in files[path])]
+        return self._written(self._owners.intersection(self.other_paths), TurnTimes(self._folder, turns))
 
     def note_owners_contents(self) -> None:
         """Before a turn, so that a file that the agent edits and then puts back is the owner's again."""
@@ -96,6 +88,13 @@ class Surroundings:
     def edited_dependencies(self) -> list[str]:
         found = (dependencies.edited_by_hand(self._root / path, self._turns) for path in self.dependency_folders)
         return [file.relative_to(self._root).as_posix() for files in found for file in files]
+
+    def _installs(self) -> Iterator[int]:
+        return (dependencies.last_installed(self._root / path) for path in self.dependency_folders)
+
+    def _written(self, paths: Iterable[str], turns: TurnTimes) -> list[str]:
+        files = {path: islice(_files_of(self._root / path), SMALL_FILES) for path in paths}
+        return [path for path in files if any(self._is_agents(file, turns) for file in files[path])]
 
     def _add_uncommitted(self, copy: Path, submodule: str) -> None:
         git = Git(self._root / submodule)

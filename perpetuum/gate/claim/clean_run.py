@@ -12,7 +12,7 @@ from perpetuum.gate.commands import quoted
 from perpetuum.gate.confirming import failed_again
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import CURE, as_remembered, copy_of, log_of, restored
-from perpetuum.gate.outcomes import PASSED, failing
+from perpetuum.gate.outcomes import failing
 from perpetuum.gate.owners.owners_tests import OwnersTests
 from perpetuum.system.files import listing
 
@@ -155,9 +155,8 @@ def _now_worse_here_too(command: str, owners: OwnersTests, measured: Measurement
 
 def _is_worse(run: CheckRun, check: CheckResult) -> bool:
     """A test that skips itself for want of a file shows nothing either."""
-    passed = "".join(run.reported.tests.values()).count(PASSED)
     return (
         (check.green and not run.green)
-        or passed < (check.passed or 0)
+        or run.passed_count < (check.passed or 0)
         or (bool(check.total) and not run.reported.tests)
     )

@@ -72,8 +72,7 @@ def _still_fails_at_the_start(turned: Turned, owners: OwnersTests) -> bool:
     lines = terms.settings.check[: terms.settings.check.index(turned.check) + 1]  # One may build what the next needs.
     with copy_of(tree, owners.trees.head, tools, "finding out whether the checks see the work") as in_copy:
         last = run_each(lines, terms, in_copy, "starting-code", only=turned.tests)[-1]
-    passes = all(set(last.reported.tests.get(name, "")) == {PASSED} for name in turned.tests)
-    if last.green or (turned.tests and passes):
+    if last.green or (turned.tests and all(map(last.passed, turned.tests))):
         return False
     tools.memory.keep(tree, what, True)
     return True
@@ -126,8 +125,8 @@ def _turned_green(owners: OwnersTests, measured: Measurements, unmeasured: tuple
         if fixed := {name for name in passing if name in red or any(is_inside(name, file) for file in unloaded)}:
             tests[line] = fixed
         checks += [] if red and not unloaded else [line]  # Where its failing tests are gone, it shows nothing.
-    for line, fixed in tests.items():
-        count = len(set[str]().union(*tests.values()))
+    if tests:
+        (line, fixed), count = next(iter(tests.items())), len(set[str]().union(*tests.values()))
         return Turned(f"{count:,} of your tests went from red to green", line, tuple(sorted(fixed)))
     if not checks:
         return None

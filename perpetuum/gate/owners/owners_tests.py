@@ -55,7 +55,7 @@ class OwnersTests:
 
     @property
     def can_copy(self) -> bool:
-        return not (self.terms.settings.no_clean_copy or self.origin.copy_fault)
+        return self.terms.can_copy
 
     def final_checks(self) -> list[CheckRun]:
         """In a clean copy of the attempt, up to the first that fails."""
