@@ -64,4 +64,4 @@ def _end(child: subprocess.Popen[bytes], tag: str, interrupt_first: bool) -> Non
         with suppress(subprocess.TimeoutExpired):
             child.wait(process.GRACE_SECONDS)
     process.end_tagged(tag, child.pid if child.returncode is None else None)
-    posix.kill_group(child.pid)
+    process.end_group(child.pid)  # A process that is just starting a program shows no environment, and so no tag.

@@ -44,9 +44,22 @@ def with_variables(changes: Mapping[str, str | None], command: Sequence[str]) ->
     return ["env", *removed, *(f"{name}={value}" for name, value in changes.items() if value is not None), *command]
 
 
-def kill_group(leader: int) -> None:
+def kill_group(leader: int) -> bool:
+    """False if it has no process."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+        return True
+    return False
+
+
+def members_of_group(leader: int) -> set[int]:
+    import psutil
+
+    members = set()
+    for pid in psutil.pids():
+        with suppress(OSError):
+            members |= {pid} if os.getpgid(pid) == leader else set()
+    return members
 
 
 def interrupt_group(leader: int) -> None:

@@ -40,10 +40,22 @@ def end_tagged(tag: str, parent: int | None = None, *, interrupt_first: bool = F
         for process in sorted(doomed, key=lambda each: (started_at(each.pid) or 0, each.pid)):
             with suppress(psutil.Error):
                 end(process)
-        deadline = time.monotonic() + GRACE_SECONDS
-        # psutil.wait_procs would reap our own child, and would wait in vain for a zombie.
-        while (doomed := {each for each in doomed if started_at(each.pid)}) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        alive = _still_alive({each.pid for each in doomed})
+        doomed = {each for each in doomed if each.pid in alive}
+
+
+def end_group(leader: int) -> None:
+    """Returns once its processes are gone: a signal takes effect only when each next gets to run."""
+    if posix.kill_group(leader):
+        _still_alive(posix.members_of_group(leader))
+
+
+def _still_alive(pids: set[int]) -> set[int]:
+    """After a time of grace. psutil.wait_procs would reap our own child, and would wait in vain for a zombie."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    while (pids := set(filter(started_at, pids))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return pids
 
 
 def started_at(pid: int) -> float | None:

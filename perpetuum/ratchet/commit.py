@@ -15,6 +15,7 @@ from perpetuum.ratchet.attempt import Attempt
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.exclusions import changes_ignore_rules
+from perpetuum.ratchet.git import FOLDER_WAS_PRUNED
 from perpetuum.ratchet.history import Commit
 from perpetuum.ratchet.objects import Delta, TreeEntry, copy_index, news
 from perpetuum.ratchet.relocation import Relocations
@@ -86,6 +87,8 @@ def keep(
             raise failure
         parent = history.head()
     failure = run_commit(contents.tree, message, hooks=True)
+    if FOLDER_WAS_PRUNED in str(failure) and history.head() == parent:
+        failure = run_commit(contents.tree, message, hooks=True)
     commits = history.commits(position.head, history.head())
     made = next((commit for commit in commits if commit.parent == parent), None)
     if made and made.tree == contents.tree:

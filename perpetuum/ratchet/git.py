@@ -17,6 +17,9 @@ from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged, started_at
 
 ORPHAN_SECONDS = 10
+TRIES_BESIDE_GC = 4
+FOLDER_WAS_PRUNED = "unable to create temporary file: No such file or directory"
+"""`git gc` removes empty object folders, even one that another git has just made in order to write to it."""
 NO_GIT = "git could not be run. Install it, check `git --version`, and try again."
 
 # Each of these would point git at another repository, or change what it prints.
@@ -71,6 +74,12 @@ class Git:
     def run(self, *args: str, index: Path | None = None, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         """Run with no hooks. `index` is a private index, which holds every path even in a sparse checkout."""
         settings = (*(self._no_hooks or self.no_hooks()), *(FULL_INDEX if index else ()), *settings)
+        for _ in range(TRIES_BESIDE_GC - 1):
+            try:
+                return cast(bytes, self._execute(args, index, stdin, settings))
+            except GitFailed as failure:
+                if FOLDER_WAS_PRUNED not in failure.output:
+                    raise
         return cast(bytes, self._execute(args, index, stdin, settings))
 
     def line(self, *args: str, index: Path | None = None, stdin: bytes = b"") -> str:

@@ -63,3 +63,8 @@ def test_a_call_ends_only_its_own_processes_and_the_loops_tag_ends_all(tmp_path,
             process.end_tagged(tag)
         (tmp_path / "go").touch()
         assert other.result() == Finished(status, None)
+
+
+def test_a_child_that_shows_no_tag_is_gone_when_the_call_returns(run):
+    finished, pid = run("env -i sleep 60 & echo $!")
+    assert finished.ok and process.started_at(int(pid)) is None
