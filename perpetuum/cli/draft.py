@@ -21,7 +21,8 @@ from perpetuum.system.files import read_text
 COMMAND_LINE = "the command line"
 
 
-def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
+def draft(context: Context, task: str, given: Mapping[str, object], *, in_session: bool = False) -> Contract:
+    """`in_session`: it is to run in the session that it was typed in, if it can."""
     root = context.place.root
     layers = settings_files(context, given)
     stated = reduce(overlay, layers.values(), Settings())
@@ -35,8 +36,10 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
     settings, sources = Settings(), dict[str, str]()
     for source, values in layers.items():
         settings, sources = overlay(settings, values), sources | dict.fromkeys(values, source)
-    if settings.fix and not settings.worktree:
-        settings, sources = overlay(settings, {"worktree": True}), sources | {"worktree": "--fix"}
+    if settings.tickets and "mode" not in sources:
+        settings, sources = overlay(settings, {"mode": "backlog"}), sources | {"mode": "--tickets"}
+    if not settings.worktree and (cause := _needs_a_worktree(settings, in_session=in_session)):
+        settings, sources = overlay(settings, {"worktree": True}), sources | {"worktree": cause}
     task = _task(task, settings, context.cwd if "task_file" in given else root, both_typed="task_file" in given)
     name = _name(context, settings.name, task or (recipe.name if recipe else ""))
     if recipe:
@@ -57,6 +60,19 @@ def draft(context: Context, task: str, given: Mapping[str, object]) -> Contract:
         created_at=context.clock.now(),
         four_rules=True,
     )
+
+
+def _needs_a_worktree(settings: Settings, *, in_session: bool) -> str | None:
+    """The option that it needs one for."""
+    in_runner = not in_session or settings.triggered or settings.sandbox
+    causes = {
+        "--fix": settings.fix,
+        "--workers": settings.workers > 1,
+        "--pr": settings.pr,
+        "--tickets": settings.tickets,
+        "--mode backlog": settings.mode == "backlog" and in_runner,
+    }
+    return next((cause for cause, holds in causes.items() if holds), None)
 
 
 def as_meant(context: Context, typed: Mapping[str, object], package: str | None) -> dict[str, object]:

@@ -51,10 +51,12 @@ class Launch:
     ) -> "Launch":
         has_task = task or given.keys() & {"task_file", "recipe"}
         earlier = _imported_as(context, given.get("name")) if has_task else _to_continue(context, given)
-        if earlier and has_task:
-            contract = _redrafted(context, earlier, task, given)
+        if earlier and earlier.state.worker.position is None:  # It has never run, so the file still has its say.
+            contract = _redrafted(context, earlier, task if has_task else earlier.contract.task, given, kind)
+        elif earlier:
+            contract = _continued(context, earlier, given)
         else:
-            contract = _continued(context, earlier, given) if earlier else draft(context, task, given)
+            contract = draft(context, task, given, in_session=kind == "session")
         settings, before = contract.settings, earlier.state.driver if earlier else None
         needs_runner = settings.triggered or settings.worktree or settings.sandbox or MODES[settings.mode].needs_runner
         if kind == "session" and not needs_runner:
@@ -173,9 +175,10 @@ def _imported_as(context: Context, name: object) -> Loop | None:
     return loop if loop and loop.state.worker.position is None else None
 
 
-def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object]) -> Contract:
+def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object], kind: str) -> Contract:
     package = {"dir": str(context.place.root / loop.settings.dir)} if loop.settings.dir else {}
-    contract = draft(context, task, {"mode": loop.settings.mode, **package, **given, "name": None})
+    given = {"mode": loop.settings.mode, **package, **given, "name": None}
+    contract = draft(context, task, given, in_session=kind == "session")
     return contract.model_copy(update={"name": loop.name})
 
 
@@ -183,8 +186,6 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
     contract, state = loop.contract, loop.state
     if not (loop.place.root.is_dir() or contract.settings.worktree):
         raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
-    if state.worker.position is None:  # It was imported and has never run, so the file still has its say.
-        return _redrafted(context, loop, contract.task, given)
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}
     if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):

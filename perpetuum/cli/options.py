@@ -20,6 +20,11 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "fix": ("", "For verify: hand failed criteria to a worker in a worktree."),
         "name": ("NAME", "The loop's name."),
     },
+    "Backlog (run)": {
+        "workers": ("N", "Work on up to N items of the plan at once."),
+        "tickets": ("SOURCE", "Fill a backlog from github:LABEL, gitea:LABEL or command:CMD."),
+        "pr": ("", "Hand each finished item over as a draft pull request, instead of landing it."),
+    },
     "Limits (0 means none)": {
         "max_iterations": ("N", "End after N iterations."),
         "max_time": ("D", "End after this long: 90s, 30m, 2h, 1d."),

@@ -31,14 +31,16 @@ def setup(context: Context, typed: str | None) -> None:
 @click.command("import")
 @click.argument("file", type=click.Path(readable=False))
 @click.option("--name", metavar="NAME", help="The new loop's name.")
-@click.option("--mode", type=click.Choice(["explore", "verify", "deliver", "task"]), default="explore")
+@click.option("--mode", type=click.Choice(["explore", "verify", "deliver", "task", "backlog"]), default="explore")
 @click.pass_obj
 def import_plan(context: Context, file: str, name: str | None, mode: str) -> None:
     """Turn a PRD, a checklist, a prd.json or a fix_plan.md into the plan of a new loop. Nothing runs yet."""
     context.require_owner()
     place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
-    contract = draft(context, plan.task(str(source)), {"mode": mode} | ({"name": name} if name else {}))
+    contract = draft(
+        context, plan.task(str(source)), {"mode": mode} | ({"name": name} if name else {}), in_session=True
+    )
     if not (contract.settings.name or plan.prose):
         contract = contract.model_copy(update={"name": free_name(place, path.stem)})
     with claim_name(place, contract) as claimed:

@@ -25,12 +25,16 @@ class Settings(Record):
 
     task_file: str | None = None
     completion_promise: str | None = None
-    mode: Literal["task", "explore", "verify", "deliver"] = "task"
+    mode: Literal["task", "explore", "verify", "deliver", "backlog"] = "task"
     recipe: str | None = None
     input: tuple[str, ...] = ()
     profile: str | None = None
     fix: bool = False
     name: str | None = None
+
+    workers: int = 1
+    tickets: str | None = None
+    pr: bool = False
 
     max_iterations: int = 0
     max_time: timedelta = timedelta(0)
@@ -105,6 +109,11 @@ class Settings(Record):
     @property
     def has_checks(self) -> bool:
         return bool(self.check or self.final_check)
+
+    @property
+    def in_slots(self) -> bool:
+        """Each item is worked in a worktree of its own, and only a finished one lands or is handed over."""
+        return self.worktree and (self.workers > 1 or self.mode == "backlog" or (self.pr and self.mode == "explore"))
 
     @property
     def only_ticked(self) -> bool:

@@ -12,8 +12,7 @@ WITHDRAWN = "Withdrawn: the agent put your tests back."
 
 
 def events_after(state: State, iteration: Iteration) -> list[Event]:
-    open_ones = (each for each in state.open_questions if each.change)
-    lapsed = [each.id for each in open_ones if each.change and each.change.after in iteration.withdrawn]
+    lapsed = [each.id for each in state.open_changes if each.change and each.change.after in iteration.withdrawn]
     events: list[Event] = [Answered(id=key, text=WITHDRAWN, withdrawn=True) for key in lapsed]
     if change := iteration.change:
         text = f"Do you approve a change to {_named(change)}? The agent's reason: {change.reason.rstrip('.')}."

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from pydantic import Field
 
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.items import Arrival, Merge
 from perpetuum.core.origin import Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
 from perpetuum.core.record import Record
 from perpetuum.core.turn import OpenCall, Spend
-from perpetuum.core.work import Iteration, Measurements, OpenTurn, Question, Unit
+from perpetuum.core.work import Iteration, Measurements, OpenTurn, Question, Refusal, Unit
 
 
 class Event(Record):
@@ -21,6 +22,8 @@ class Event(Record):
 class Entry(NamedTuple):
     at: datetime
     event: Event
+    slot: int = 0
+    """Which of several workers it happened to. 0 is the loop itself, in its own checkout."""
 
 
 class Bound(Event):
@@ -221,6 +224,55 @@ class CycleEnded(Event):
 class Pruned(Event):
     before: int
     """The attempts and evidence of earlier iterations are gone."""
+
+
+class Assigned(Event):
+    """A free slot takes an item."""
+
+    item: str
+
+
+class Placed(Event):
+    """A slot's worktree was made, or with no `git_dir` removed."""
+
+    git_dir: str = ""
+
+
+class Begun(Event):
+    """A slot's worktree is ready for its item."""
+
+    base: str
+    start: str
+
+
+class Left(Event):
+    """A slot is free again. What it has kept stays on the item's branch."""
+
+    message: str = ""
+    closing: Unit | None = None
+    """The item is finished, and joins the merge queue."""
+    given_up: bool = False
+
+
+class Merging(Event):
+    """Recorded before the files are written, and again before the branch moves."""
+
+    merge: Merge
+
+
+class Landed(Event):
+    """With several arrivals, only the last one's tree has been through the gate."""
+
+    arrivals: tuple[Arrival, ...]
+    position: Position
+
+
+class SentBack(Event):
+    """A finished item goes back to a worker."""
+
+    item: str
+    refusal: Refusal
+    clashes: tuple[str, ...] = ()
 
 
 EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}

@@ -12,11 +12,13 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.rate_limiter import MOST_PER_HOUR
 
 KEYS = tuple(Settings.model_fields)
-FIXED = frozenset({"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "dir"})
+FIXED = frozenset(
+    {"mode", "recipe", "name", "worktree", "branch", "task_file", "input", "profile", "fix", "dir", "tickets", "pr"}
+)
 """What makes a loop the loop it is. Nothing changes these after the start."""
 ALLOWANCES = ("allow_domain", "allow_write")
 
-_MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535}
+_MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535, "workers": 64}
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _OPPOSITE = {"minimize": "maximize", "maximize": "minimize"}
 
@@ -125,5 +127,11 @@ def require_coherent(settings: Settings) -> None:
         raise Refused("--hidden needs a --check that runs those tests. Add that, or leave it out.")
     if settings.hidden and settings.no_clean_copy:
         raise Refused("--hidden lays its tests over a clean copy, which --no-clean-copy forbids. Give one of them.")
+    if not settings.workers:
+        raise Refused("--workers takes a number from 1 up.")
+    if settings.workers > 1 and settings.mode in ("task", "verify"):
+        raise Refused("--workers shares out the items of a plan. Add --mode backlog, explore or deliver.")
+    if settings.tickets and settings.mode != "backlog":
+        raise Refused(f"--tickets fills a backlog, so it cannot go with --mode {settings.mode}. Leave that out.")
     if settings.fix and settings.mode != "verify":
         raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")

@@ -38,6 +38,8 @@ TABLE: dict[type[on.Event], dict[Ownership, Ownership]] = {
     on.Folded: {HELD: HELD, LOST: LOST},
     on.Abandoned: {HELD: HELD, LOST: LOST},
     on.Concluded: {HELD: HELD, LOST: LOST},
+    on.Merging: {HELD: HELD},
+    on.Landed: {HELD: HELD, LOST: LOST},
     on.SetAside: {HELD: HELD, LOST: LOST},
 }
 """For each event, the states that allow it and where it leads. Other events do not concern the checkout."""

@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, Field
 
 from perpetuum.core.assurance import Assurance, DeclaredChange
+from perpetuum.core.items import ItemWork, Merge
 from perpetuum.core.origin import Move, Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
+from perpetuum.core.slot import OWN_PARTS, Slot
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Measurements, Question, Unit
 from perpetuum.core.worker import WorkerState
@@ -18,6 +20,17 @@ class State(BaseModel):
 
     plan: PlanState = Field(default_factory=PlanState)
     worker: WorkerState = Field(default_factory=WorkerState)
+
+    slots: dict[int, Slot] = Field(default_factory=dict)
+    """With several workers, `worker` only lands, plans and supervises."""
+    item: str = ""
+    """That of the slot through whose eyes this state is seen."""
+    items: dict[str, ItemWork] = Field(default_factory=dict)
+    merge: Merge | None = None
+    numbered: int = 0
+    spare_numbers: tuple[int, ...] = ()
+    """The highest number that a slot has reserved for an iteration, and those that were given back."""
+    given_up_in_a_row: int = 0
 
     phase: Phase = "paused"
     reason: Reason | None = None
@@ -74,6 +87,26 @@ class State(BaseModel):
     cycles: int = 0
     trigger_marks: dict[str, str] = Field(default_factory=dict)
 
+    def seen_from(self, slot: int) -> "State":
+        if not slot:
+            return self
+        own = self.slots.get(slot) or Slot()
+        return self.model_copy(update={part: getattr(own, part) for part in OWN_PARTS})
+
+    @property
+    def busy_slots(self) -> dict[int, Slot]:
+        return {number: slot for number, slot in self.slots.items() if slot.item}
+
+    @property
+    def finished_items(self) -> list[str]:
+        """The merge queue. An item that the owner has closed meanwhile has left it."""
+        still_open = {unit.id for unit in self.plan.units if unit.open} if self.items else ()
+        return [item for item, work in self.items.items() if work.closing and item in still_open]
+
+    @property
+    def reserved_iterations(self) -> int:
+        return sum(bool(slot.reserved) for slot in self.slots.values())
+
     @property
     def active(self) -> bool:
         return self.phase in ("running", "waiting")
@@ -105,14 +138,23 @@ class State(BaseModel):
         return tuple(question for question in self.questions if question.answer is None)
 
     @property
+    def asked_changes(self) -> tuple[Question, ...]:
+        """About the owner's tests. A slot answers only for those of its own item."""
+        return tuple(each for each in self.questions if each.change and self.item in ("", each.item))
+
+    @property
+    def open_changes(self) -> tuple[Question, ...]:
+        return tuple(each for each in self.asked_changes if each.answer is None)
+
+    @property
     def unapproved_changes(self) -> tuple[Question, ...]:
-        return tuple(each for each in self.open_questions if each.change and not each.change.judge_approved)
+        return tuple(each for each in self.open_changes if each.change and not each.change.judge_approved)
 
     @property
     def declined_changes(self) -> tuple[DeclaredChange, ...]:
         """Unless a later change to the same tests has taken their place."""
         declined: list[DeclaredChange] = []
-        for each in self.questions:
+        for each in self.asked_changes:
             if each.change and not each.used:
                 is_declined = each.answer is not None and not each.granted
                 kept = (old for old in declined if is_declined or set(old.tests).isdisjoint(each.change.tests))

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from perpetuum.core import circuit_breaker, ownership, rate_limiter
+from perpetuum.core import circuit_breaker, ownership, rate_limiter, slot_transitions
 from perpetuum.core import events as on
 from perpetuum.core.assurance import AWAITS_APPROVAL, DeclaredChange
 from perpetuum.core.origin import Move, with_move
 from perpetuum.core.plan import PlanState
+from perpetuum.core.slot import OWN_PARTS, Slot
 from perpetuum.core.state import State
 from perpetuum.core.work import Iteration, Question
 from perpetuum.core.worker import WorkerState
@@ -25,6 +26,27 @@ CLOCK_SLACK = timedelta(seconds=5)
 
 
 def apply(before: State, entry: on.Entry) -> State:
+    if entry.slot:
+        return _apply_to_slot(before, entry)
+    state = _apply_to_own_worker(before, entry)
+    if state.slots:
+        slot_transitions.change_queue(state, entry.event)
+        slot_transitions.pass_on(state, entry.event, before)
+    return state
+
+
+def _apply_to_slot(before: State, entry: on.Entry) -> State:
+    """One worker's rules hold for each of several: the event meets the state as that worker sees it."""
+    seen = before.seen_from(entry.slot)
+    ordinary = entry._replace(event=on.Heartbeat()) if slot_transitions.is_private(entry.event) else entry
+    state = _apply_to_own_worker(seen, ordinary)
+    slot = before.slots.get(entry.slot, Slot()).model_copy(update={part: getattr(state, part) for part in OWN_PARTS})
+    state = state.model_copy(update={part: getattr(before, part) for part in OWN_PARTS})
+    state.slots = before.slots | {entry.slot: slot_transitions.change_slot(state, slot, entry.event, seen)}
+    return state
+
+
+def _apply_to_own_worker(before: State, entry: on.Entry) -> State:
     state, event = before.model_copy(), entry.event
     state.worker = before.worker.model_copy(update={"ownership": ownership.after(before.worker.ownership, event)})
     _pass_time(state, entry)
@@ -36,8 +58,9 @@ def apply(before: State, entry: on.Entry) -> State:
 
 
 def apply_all(state: State, events: Iterable[on.Event], now: datetime) -> State:
+    """To a state as one worker sees it."""
     for event in events:
-        state = apply(state, on.Entry(now, event))
+        state = _apply_to_own_worker(state, on.Entry(now, event))
     return state
 
 
@@ -135,6 +158,7 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
         case on.Asked(question=question):
             settled = [each.id for each in state.questions if each.answer is not None and not each.granted]
             dropped = {*settled[:-ANSWERS_KEPT], question.id}
+            question = question.model_copy(update={"item": state.item}) if state.item else question
             state.questions = (*(each for each in state.questions if each.id not in dropped), question)
             state.questions_asked = max(state.questions_asked, int(question.id[1:]))
         case on.Answered():
@@ -178,7 +202,7 @@ def _change_origin(state: State, event: on.Event, before: State) -> None:
             state.assurance = iteration.assurance or state.assurance
             if state.origin and iteration.change:
                 state.origin = state.origin.model_copy(update={"tests": iteration.change.after})
-            for each in state.open_questions if iteration.judge_approved else ():
+            for each in state.open_changes if iteration.judge_approved else ():
                 if each.change and not each.change.is_measure:
                     _update_question(state, each.id, change=each.change.model_copy(update={"judge_approved": True}))
         case on.Ended() if before.phase != "ended":

@@ -55,3 +55,5 @@ class OpenCall(Record):
     host: str
     evidence: str
     """The folder of its output, relative to the loop's."""
+    allowance: Spend = Spend()
+    """Its share of what is left of the budget, which no call beside it may count on."""

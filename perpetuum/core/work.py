@@ -166,6 +166,8 @@ class Question(Record):
     context: str = ""
     unit: str | None = None
     """The unit that is parked until the answer comes."""
+    item: str | None = None
+    """The item in whose slot it was asked, and to which the answer goes."""
     action: str | None = None
     """For a request for consent: the one command that a yes allows."""
     approval: bool = False

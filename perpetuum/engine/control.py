@@ -97,6 +97,9 @@ def amended(contract: Contract, values: Mapping[str, object], source: str) -> Co
     values = {key: value for key, value in values.items() if key not in FIXED}
     settings = overlay(contract.settings, values)
     require_coherent(settings)
+    if settings.in_slots != contract.settings.in_slots or (settings.workers > 1 and not settings.in_slots):
+        how = "several workers, so it needs at least 2" if contract.settings.in_slots else "one worker in one checkout"
+        raise Refused(f"Loop {contract.name} began with {how}. To change that, start a new loop.")
     if newer := [] if contract.four_rules else [key for key in NEED_FOUR_RULES if getattr(settings, key)]:
         raise Refused(f"Loop {contract.name} began before {option(newer[0])} existed. To use it, start a new loop.")
     sources = contract.sources | dict.fromkeys(values, source)

@@ -49,7 +49,7 @@ class GateKit:
         return terms._replace(
             origin=state.origin,
             declared=report.test_changes or (worker.last.declared if worker.last and worker.failed_tree else ""),
-            open_changes=tuple(each.change for each in state.open_questions if each.change),
+            open_changes=tuple(each.change for each in state.open_changes if each.change),
             declined_changes=state.declined_changes,
             assured=state.assurance,
             objection=worker.objection,

@@ -128,7 +128,7 @@ class Engine:
             loop.record(
                 on.Paused(cause="disputed" if isinstance(obstacle, Dispute) else "obstacle", why=f"{obstacle}{cure}")
             )
-        by_another_process = not any(isinstance(event, on.Ended | on.Paused) for _, event in loop.unpublished)
+        by_another_process = not any(isinstance(each.event, on.Ended | on.Paused) for each in loop.unpublished)
         self.let_go()
         if by_another_process and not loop.state.active:
             self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")

@@ -5,7 +5,7 @@ from typing import Protocol
 from perpetuum.core.contract import Contract
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.state import State
-from perpetuum.core.work import Assignment, Iteration
+from perpetuum.core.work import Assignment, Iteration, Unit
 
 
 class Mode(Protocol):
@@ -17,3 +17,15 @@ class Mode(Protocol):
 
     def review(self, contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
         """Once for each concluded turn: what follows from it and from the agent's final message."""
+
+
+class SharedMode(Mode, Protocol):
+    """One whose items several workers can share."""
+
+    def ready(self, contract: Contract, state: State) -> list[Unit]:
+        """The items that may be worked on now, the most urgent first."""
+
+    def work_on(self, contract: Contract, state: State, unit: Unit) -> Assignment: ...
+
+    def give_up(self, contract: Contract, state: State, unit: Unit, obstacle: str) -> list[Event]:
+        """Afterwards the item is not ready."""

@@ -10,7 +10,7 @@ from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
 from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
-from perpetuum.modes import answers, queue
+from perpetuum.modes import answers, items, queue
 from perpetuum.modes.answers import Proposal, Unusable
 from perpetuum.modes.queue import closed
 from perpetuum.modes.typed import Facts, ModeState
@@ -40,9 +40,7 @@ def prepare(contract: Contract, state: State) -> list[Event]:
 
 def choose(contract: Contract, state: State) -> Assignment | Ended:
     if unit := queue.active(state):
-        proof = Facts.of(unit).prove
-        facts = queue.unit_facts(state, unit) | {"prove": "yes" if proof else ""}
-        return Assignment(prompt="explore_work", unit=unit.id, goal=queue.goal_of(unit), proof=proof, facts=facts)
+        return work_on(contract, state, unit)
     if ending := answers.given_up(state):
         return Ended(reason="completed", why=ending.why) if contract.settings.triggered else ending
     if _planned_out(state):
@@ -63,7 +61,7 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
 def review(contract: Contract, state: State, iteration: Iteration, message: str) -> list[Event]:
     if iteration.counts:
         unit = queue.assigned(state, iteration)
-        return [*answers.understood(state), *_review_work(contract, state, unit, iteration, message)] if unit else []
+        return [*answers.understood(state), *items.review(contract, state, unit, iteration, message)] if unit else []
     try:
         gaps = _read_gaps(message)
     except Unusable as why:
@@ -81,13 +79,23 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
     )
 
 
+def ready(contract: Contract, state: State) -> list[Unit]:
+    return queue.startable(state)
+
+
+def work_on(contract: Contract, state: State, unit: Unit) -> Assignment:
+    return items.assignment(state, unit, "explore_work")
+
+
+def give_up(contract: Contract, state: State, unit: Unit, obstacle: str) -> list[Event]:
+    return items.given_up(unit, obstacle)
+
+
 def _start(contract: Contract, state: State) -> list[Event]:
     start = queue.starting(state)
     if start is None:
         return []
-    failed = queue.with_status(state, "failed") if Exploration.of(state).revivals is not None else []
-    retried = (Facts(obstacle=unit.note).onto(unit.now("pending", "")) for unit in failed)
-    return [start, Exploration(empty=0, rounds=0).noted(*retried)]
+    return [start, Exploration(empty=0, rounds=0).noted(*items.to_try_again(state))]
 
 
 def _notice_change(contract: Contract, state: State) -> list[Event]:
@@ -130,9 +138,7 @@ def _ending(contract: Contract, state: State) -> Ended:
     if waiting:
         return Ended(reason="blocked", why=f"All that is left needs an answer to {waiting}.")
     if failed:
-        ids = queue.names(unit.id for unit in failed)
-        why = f"No headway was made on {ids}. Continuing tries again; `perpetuum nudge SKIP {failed[0].id}` drops one."
-        return Ended(reason="blocked", why=why)
+        return Ended(reason="blocked", why=items.no_headway(failed))
     if missing:
         return Ended(reason="blocked", why=f"The plan is empty, but completion needs a skipped item: {missing}")
     if Exploration.of(state).empty < EMPTY_ROUNDS and not settings.triggered:
@@ -175,16 +181,16 @@ def _list_items(message: str) -> list[str]:
 
 def _refill(state: State, gaps: Gaps, message: str) -> Planned:
     known = {title_key(unit.title): unit for unit in state.plan.units}
-    items = {title_key(item.title): item for item in gaps.items}
+    proposed = {title_key(item.title): item for item in gaps.items}
     failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
     units = list(new_units(state.plan, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
     successors = {}
     for unit in tuple(units):
-        if replaced := failed.pop(items[title_key(unit.title)].replaces, None):
+        if replaced := failed.pop(proposed[title_key(unit.title)].replaces, None):
             units.append(closed(replaced, "skipped", f"Replaced by {unit.id}. {replaced.note}"))
             successors[replaced.id] = unit.id
     units += queue.redirected(state, successors)
-    for key, item in items.items():
+    for key, item in proposed.items():
         if (old := known.get(key)) and _may_come_back(state, old):
             criteria = item.criteria or old.criteria
             units.append(closed(old.model_copy(update={"criteria": criteria}), "pending", ""))
@@ -199,22 +205,3 @@ def _may_come_back(state: State, unit: Unit) -> bool:
     if unit.status == "done":
         return Facts.of(unit).cycle < state.cycles
     return unit.status == "skipped" and unit.ticked
-
-
-def _review_work(contract: Contract, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
-    settings, unit = contract.settings, queue.after_try(unit, iteration)
-    if iteration.confirmed:
-        commit = Facts.of(unit).commit
-        if missing := queue.unmet(settings, state, unit):
-            unit = Facts(obstacle=missing).onto(unit)
-        elif commit or iteration.proof:
-            note = f"Commit {commit}" if commit else f"Needed no change: {iteration.proof}"
-            return [Planned(units=(Facts(cycle=state.cycles).onto(queue.done(unit, note)),), progress=True)]
-        elif not iteration.assignment.proof:
-            return [Planned(units=(Facts(prove=True, tries=0, obstacle="").onto(unit),))]
-    elif handed := queue.handed_to_owner(state, unit, message):
-        return handed
-    if queue.out_of_tries(settings, unit, iteration):
-        unit = closed(unit, "failed", f"No headway: {Facts.of(unit).obstacle}")
-        return [Planned(units=(unit,)), Warned(text=one_line(f"Gave up on {unit.id} {unit.title}. {unit.note}", 400))]
-    return [Planned(units=(unit,))]

@@ -185,12 +185,17 @@ def measured(settings: Settings) -> bool:
 
 def claim(settings: Settings, state: State, ready: list[Unit]) -> list[Event]:
     """Makes one of `ready` the only active unit. One that is active already goes before any other."""
+    if settings.in_slots:
+        return []
     chosen = next((unit for unit in ready if unit.status == "active"), ready[0] if ready else None)
     units = [unit.now("pending", unit.note) for unit in with_status(state, "active") if unit is not chosen]
     if chosen and chosen.status != "active":
-        green = Facts.of(chosen).green or not shortfall(settings, state)
-        units.append(Facts(green=green).onto(chosen.now("active", chosen.note)))
+        units.append(claimed(settings, state, chosen))
     return [Planned(units=tuple(units))] if units else []
+
+
+def claimed(settings: Settings, state: State, unit: Unit) -> Unit:
+    return Facts(green=Facts.of(unit).green or not shortfall(settings, state)).onto(unit.now("active", unit.note))
 
 
 def unmet(settings: Settings, state: State, unit: Unit) -> str:

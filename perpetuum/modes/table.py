@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import NamedTuple, cast
 
-from perpetuum.modes.base import Mode
+from perpetuum.modes.base import Mode, SharedMode
 
 
 class ModeTraits(NamedTuple):
@@ -25,10 +25,15 @@ MODES = {
     "task": ModeTraits("perpetuum.modes.task", keeps_queue=False),
     "explore": ModeTraits("perpetuum.modes.explore", tick_is_claim=True),
     "verify": ModeTraits("perpetuum.modes.verify", frozen_plan=True, skips_need_command=True),
+    "backlog": ModeTraits("perpetuum.modes.backlog", tick_is_claim=True),
     "deliver": ModeTraits(
         "perpetuum.modes.deliver", frozen_plan=True, needs_runner=True, has_profile=True, has_supervisor=True
     ),
 }
+
+
+def shared_mode(name: str) -> SharedMode:
+    return cast(SharedMode, mode_named(name))
 
 
 def mode_named(name: str) -> Mode:

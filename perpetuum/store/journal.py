@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -23,8 +24,13 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL
         self._current: StateFile | None = None
+        self._threads = threading.RLock()
 
     def current(self) -> StateFile:
+        with self._threads:
+            return self._caught_up()
+
+    def _caught_up(self) -> StateFile:
         size = self.path.stat().st_size if self.path.exists() else 0
         if not size and self._current and self._current.offset and not self.path.parent.is_dir():
             raise Moved(self.path.parent)
@@ -51,8 +57,13 @@ class Journal:
                 yield self._parse(line), offset
 
     def append(self, entries: Sequence[Entry], stored_format: int = FIRST_FORMAT) -> None:
+        """All are of one slot."""
+        with self._threads:
+            self._append(entries, stored_format)
+
+    def _append(self, entries: Sequence[Entry], stored_format: int) -> None:
         current = self.current()
-        owned = current.state.worker.ownership
+        owned = current.state.seen_from(entries[0].slot).worker.ownership
         for entry in entries:
             ownership.require_allowed(owned, entry.event)
             owned = ownership.after(owned, entry.event)
@@ -79,11 +90,12 @@ class Journal:
             event = formats.read(EVENTS[name], record["data"], stored_format, self.path)
             if self._current:
                 self._current.format = max(self._current.format, stored_format)
-            return Entry(datetime.fromisoformat(record["at"]), event)
+            return Entry(datetime.fromisoformat(record["at"]), event, int(record.get("slot", 0)))
         except (ValueError, KeyError, TypeError):
             return None
 
 
 def _line(entry: Entry, stored_format: int) -> bytes:
-    head = json.dumps({"format": stored_format, "at": entry.at.isoformat(), "event": type(entry.event).__name__})
+    fields = {"format": stored_format, "at": entry.at.isoformat(), "event": type(entry.event).__name__}
+    head = json.dumps(fields | ({"slot": entry.slot} if entry.slot else {}))
     return f'{head[:-1]}, "data": {entry.event.model_dump_json(exclude_defaults=True)}}}\n'.encode()

@@ -1,9 +1,11 @@
 """One loop on disk: its contract, its journal, its evidence and its locks."""
 
 import json
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -38,11 +40,29 @@ class Loop:
         self.clock = clock
         self.folder = place.loops_dir / name
         self.journal = Journal(self.folder)
+        self.slot = 0
         self.unpublished: list[Entry] = []
         """What this process has recorded and not yet told anyone."""
         self._found_from = place
         self._lock = FileLock(self.folder / "journal.lock", timeout=LOCK_SECONDS)
+        self._threads = threading.RLock()  # They would otherwise poll for the file's lock.
         self._contract: tuple[tuple[int, int], Contract] | None = None
+        self._seen: tuple[State, State] | None = None
+
+    def in_slot(self, slot: int) -> "Loop":
+        """The same loop as one of its workers has it: with that worker's checkout and its part of the state."""
+        twin = copy(self)
+        twin.slot, twin._seen = slot, None
+        return twin
+
+    @property
+    def slots(self) -> list["Loop"]:
+        return [self.in_slot(slot) for slot in self.state.slots]
+
+    @property
+    def private(self) -> Path:
+        """For the notes that each worker keeps on its own checkout."""
+        return self.folder / "workers" / str(self.slot) if self.slot else self.folder
 
     @property
     def contract(self) -> Contract:
@@ -73,12 +93,18 @@ class Loop:
     @property
     def state(self) -> State:
         """As of now, whichever process wrote last."""
-        return self.journal.current().state
+        whole = self.journal.current().state
+        if (seen := self._seen) is None or seen[0] is not whole:
+            self._seen = seen = whole, whole.seen_from(self.slot)
+        return seen[1]
 
     @property
     def place(self) -> Place:
-        """The checkout that the loop works in."""
-        return self._found_from.sibling(self.contract.git_dir)
+        """The checkout that the loop, or this slot of it, works in."""
+        slot = self.state.slots.get(self.slot) if self.slot else None
+        if self.slot and not (slot and slot.git_dir):
+            return self._found_from.sibling("worktrees/none/yet")
+        return self._found_from.sibling(slot.git_dir if slot else self.contract.git_dir)
 
     @property
     def owner_folder(self) -> Path:
@@ -94,7 +120,12 @@ class Loop:
     @property
     def tag(self) -> str:
         """What the processes that work for this loop carry in their environment."""
-        return f"{zlib.crc32(bytes(self.folder)):08X}"
+        return f"{zlib.crc32(bytes(self.private)):08X}"
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """A slot's processes carry the loop's tag too."""
+        return (self.in_slot(0).tag, self.tag) if self.slot else (self.tag,)
 
     @property
     def poll_tag(self) -> str:
@@ -102,7 +133,11 @@ class Loop:
         return f"{self.tag}_WHEN"
 
     def evidence(self, label: str) -> Path:
-        return self.folder / "evidence" / label
+        return self.folder / "evidence" / (label if label[:1].isdigit() else self.own_label(label))
+
+    def own_label(self, label: str) -> str:
+        """For what is no iteration, and so has no number that sets it apart from another slot's."""
+        return f"{label}-worker-{self.slot}" if self.slot else label
 
     def event_text(self, size: int) -> str:
         """The end of what started this cycle."""
@@ -113,16 +148,16 @@ class Loop:
     def locked(self) -> Iterator[State]:
         """Holds off other writers, so that a decision and its record are one step. Never for slow work."""
         self.journal.current()  # Taking the lock would make a folder again that has moved.
-        with self._lock:
+        with self._threads, self._lock:
             yield self.state
 
     def record(self, *events: Event) -> None:
         if events:
             with self.locked():
                 now = self.clock.now()
-                entries = [Entry(now, event) for event in events]
+                entries = [Entry(now, event, self.slot) for event in events]
                 self.journal.append(entries, self._format_for(events))
-            self.unpublished += entries
+                self.unpublished.extend(entries)
 
     def _format_for(self, events: tuple[Event, ...]) -> int:
         """The contract and the journal both carry it, since some commands read only one of them."""

@@ -22,12 +22,12 @@ _CHANGE_THE_REPORT = (on.Ended, on.Concluded, on.SetAside, on.Answered, on.Relea
 def publish(loop: Loop) -> list[str]:
     """Drains `loop.unpublished` into lines, status.json, report.md and notices. It never raises and never waits."""
     entries, lines = loop.unpublished.copy(), list[str]()
-    loop.unpublished.clear()
-    from_driver = any(isinstance(event, _FROM_A_DRIVER) for _, event in entries)
+    del loop.unpublished[: len(entries)]  # Another thread may have added more.
+    from_driver = any(isinstance(each.event, _FROM_A_DRIVER) for each in entries)
     with _telling_faults("The loop's news could not be read", lines):
         view = Overview(loop, from_driver=from_driver, read_files=False)
         lines += filter(None, (_line(view, entry) for entry in entries))
-        if view.state.phase == "ended" and any(isinstance(event, _CHANGE_THE_REPORT) for _, event in entries):
+        if view.state.phase == "ended" and any(isinstance(each.event, _CHANGE_THE_REPORT) for each in entries):
             with _telling_faults("report.md could not be written", lines):
                 from perpetuum.views.report import report_markdown
 

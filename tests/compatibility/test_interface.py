@@ -37,8 +37,8 @@ COMMANDS = {
     "demo": "--keep=",
 }
 SETTINGS = """
-    --task-file= --completion-promise= --mode=task(task|explore|verify|deliver) --recipe= --input=* --profile= --fix
-    --name=
+    --task-file= --completion-promise= --mode=task(task|explore|verify|deliver|backlog) --recipe= --input=* --profile=
+    --fix --name= --workers=1 --tickets= --pr
     --max-iterations=0 --max-time=none --max-tokens=0 --max-cost=0 --check-in=0
     --stall-after=5 --max-per-hour=100 --session-expiry=1d --auto-resume
     --check=* --check-timeout=10m --junit= --allow-test-removal --protect=* --scope=* --max-files=0 --repairs=2

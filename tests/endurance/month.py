@@ -166,14 +166,14 @@ class Month:
             (datetime.fromisoformat(at), how) for at, how in re.findall(r"(\S+) (\S+)", self.repo.sh("cat ~/calls"))
         ]
         times, answers = [at for at, _ in calls], Counter(how for _, how in calls)
-        cycles = [(at, event) for at, event in entries if isinstance(event, CycleStarted)]
+        cycles = [(at, event) for at, event, _ in entries if isinstance(event, CycleStarted)]
         handled = self.repo.sh("git show HEAD:handled").split()
         assert Counter(each for each in handled if each != "cron") == Counter(self.events)
         assert self.repo.committed_iterations() == list(range(1, len(cycles) + 1))
         assert len(cycles) == len(handled) == answers["answered"]
 
         waits = [
-            (at, event.wait) for at, event in entries if isinstance(event, Waited) and event.wait.kind != "trigger"
+            (at, event.wait) for at, event, _ in entries if isinstance(event, Waited) and event.wait.kind != "trigger"
         ]
         for began, wait in waits:
             assert not [at for at in times if began < at < wait.until], f"The model was called during {wait}"

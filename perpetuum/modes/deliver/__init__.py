@@ -3,7 +3,7 @@
 from perpetuum.core.contract import Contract
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.state import State
-from perpetuum.core.work import Assignment, Iteration
+from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
 from perpetuum.modes.deliver import planning, stages, tickets
 from perpetuum.modes.deliver.stages import Delivery
@@ -15,6 +15,13 @@ _REVIEWS = {
     "deliver_accept": tickets.review_acceptance,
     "deliver_supervise": stages.review_supervision,
 }
+
+
+work_on, give_up = tickets.assignment, tickets.give_up
+
+
+def ready(contract: Contract, state: State) -> list[Unit]:
+    return [] if stages.tampered(contract, state) or answers.given_up(state) else tickets.ready(contract, state)
 
 
 def prepare(contract: Contract, state: State) -> list[Event]:

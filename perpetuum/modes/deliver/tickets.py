@@ -20,9 +20,18 @@ def claim(contract: Contract, state: State) -> list[Event]:
     step = stages.step(state)
     if step not in ("work", "delivered") or not any(unit.open for unit in state.plan.units):
         return []
-    ready = [] if planning.fault(state.plan.units) else queue.startable(state)
     reopened = [Delivery(step="work").noted()] if step == "delivered" else []
-    return [*reopened, *queue.claim(contract.settings, state, ready)]
+    return [*reopened, *queue.claim(contract.settings, state, ready(contract, state))]
+
+
+def ready(contract: Contract, state: State) -> list[Unit]:
+    at_work = stages.step(state) in ("work", "delivered") and not planning.fault(state.plan.units)
+    return queue.startable(state) if at_work else []
+
+
+def give_up(contract: Contract, state: State, ticket: Unit, obstacle: str) -> list[Event]:
+    asked = _escalate(state, ticket, f"has made no headway by iteration {state.iterations}", obstacle)
+    return [Planned(units=(Facts(tries=0).onto(ticket),), progress=True), *asked]
 
 
 def assignment(contract: Contract, state: State, ticket: Unit) -> Assignment:
@@ -53,10 +62,7 @@ def review_work(contract: Contract, state: State, iteration: Iteration, message:
     elif handed := queue.handed_to_owner(state, ticket, message):
         return handed
     if queue.out_of_tries(contract.settings, ticket, iteration):
-        asked = _escalate(
-            state, ticket, f"has made no headway by iteration {iteration.number}", Facts.of(ticket).obstacle
-        )
-        return [Planned(units=(Facts(tries=0).onto(ticket),), progress=True), *asked]
+        return give_up(contract, state, ticket, Facts.of(ticket).obstacle)
     return [Planned(units=(ticket,))]
 
 

@@ -1,0 +1,34 @@
+"""The state of one of several workers. The engine sees it in the place of the loop's own worker."""
+
+from pydantic import BaseModel, Field
+
+from perpetuum.core.assurance import Assurance
+from perpetuum.core.origin import Move, Origin
+from perpetuum.core.ownership import Ownership
+from perpetuum.core.phases import Wait
+from perpetuum.core.worker import WorkerState
+
+OWN_PARTS = ("worker", "origin", "origin_is_stale", "moves", "assurance", "mail", "item")
+"""The fields of the state that each slot has for itself. All others are shared."""
+
+
+class Slot(BaseModel):
+    item: str = ""
+    """Empty while it is free."""
+    git_dir: str = ""
+    """Of its worktree, relative to the common one. Empty while it has none."""
+    base: str = ""
+    start: str = ""
+    """The commit and the working tree that it began the item on. Empty while the worktree is being made ready."""
+    reserved: int = 0
+    """The number of its next iteration, which counts against --max-iterations from the turn's start."""
+    wait: Wait | None = None
+    """One that concerns no other worker."""
+    crashes: int = 0
+
+    worker: WorkerState = Field(default_factory=lambda: WorkerState(ownership=Ownership.RELEASED))
+    origin: Origin | None = None
+    origin_is_stale: bool = False
+    moves: tuple[Move, ...] = ()
+    assurance: Assurance | None = None
+    mail: tuple[str, ...] = ()
