@@ -25,10 +25,10 @@ MODES = {
     "task": ModeTraits("perpetuum.modes.task", keeps_queue=False),
     "explore": ModeTraits("perpetuum.modes.explore", tick_is_claim=True),
     "verify": ModeTraits("perpetuum.modes.verify", frozen_plan=True, skips_need_command=True),
-    "backlog": ModeTraits("perpetuum.modes.backlog", tick_is_claim=True),
     "deliver": ModeTraits(
         "perpetuum.modes.deliver", frozen_plan=True, needs_runner=True, has_profile=True, has_supervisor=True
     ),
+    "backlog": ModeTraits("perpetuum.modes.backlog", tick_is_claim=True),
 }
 
 
