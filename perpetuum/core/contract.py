@@ -134,6 +134,8 @@ class Contract(Record):
     """Every prompt and profile by content, so that an update never changes a running loop."""
     git_dir: str = "."
     """The checkout's git directory, relative to the common one, so that a repository may move."""
+    started_from: str = ""
+    """The owner's branch, such as `main`, when a loop with a branch of its own first ran."""
     created_at: datetime
     four_rules: bool = False
     """It is verified by the four rules of docs/verified.md. A loop from before them goes on without."""

@@ -29,6 +29,7 @@ from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.workspace import branches
+from perpetuum.workspace.starting_branch import owners_branch
 
 ELSEWHERE = "give another loop a checkout of its own: perpetuum run --worktree TASK"
 
@@ -44,7 +45,7 @@ def creating(
     """Yields the loop, measured and not yet bound, while this process is its checkout's sole writer."""
     with ExitStack() as held:
         name = imported.name if imported else held.enter_context(catalog.claim_name(home, contract))
-        contract = contract.model_copy(update={"name": name})
+        contract = contract.model_copy(update={"name": name, "started_from": owners_branch(home.root, contract)})
         with ExitStack() as undo:
             loop = Loop(home, contract.name, clock)
             if imported:

@@ -36,6 +36,7 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Assurance",
         "Assured",
         "Contract.four_rules",
+        "Contract.started_from",
         "CycleEnded.unverified_because",
         "DeclaredChange",
         "Ended.lacks_only_approval",

@@ -1,0 +1,1 @@
+from tests.rig.project import project  # noqa: F401
