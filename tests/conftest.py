@@ -6,6 +6,7 @@ import signal
 import pytest
 
 OWNERS_SETTINGS = ("XDG_", "GIT_", "CLAUDE", "CODEX_", "ANTHROPIC_", "OPENAI_", "EMAIL")
+OWNERS_SETTINGS += ("GH_", "GITHUB_", "GITEA_", "FORGEJO_")
 """Variables that lead back to the real home, or stand in for a file in it."""
 SLOW_FIXTURES = {"model", "project", "reader", "shop"}
 SLOW_FOLDERS = {"benchmarks", "endurance", "recovery"}

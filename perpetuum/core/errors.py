@@ -1,5 +1,7 @@
 """The faults that the owner can cure. Each message says what happened and what to type next."""
 
+from datetime import datetime
+
 
 class PerpetuumError(Exception):
     exit_status = 1
@@ -35,3 +37,16 @@ class Moved(PerpetuumError):
             f"The repository was moved or deleted: {folder} is gone. If it moved, nothing is lost. To go on, "
             "in its new folder: perpetuum run"
         )
+
+
+class ForgeTrouble(PerpetuumError):
+    """GitHub or Gitea did not do what was asked."""
+
+    def __init__(self, message: str, *, status: int = 0, passing: bool = False, retry_at: datetime | None = None):
+        super().__init__(message)
+        self.status = status
+        """Of the HTTP answer, if there was one."""
+        self.passing = passing or retry_at is not None
+        """It is down or busy, so waiting may cure it."""
+        self.retry_at = retry_at
+        """When its rate limit ends."""

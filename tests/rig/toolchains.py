@@ -54,6 +54,11 @@ def git_with_configured_hooks() -> Path:
         return _from_conda("git=2.54")
 
 
+def gitea_program() -> Path:
+    with _skipping_outside_ci():
+        return _from_conda("gitea=1.25.5") / "gitea"
+
+
 def node_modules(*names: str) -> Path:
     """A folder with these npm packages, for a project to link as its own `node_modules`."""
     with _skipping_outside_ci():

@@ -1,0 +1,1 @@
+"""GitHub and Gitea: their issues and pull requests."""
