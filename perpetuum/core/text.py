@@ -18,6 +18,9 @@ _SECRETS = (
     r"|(?P<name>(?i:secret|token|password|passwd|api_?key|access_key|secret_key)[\"']? ?[=:] ?[\"']?)"
     r"(?=[\w+/=-]{0,200}\d)[\w+/=-]{12,}"
 )
+SHORTEST_SECRET = 8
+"""To hide a shorter one would blot out ordinary words."""
+_known_secrets: list[str] = []
 
 
 def printable(text: str) -> str:
@@ -25,8 +28,15 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", text.encode(errors="replace").decode()))
 
 
+def conceal(*secrets: str) -> None:
+    """From now on `redact` knows these by value, whatever they look like."""
+    _known_secrets[:] = sorted({*_known_secrets, *(s for s in secrets if len(s) >= SHORTEST_SECRET)}, key=len)[::-1]
+
+
 def redact(text: str) -> str:
     """Without what looks like a key."""
+    for secret in _known_secrets:
+        text = text.replace(secret, "[redacted]")
     return re.sub(_SECRETS, lambda found: f"{found['bearer'] or found['login'] or found['name'] or ''}[redacted]", text)
 
 

@@ -30,6 +30,19 @@ class Unit(Part):
     """It was closed by a tick in plan.md, which may be the agent's."""
     for_checks: bool = Field(default=False, exclude_if=not_)
     """The criterion that stands for the owner's checks and target."""
+    ticket: str = Field(default="", exclude_if=not_)
+    """The key of the tracker's ticket that it stands for, such as 12 or ENG-7."""
+    url: str = Field(default="", exclude_if=not_)
+    """Of that ticket."""
+    body: str = Field(default="", exclude_if=not_)
+    """The name under which `store/bodies.py` keeps its long text."""
+    held_by: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Open tickets that block it and are no part of the plan."""
+
+    @property
+    def untrusted(self) -> bool:
+        """Its words may be a stranger's."""
+        return bool(self.ticket or self.body)
 
     @property
     def open(self) -> bool:

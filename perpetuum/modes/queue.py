@@ -89,7 +89,7 @@ def startable(state: State) -> list[Unit]:
     return [
         unit
         for unit in state.plan.units
-        if unit.open and unfinished.isdisjoint(unit.depends_on) and not parked(state, unit)
+        if unit.open and unfinished.isdisjoint(unit.depends_on) and not (unit.held_by or parked(state, unit))
     ]
 
 

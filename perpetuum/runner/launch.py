@@ -2,7 +2,7 @@
 
 from perpetuum.core.phases import Driver
 from perpetuum.engine.start import bind
-from perpetuum.execution import posix, process
+from perpetuum.execution import posix, process, tokens
 from perpetuum.hosts.watchdog import parent_session
 from perpetuum.runner.runner import Runner, as_driver
 from perpetuum.store.loop import Loop
@@ -27,6 +27,6 @@ def detach(loop: Loop, driver: Driver, *, fresh: bool) -> None:
         [*own_command(), "drive", "--name", loop.name],
         cwd=loop.place.root,
         output=loop.folder / "runner.log",
-        env={**dict.fromkeys(parent_session()), **secret.for_detached_runner()},
+        env={**dict.fromkeys(parent_session()), **secret.for_detached_runner(), **tokens.withheld()},
     )
     bind(loop, as_driver("tick" if driver.kind == "tick" else "runner", driver.host, pid), fresh=fresh)

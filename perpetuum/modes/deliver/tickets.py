@@ -112,6 +112,7 @@ def _rework(state: State, ticket: Unit, reason: str) -> list[Event]:
     reworks = earlier.reworks + 1
     title = ticket.title.removesuffix(f" (rework {reworks - 1})") + f" (rework {reworks})"
     fresh = Unit(id=next(queue.fresh_ids(state)), title=title, criteria=ticket.criteria, depends_on=ticket.depends_on)
+    fresh = fresh.model_copy(update=ticket.model_dump(include={"ticket", "url", "body"}))
     inherited = Facts(rework=reason, reworks=reworks, green=earlier.green, description=earlier.description)
     successor = inherited.onto(fresh.now("pending", f"Rework of {ticket.id}."))
     dependents = queue.redirected(state, {ticket.id: successor.id})
