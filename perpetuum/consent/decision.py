@@ -12,6 +12,7 @@ from perpetuum.core.text import one_line, printable, redact, same_words
 from perpetuum.core.work import Question
 from perpetuum.steering.sync import sync
 from perpetuum.store.catalog import active_loop
+from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
@@ -21,22 +22,24 @@ ACTION_BYTES = 1000
 
 
 def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path, folder: Path | None) -> str | None:
-    """The reason to deny the call, if there is one. A runner names its loop's `folder`."""
+    """The reason to deny the call, if there is one. A runner names its worker's private `folder`."""
     loop = _loop(str(payload.get("session_id") or ""), project, folder)
     if loop is None:
         return None
     with loop.locked():
         denial = _on_actions(loop, actions) if actions else _on_questions(loop, payload.get("tool_input") or {})
     if loop.unpublished:
-        sync(loop)
-        publish(loop)
+        sync(loop.whole)
+        publish(loop.whole)
     return render(loop.contract.prompts, "denied", kind=denial[0], ids=", ".join(denial[1])) if denial else None
 
 
 def _loop(session: str, project: Path, folder: Path | None) -> Loop | None:
     if folder:
+        is_slots = not (folder / JOURNAL).exists() and folder.parent.name == "workers"
+        folder, slot = (folder.parents[1], int(folder.name)) if is_slots else (folder, 0)
         common = folder.parents[1]
-        return Loop(Place(common.parent, common, common), folder.name, SystemClock())
+        return Loop(Place(common.parent, common, common), folder.name, SystemClock()).in_slot(slot)
     loop = active_loop(Place.around(project), SystemClock())
     return loop if loop and loop.state.belongs_to(session) and loop.state.guards_agent else None
 

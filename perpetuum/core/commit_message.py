@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from perpetuum.core.convention import Convention
 from perpetuum.core.text import clip, one_line, printable, redact
@@ -27,7 +27,26 @@ def commit_message(loop: str, iteration: Iteration, agent_messages: tuple[str, .
     decisions = f"Decisions: {iteration.decisions}" if iteration.decisions else ""
     body = clip("\n\n".join(part for part in (*folded, decisions) if part and part != summary), BODY_BYTES)
     head = convention.own_subject(summary) if summary == subject("", (), iteration.number) else summary
-    return _laid_out(head, body, convention, f"Perpetuum-Loop: {loop}", f"Perpetuum-Iteration: {iteration.number}")
+    return _laid_out(head, body, convention, *_trailers(loop, iteration.number, iteration.assignment.unit))
+
+
+def squashed(messages: Iterable[str], loop: str, iteration: int, item: str) -> str:
+    """For an item's one commit, from messages that the hooks have accepted. The first gives the subject."""
+    texts, theirs = list[str](), dict[str, str]()
+    for message in messages:
+        text, _, last = message.strip().rpartition("\n\n")
+        if "Perpetuum-Loop: " in last:
+            texts += [paragraph for paragraph in text.split("\n\n") if paragraph not in texts]
+            for line in last.split("\n"):  # Such as a Change-Id, of which a commit has one.
+                theirs.setdefault(line if line.startswith("Signed-off-by") else line.partition(":")[0], line)
+    added = (line for line in theirs.values() if not line.startswith("Perpetuum-"))
+    body = clip("\n\n".join(texts), 2 * BODY_BYTES) or item
+    return "\n".join((body, "", *_trailers(loop, iteration, item), *added)) + "\n"
+
+
+def _trailers(loop: str, iteration: int, item: str | None) -> list[str]:
+    of_item = [f"Perpetuum-Item: {item}"] if item else []
+    return [f"Perpetuum-Loop: {loop}", f"Perpetuum-Iteration: {iteration}", *of_item]
 
 
 def own_message(head: str, body: str, convention: Convention, *trailers: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from perpetuum.core.assurance import Assurance
-from perpetuum.core.items import Arrival, Merge
+from perpetuum.core.items import Arrival, Carry, Merge
 from perpetuum.core.origin import Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
@@ -230,6 +230,8 @@ class Assigned(Event):
     """A free slot takes an item."""
 
     item: str
+    follows: str = ""
+    """An item that it reworks, and whose work it takes over."""
 
 
 class Placed(Event):
@@ -245,12 +247,21 @@ class Begun(Event):
     start: str
 
 
+class Carried(Event):
+    carry: Carry
+
+
+class Finished(Event):
+    """The mode has closed the slot's item. With no `closing`, that does not stand after all."""
+
+    closing: Unit | None = None
+    gains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+
 class Left(Event):
     """A slot is free again. What it has kept stays on the item's branch."""
 
     message: str = ""
-    closing: Unit | None = None
-    """The item is finished, and joins the merge queue."""
     given_up: bool = False
 
 
@@ -265,6 +276,13 @@ class Landed(Event):
 
     arrivals: tuple[Arrival, ...]
     position: Position
+
+
+class Bisected(Event):
+    """A batch failed the gate, so each half of it is tried."""
+
+    items: tuple[str, ...]
+    reason: str
 
 
 class SentBack(Event):

@@ -26,8 +26,18 @@ class ItemWork(Record):
     clashes: tuple[str, ...] = ()
     """The files in which it conflicts with the branch."""
     times_red: int = 0
+    gains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """What it has made pass, by check."""
     mail: tuple[str, ...] = ()
     """For whichever worker takes it up next."""
+
+
+class Carry(Record):
+    """Earlier work on an item, laid on a newer tip as an attempt."""
+
+    head: str = ""
+    files: int = 0
+    clashes: tuple[str, ...] = ()
 
 
 class Arrival(Record):
@@ -43,6 +53,7 @@ class Merge(Record):
 
     items: tuple[str, ...]
     tree: str
+    label: str
     arrivals: tuple[Arrival, ...] = ()
     """Once the gate has passed: the branch is about to move to the last of these."""
     measured: Measurements = Field(default_factory=Measurements)

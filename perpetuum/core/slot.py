@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.items import Carry
 from perpetuum.core.origin import Move, Origin
 from perpetuum.core.ownership import Ownership
 from perpetuum.core.phases import Wait
@@ -25,6 +26,10 @@ class Slot(BaseModel):
     wait: Wait | None = None
     """One that concerns no other worker."""
     crashes: int = 0
+    carry: Carry = Carry()
+    has_kept: bool = False
+    owed_a_turn: bool = False
+    """The owner has said something about its item that no brief has carried yet."""
 
     worker: WorkerState = Field(default_factory=lambda: WorkerState(ownership=Ownership.RELEASED))
     origin: Origin | None = None
@@ -32,3 +37,10 @@ class Slot(BaseModel):
     moves: tuple[Move, ...] = ()
     assurance: Assurance | None = None
     mail: tuple[str, ...] = ()
+
+    @property
+    def is_clean(self) -> bool:
+        """Its last turn was gated, and nothing of it is left uncommitted."""
+        worker = self.worker
+        left = worker.turn or worker.failed_tree or self.carry.head or self.reserved
+        return worker.ownership.with_agent and not left

@@ -4,7 +4,7 @@ import re
 
 from perpetuum.core import circuit_breaker
 from perpetuum.core import events as on
-from perpetuum.core.items import ItemWork
+from perpetuum.core.items import Carry, ItemWork
 from perpetuum.core.slot import Slot
 from perpetuum.core.state import State
 from perpetuum.core.work import Question, Unit
@@ -21,15 +21,34 @@ def change_slot(state: State, slot: Slot, event: on.Event, before: State) -> Slo
     """`slot` is a copy, and its own parts have followed the event. `before` is as it saw the state."""
     match event:
         case on.Assigned(item=item):
-            work = state.items.get(item, ItemWork())
+            work = state.items.get(item) or state.items.get(event.follows) or ItemWork()
             slot = Slot(item=item, git_dir=slot.git_dir, mail=(*work.mail, *state.mail))
+            state.items = {key: each for key, each in state.items.items() if key != event.follows} | {item: work}
             _change_item(state, item, mail=())
         case on.Placed():
             slot.git_dir = event.git_dir
         case on.Begun():
             slot.base, slot.start = event.base, event.start
+        case on.Carried():
+            slot.carry = event.carry
+        case on.SetAside():
+            slot.carry = Carry()
+        case on.Finished():
+            closing = None if slot.owed_a_turn else event.closing
+            _change_item(state, slot.item, closing=closing, gains=event.gains or state.items[slot.item].gains)
+        case on.Left():
+            _leave(state, slot, event)
+            slot = Slot(git_dir=slot.git_dir)
+        case _:
+            _change_turn(state, slot, event, before)
+    return slot
+
+
+def _change_turn(state: State, slot: Slot, event: on.Event, before: State) -> None:
+    match event:
         case on.TurnStarted(turn=turn) if turn.assignment.role == "worker":
             slot.reserved = number = int(turn.label)
+            slot.owed_a_turn = False
             state.numbered = max(state.numbered, number)
             state.spare_numbers = tuple(each for each in state.spare_numbers if each != number)
         case on.TurnEnded() if ended := before.worker.turn:
@@ -41,13 +60,11 @@ def change_slot(state: State, slot: Slot, event: on.Event, before: State) -> Slo
             slot.wait = None
         case on.Concluded(iteration=iteration) if iteration.counts:
             state.iterations, slot.reserved = before.iterations + 1, 0
+            slot.carry = Carry() if iteration.outcome in ("kept", "set_aside") else slot.carry
             if iteration.outcome == "kept":
+                slot.has_kept = True
                 kept = {"base": slot.base, "start": slot.start, "head": iteration.commit, "iteration": iteration.number}
-                _change_item(state, slot.item, **kept, sent_back=None, clashes=())
-        case on.Left():
-            _leave(state, slot, event)
-            slot = Slot(git_dir=slot.git_dir)
-    return slot
+                _change_item(state, slot.item, **kept, sent_back=None)
 
 
 def _leave(state: State, slot: Slot, left: on.Left) -> None:
@@ -55,11 +72,12 @@ def _leave(state: State, slot: Slot, left: on.Left) -> None:
     state.given_up_in_a_row += left.given_up
     work, others = state.items[slot.item], {key: each for key, each in state.items.items() if key != slot.item}
     mail = tuple(each for each in (*work.mail, *slot.mail) if each not in state.mail)
-    work = work.model_copy(update={"message": left.message, "closing": left.closing, "mail": mail})
-    is_needed = work.head or (work.mail and not left.closing)
-    state.items = others | ({slot.item: work} if is_needed else {})  # The queue is in the order of finishing.
-    if left.closing and not work.head:
-        _close(state, left.closing)
+    work = work.model_copy(update={"message": left.message, "mail": mail})
+    if work.closing and not slot.has_kept:
+        _close(state, work.closing)
+    elif work.head or work.mail:
+        others[slot.item] = work  # The queue is in the order of finishing.
+    state.items = others
 
 
 def change_queue(state: State, event: on.Event) -> None:
@@ -77,14 +95,13 @@ def change_queue(state: State, event: on.Event) -> None:
                 if closing := state.items[item].closing:
                     note = f"Commit {commits[item][:12]}" if item in commits else "The branch had it all already."
                     _close(state, closing.now("done", note))
-            state.items = {key: each for key, each in state.items.items() if key not in merge.items}
+            reopened = {key: ItemWork(mail=each.mail) for key in merge.items if not (each := state.items[key]).closing}
+            state.items = {key: each for key, each in state.items.items() if key not in merge.items} | reopened
         case on.SentBack(item=item):
             times_red = state.items[item].times_red + (not event.clashes)
             _change_item(state, item, closing=None, sent_back=event.refusal, clashes=event.clashes, times_red=times_red)
             _reopen(state, item)
-        case on.Bound():
-            state.given_up_in_a_row = 0
-        case on.CycleEnded():
+        case on.Bound() | on.CycleEnded():
             state.given_up_in_a_row = 0
 
 
@@ -113,15 +130,16 @@ def _addressee(state: State, message: str) -> str | None:
 
 
 def _tell(state: State, item: str, message: str, asked: Question | None) -> None:
-    for number, slot in state.busy_slots.items():
-        if slot.item == item:
-            _change_slot(state, number, mail=(*slot.mail, message))
-            return
-    is_declined = asked is not None and asked.change is not None
-    if is_declined or any(unit.id == item and unit.open for unit in state.plan.units):
+    """An order, or a no to its change of the tests, keeps the item from landing until a worker has heard it."""
+    is_order = asked is None or asked.change is not None
+    if number := next((number for number, slot in state.slots.items() if slot.item == item), None):
+        slot = state.slots[number]
+        _change_slot(state, number, mail=(*slot.mail, message), owed_a_turn=slot.owed_a_turn or is_order)
+    elif is_order or any(unit.id == item and unit.open for unit in state.plan.units):
         _change_item(state, item, mail=(*state.items.get(item, ItemWork()).mail, message))
-    if is_declined:
+    if is_order:
         _change_item(state, item, closing=None)
+    if is_order and not number:
         _reopen(state, item)
 
 

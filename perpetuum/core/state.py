@@ -100,8 +100,9 @@ class State(BaseModel):
     @property
     def finished_items(self) -> list[str]:
         """The merge queue. An item that the owner has closed meanwhile has left it."""
-        still_open = {unit.id for unit in self.plan.units if unit.open} if self.items else ()
-        return [item for item, work in self.items.items() if work.closing and item in still_open]
+        still_open = {unit.id for unit in self.plan.units if unit.open} if self.items else set()
+        in_slots = {slot.item for slot in self.slots.values()}
+        return [item for item, work in self.items.items() if work.closing and item in still_open - in_slots]
 
     @property
     def reserved_iterations(self) -> int:

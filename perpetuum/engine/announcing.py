@@ -16,7 +16,7 @@ REPEAT_SECONDS = 60
 @contextmanager
 def announce(loop: Loop, show: Callable[[str], None], doing: str) -> Iterator[None]:
     """To `show`, and in a file that `status` reads."""
-    over, file = threading.Event(), loop.folder / DOING_FILE
+    over, file = threading.Event(), loop.private / DOING_FILE
 
     def speak() -> None:
         for minutes in count():

@@ -49,6 +49,23 @@ class Baseline:
             self._try_a_copy(workspace, position)
         custody.record_holds(workspace)
 
+    def take_up(self) -> None:
+        """Takes hold of the checkout, and catches up with what the owner has done to it."""
+        self._custody.take_hold()
+        self.measure_again_if_stale()
+        anchoring.take_afresh_if_due(self._custody)
+
+    def measure_here(self) -> Measurements:
+        """For a slot that begins on a tree of which nothing is known."""
+        custody = self._custody
+        workspace = self._kit.workspace(collect(custody.checkout, custody.position, "baseline"))
+        try:
+            measured = self._measure(workspace)
+        except Refused as refusal:
+            raise Obstacle(str(refusal)) from refusal
+        custody.record_holds(workspace)
+        return measured
+
     def measure_again_if_stale(self) -> None:
         """After the owner's changes, but never over an attempt, whose faults it would excuse."""
         custody, loop = self._custody, self._loop

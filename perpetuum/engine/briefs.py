@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from perpetuum.core import sharing
 from perpetuum.core.circuit_breaker import needs_new_angle
 from perpetuum.core.contract import Contract
 from perpetuum.core.convention import LONGEST_LINE, Convention
@@ -104,7 +105,7 @@ def _count(contract: Contract, state: State, assignment: Assignment) -> str:
     most = contract.settings.max_iterations
     if assignment.role != "worker":
         return f"{assignment.role}'s turn"
-    return f"iteration {state.iterations + 1}" + (f" of {most}" if most else "")
+    return f"iteration {sharing.next_number(state)}" + (f" of {most}" if most else "")
 
 
 def _rules(contract: Contract) -> dict[str, Any]:
@@ -125,15 +126,16 @@ def _convention(convention: Convention) -> dict[str, Any]:
 
 
 def _steering(contract: Contract, state: State, assignment: Assignment) -> dict[str, Any]:
-    pending = [unit for unit in state.plan.units if unit.open and unit.id != assignment.unit]
+    pending = [unit for unit in state.plan.units if unit.open and unit.id != assignment.unit and not state.item]
     plan = [_plan_line(unit) for unit in pending[:PLAN_LINES]]
     if len(pending) > PLAN_LINES:
         plan.append(f"and {len(pending) - PLAN_LINES} more")
+    asked = [each for each in state.open_questions if state.item in ("", each.item)]
     return {
         "plan": plan,
         "directions": state.directions,
         "mail": state.mail[: mail_that_fits(state)],
-        "open_questions": [clip(f"{each.id} {each.text}", 120) for each in state.open_questions[-5:]],
+        "open_questions": [clip(f"{each.id} {each.text}", 120) for each in asked[-5:]],
     }
 
 

@@ -47,7 +47,8 @@ def cancel(loop: Loop, *, after_current: bool = False) -> None:
             return
         loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))
     if not process_lives(loop.state.driver):
-        count_orphan(loop)
+        for each in (loop, *loop.slots):
+            count_orphan(each)
         for tag in (loop.tag, loop.poll_tag):
             end_tagged(tag)
     else:  # A commit that is under way is stopped, or else counted.
@@ -71,7 +72,8 @@ def await_release(loop: Loop) -> None:
 
 def resume(loop: Loop) -> None:
     clear_flags(loop, PAUSED)
-    forget_runs(loop.folder)
+    for each in (loop, *loop.slots):
+        forget_runs(each.private)
     loop.record(on.Resumed())
 
 
@@ -79,10 +81,19 @@ def settle(loop: Loop) -> None:
     """Lets go for a loop that has no driver at work to do so."""
     with suppress(PerpetuumError), sole_writer(loop.place, patience=0):
         if not in_a_turn(loop, loop.state):
-            if loop.state.worker.ownership.with_agent:
-                loop.record(on.Lost())
+            for each in (loop, *loop.slots):
+                if each.state.worker.ownership.with_agent:
+                    each.record(on.Lost())
             Custody(loop).let_go()
+            clear_slots(loop)
             free_checkout(loop)
+
+
+def clear_slots(loop: Loop) -> None:
+    if loop.state.slots and loop.state.phase == "ended":
+        from perpetuum.engine import slots
+
+        slots.clear_up(loop)
 
 
 def free_checkout(loop: Loop) -> None:

@@ -4,7 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from perpetuum.core.errors import Dispute, Interrupted, Obstacle
-from perpetuum.core.events import Abandoned, Concluded, Event, Folded, Held, Lost, Released, SetAside, Steered, Warned
+from perpetuum.core.events import (
+    Abandoned,
+    Concluded,
+    Event,
+    Folded,
+    Held,
+    Landed,
+    Lost,
+    Released,
+    SetAside,
+    Steered,
+    Warned,
+)
 from perpetuum.core.position import Position
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, redact
@@ -35,7 +47,7 @@ def checkout_of(loop: Loop, anywhere: Place | None = None) -> Checkout:
     place = loop.place if anywhere is None or loop.place.root.is_dir() else anywhere
     if not place.root.is_dir():
         raise Obstacle(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
-    return Checkout(place.root, place.git_dir, loop.folder / "ratchet", loop.name)
+    return Checkout(place.root, place.git_dir, loop.private / "ratchet", loop.name, loop.slot)
 
 
 class Custody:
@@ -43,6 +55,8 @@ class Custody:
         """`marked`: the agent's git runs under `AGENT_NAME`."""
         self.loop, self._marked = loop, marked
         self.checkout = checkout_of(loop)
+        self.shares_tag = False
+        """Processes with the loop's tag may be those of its slots, at work right now."""
 
     @property
     def position(self) -> Position:
@@ -54,17 +68,18 @@ class Custody:
     @property
     def spare_label(self) -> str:
         """For a tree that no iteration has ruled on."""
-        return f"{self.loop.state.iterations}-unfinished-{self.loop.state.turns}"
+        return self.loop.own_label(f"{self.loop.state.iterations}-unfinished-{self.loop.state.turns}")
 
     @property
     def ignored(self) -> IgnoredWatch:
-        return IgnoredWatch(self.loop.settings, self.checkout, self.loop.folder)
+        return IgnoredWatch(self.loop.settings, self.checkout, self.loop.private)
 
     def take_hold(self) -> None:
         count_orphan(self.loop)
-        if self.loop.state.worker.ownership.unknown:
+        if self.loop.state.worker.ownership.unknown and not self.shares_tag:
             end_tagged(self.loop.tag)
         self._recover_intent()
+        self.finish_merge()
         worker = self.loop.state.worker
         if worker.disputed:
             self.loop.record(Held(position=handover.baseline(self.checkout), owner_changed=True, fresh_start=True))
@@ -189,6 +204,17 @@ class Custody:
         )
         if iteration.counts and iteration.number % ITERATIONS_A_PACK == 0:
             pack_loose_objects(self.checkout)
+
+    def finish_merge(self) -> None:
+        """Asks git whether the branch has moved to the items that lie in the worktree. If not, they are taken out."""
+        if self.loop.slot or (merge := self.loop.state.merge) is None:
+            return
+        last = merge.arrivals[-1].iteration if merge.arrivals else None
+        if last and (kept := recover_keep(self.checkout, self.position, merge.tree, last)):
+            self.loop.record(Landed(arrivals=merge.arrivals, position=kept.position))
+        else:
+            self.warn(*recover_set_aside(self.checkout, self.position, merge.tree, merge.label))
+            self.loop.record(Abandoned())
 
     def _recover_intent(self) -> None:
         """Asks git how far a verdict was carried out before the process died."""

@@ -13,7 +13,7 @@ TAIL_BYTES = 16 * 1024
 
 
 def executor_for(loop: Loop, *, takes_proof: bool = False) -> Executor:
-    return _Sandboxed(loop, takes_proof) if loop.settings.sandbox else LocalExecutor(loop.tag)
+    return _Sandboxed(loop, takes_proof) if loop.settings.sandbox else LocalExecutor(*loop.tags)
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _Sandboxed:
 
         loop, log = self.loop, command.errors or command.output
         bounds = bounds_of(loop, command.copy, takes_proof=self.takes_proof)
-        finished = SrtExecutor(LocalExecutor(loop.tag), bounds).run(command)
+        finished = SrtExecutor(LocalExecutor(*loop.tags), bounds).run(command)
         if not finished.ok and (denial := denial_in(redact(printable(read_tail(log, TAIL_BYTES))))):
             with log.open("a", encoding="utf-8") as file:
                 file.write(f"\nperpetuum: {denial.advice}\n")

@@ -44,6 +44,7 @@ class GateKit:
         worker, judging = state.worker, loop.settings.judging(state.driver.kind if state.driver else "session")
         referred = bool(worker.last and worker.last.referred)
         terms = Terms(loop.settings, worker.measured, assignment, report.claim, judging, referred, proof_file(loop))
+        terms = terms._replace(carried=state.slots[loop.slot].carry) if loop.slot else terms
         if state.origin is None:
             return terms
         return terms._replace(
@@ -70,7 +71,7 @@ class GateKit:
         if not isinstance(workspace, InPlace):
             return Memory()
         circumstances = f"{__version__} {loop.state.cycles} {bool(loop.state.cycle)} {loop.settings!r}"
-        return Memory(loop.folder, label, circumstances, lambda: Environment.of(checkout, workspace.attempt.snapshot))
+        return Memory(loop.private, label, circumstances, lambda: Environment.of(checkout, workspace.attempt.snapshot))
 
     def copier(self) -> Copier:
         loop, origin = self.custody.loop, self.custody.loop.state.origin

@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import NamedTuple, TypeGuard
 
 from perpetuum.core import events as on
+from perpetuum.core import sharing
 from perpetuum.core.decide import Decision, decide
 from perpetuum.core.declared_changes import ending_given
 from perpetuum.core.errors import CheckoutTrouble, Dispute, Interrupted, Obstacle
-from perpetuum.core.phases import Wait
+from perpetuum.core.phases import PauseCause, Wait
+from perpetuum.core.state import State
 from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import anchoring, briefs, gating, instructions, reports, waiting, worktrees
+from perpetuum.engine import briefs, gating, instructions, reports, waiting, worktrees
 from perpetuum.engine.baseline import Baseline
-from perpetuum.engine.control import free_checkout
+from perpetuum.engine.control import clear_slots, free_checkout
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import read_flags
 from perpetuum.engine.gate_kit import GateKit, proof_file
@@ -107,10 +109,10 @@ class Engine:
 
     def next_work(self) -> Work | None:
         """Iterates until there is a brief. None: the loop has paused, ended or is wanted back."""
-        loop, overtaken = self.loop, 0
+        overtaken = 0
         try:
             while True:
-                worktrees.remake_if_gone(loop.place.sibling("."), loop, self.show_progress)
+                self._look_after_checkout()
                 self._require_active()
                 try:
                     if work := self.iterate():
@@ -124,15 +126,13 @@ class Engine:
         except Interrupted:
             pass
         except Obstacle as obstacle:
-            cure = " Then type `perpetuum resume`." if isinstance(obstacle, CheckoutTrouble) else ""
-            loop.record(
-                on.Paused(cause="disputed" if isinstance(obstacle, Dispute) else "obstacle", why=f"{obstacle}{cure}")
-            )
-        by_another_process = not any(isinstance(each.event, on.Ended | on.Paused) for each in loop.unpublished)
-        self.let_go()
-        if by_another_process and not loop.state.active:
-            self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")
+            self._meet(obstacle)
+        self._stop()
         return None
+
+    def is_cut_short(self) -> bool:
+        """Whether the turn that is under way is no longer wanted."""
+        return self.halted()
 
     def end_turn(self, turn: Turn, cursor: str | None = None) -> None:
         """Records the turn. The gate rules on it in `next_work`, so a kill in between loses nothing."""
@@ -155,6 +155,7 @@ class Engine:
 
     def let_go(self) -> None:
         self.custody.let_go()
+        clear_slots(self.loop)
         sync(self.loop)
         write_checkpoint(self.loop)
         self.publish()
@@ -178,6 +179,21 @@ class Engine:
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
 
+    def _look_after_checkout(self) -> None:
+        worktrees.remake_if_gone(self.loop.place.sibling("."), self.loop, self.show_progress)
+
+    def _meet(self, obstacle: Obstacle) -> None:
+        cure = " Then type `perpetuum resume`." if isinstance(obstacle, CheckoutTrouble) else ""
+        cause: PauseCause = "disputed" if isinstance(obstacle, Dispute) else "obstacle"
+        self.loop.record(on.Paused(cause=cause, why=f"{obstacle}{cure}"))
+
+    def _stop(self) -> None:
+        loop = self.loop
+        by_another_process = not any(isinstance(each.event, on.Ended | on.Paused) for each in loop.unpublished)
+        self.let_go()
+        if by_another_process and not loop.state.active:
+            self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")
+
     def _require_active(self) -> None:
         read_flags(self.loop)
         if self._stopped():
@@ -187,14 +203,13 @@ class Engine:
         return not self.loop.state.active or self.halted()
 
     def _turn_to_gate(self) -> OpenTurn | None:
-        state = self.loop.state
-        waiting_out = (
-            state.wait is not None and state.wait.until is not None and state.wait.until > self.loop.clock.now()
-        )
-        if waiting_out or not state.worker.awaits_gate:
+        if not self.loop.state.worker.awaits_gate or self._is_waiting_out():
             return None
         self._take_up()
         return self.loop.state.worker.turn  # Gone if the owner has settled a dispute: its changes are theirs now.
+
+    def _is_waiting_out(self) -> bool:
+        return sharing.is_running(self.loop.state.wait, self.loop.clock.now())
 
     def _defer(self, cause: Outage | on.Ended) -> None:
         if isinstance(cause, on.Ended):
@@ -270,26 +285,33 @@ class Engine:
         return wait.kind == "trigger" and any(each.has_news(marks.get(each.name)) for each in self.triggers)
 
     def _take_up(self) -> None:
+        self._wake()
+        Baseline(self.kit).take_up()
+
+    def _wake(self) -> None:
         if self.loop.state.wait:
             self.loop.record(on.Woke())
-        self.custody.take_hold()
-        Baseline(self.kit).measure_again_if_stale()
-        anchoring.take_afresh_if_due(self.custody)
 
-    def _begin(self, assignment: Assignment) -> Work:
-        loop = self.loop
+    def _get_ready(self) -> None:
         self._take_up()
         self.custody.require_restored()
         self.gatekeeper.outside_faults.before_a_turn()
+
+    def _may_begin(self, state: State) -> bool:
+        return state.active
+
+    def _begin(self, assignment: Assignment) -> Work:
+        loop = self.loop
+        self._get_ready()
         if loop.state.origin and loop.settings.has_checks:
             self.kit.copier().surroundings.note_owners_contents()
         if assignment.proof:
             (loop.place.root / proof_file(loop)).unlink(missing_ok=True)
         with loop.locked() as state:
-            if not state.active:
+            if not self._may_begin(state):
                 raise Interrupted
-            worker = assignment.role == "worker"
-            label = str(state.iterations + 1) if worker else f"{state.iterations}-{assignment.role}-{state.turns + 1}"
+            label = loop.own_label(f"{state.iterations}-{assignment.role}-{state.turns + 1}")
+            label = str(sharing.next_number(state)) if assignment.role == "worker" else label
             brief = self.brief(assignment, first=not (state.in_session and state.worker.briefed))
             write_atomically(brief_file := loop.evidence(label) / "brief.md", brief + "\n")
             mail = briefs.mail_that_fits(state)

@@ -99,7 +99,7 @@ class Landing(NamedTuple):
         blocked = by_worker and (report.status == "BLOCKED" or verdict.needs_owner)
         repairs_left = state.worker.repairs_used < self.custody.loop.settings.repairs
         repairable = refusal and refusal.repairable and repairs_left and not blocked
-        number = state.iterations + by_worker
+        number = int(turn.label) if by_worker and state.item else state.iterations + by_worker
         measured = verdict.ran_commands and (refusal is None or refusal.step != "checks")
         not_run = {each.command for each in state.worker.measured.checks if each.total is not None and refusal}
         not_run -= {each.command for each in verdict.measured.checks}

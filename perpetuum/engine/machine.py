@@ -79,7 +79,7 @@ class Machine:
         custody.ignored.let_go()
         fault = set_up(self._loop, attempt.label, self._kit.show, self._kit.stop)
         custody.ignored.take_hold()
-        forget_runs(self._loop.folder)
+        forget_runs(self._loop.private)
         if not is_untouched(custody.checkout, attempt.position, attempt.tree):
             self._workspace.take_in_owners_changes()
             custody.record_holds(self._workspace)

@@ -24,7 +24,7 @@ class OutsideFaults:
 
     def lifts(self, verdict: Verdict, workspace: InPlace) -> bool:
         """Whether the attempt should go through the gate again. Raises if the loop cannot go on."""
-        failures, machine = Failures.load(self._loop.folder), Machine(self._kit, workspace)
+        failures, machine = Failures.load(self._loop.private), Machine(self._kit, workspace)
         if verdict.refusal and f"{OWNER_FOLDER}/" in verdict.refusal.detail:
             self._require_blind_to_our_folder(verdict, machine)
         repeated = {line: tests for line, tests in verdict.broken.items() if failures.repeats(line, tests)}
@@ -37,12 +37,12 @@ class OutsideFaults:
             self._cure_or_excuse(decay, trial, machine, failures)
             return True
         failures.is_settled = machine.is_whole_in_a_copy
-        failures.save(self._loop.folder)
+        failures.save(self._loop.private)
         return False
 
     def note(self, verdict: Verdict, workspace: InPlace) -> None:
         """Of the verdict that stands."""
-        failures, folder = Failures.load(self._loop.folder), self._loop.folder
+        failures, folder = Failures.load(self._loop.private), self._loop.private
         if not (verdict.trees.changes or verdict.broken):
             return
         repeated = any(failures.repeats(line, tests) for line, tests in verdict.broken.items())
@@ -58,7 +58,7 @@ class OutsideFaults:
 
     def after_landing(self) -> None:
         """What an attempt has installed stays when the attempt is set aside."""
-        failures, worker = Failures.load(self._loop.folder), self._loop.state.worker
+        failures, worker = Failures.load(self._loop.private), self._loop.state.worker
         if not (worker.last and worker.last.outcome == "set_aside") or worker.failed_tree:
             return
         if failures.setup_is_due:
@@ -67,14 +67,14 @@ class OutsideFaults:
                 fault = Machine(self._kit, workspace).set_up()
             self._custody.warn(fault or "That attempt had changed the dependencies, so --setup has run again.")
         failures.setup_is_due, failures.is_settled, failures.set_aside = False, False, worker.last.label
-        failures.save(self._loop.folder)
+        failures.save(self._loop.private)
 
     def before_a_turn(self) -> None:
         """The loop holds the checkout. Raises if a turn would be wasted."""
-        if Failures.load(self._loop.folder).setup_is_due:  # A pause or a crash came between.
+        if Failures.load(self._loop.private).setup_is_due:  # A pause or a crash came between.
             self.after_landing()
             self._custody.take_hold()
-        failures, worker = Failures.load(self._loop.folder), self._loop.state.worker
+        failures, worker = Failures.load(self._loop.private), self._loop.state.worker
         if worker.failed_tree or not worker.last:
             return
         if failures.trial_is_due:
@@ -103,7 +103,7 @@ class OutsideFaults:
                     self._cure_or_excuse(decay, trial, machine, failures)
         self._custody.take_hold()
         failures.trial_is_due = False
-        failures.save(self._loop.folder)
+        failures.save(self._loop.private)
 
     def _cure_or_excuse(
         self, decay: Decay, trial: Callable[[], Decay | None], machine: Machine, failures: Failures
@@ -133,7 +133,7 @@ class OutsideFaults:
         checks = tuple(result if check.command == result.command else check for check in measured.checks)
         mail = self._custody.notice("excused", tests=one_line(listing(decay.tests), 400))
         failures.excused[result.command] = sorted({*failures.excused.get(result.command, ()), *decay.tests})
-        failures.save(loop.folder)
+        failures.save(loop.private)
         loop.record(Measured(standing=measured.model_copy(update={"checks": checks})), Steered(mail=(mail,)))
         self._custody.warn(found, *filter(None, (of_setup, f"The loop goes on without that. {earlier}".strip())))
 
@@ -145,7 +145,7 @@ class OutsideFaults:
         failed = {check.command: failing(RecordedTests.of(check, self._loop.folder).tests) for check in red}
         if all(tests and set(tests) <= set(failures.excused.get(line, ())) for line, tests in failed.items()):
             failures.paused_for_claim = label
-            failures.save(self._loop.folder)
+            failures.save(self._loop.private)
             names = one_line(listing(name for tests in failed.values() for name in tests), 400)
             raise Obstacle(
                 f"The agent reports the work done. All that still fails is what broke outside its work: {names}. "

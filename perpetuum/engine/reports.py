@@ -33,7 +33,7 @@ def report_of(loop: Loop, label: str) -> Report:
 def report_of_turn(loop: Loop, turn: OpenTurn) -> Report:
     """Many agents keep COMPLETE for the whole goal, and tick their item off instead. That too asks the gate."""
     report = report_of(loop, turn.label)
-    unit = turn.assignment.unit if MODES[loop.settings.mode].tick_is_claim else None
+    unit = turn.assignment.unit if MODES[loop.settings.mode].tick_is_claim and not loop.slot else None
     unsaid = not report.claim and not report.question and report.status in (None, "IN_PROGRESS")
     return replace(report, claim=True) if unit and unsaid and ticked_off(loop, unit) else report
 
@@ -62,7 +62,7 @@ def troubles(turn: Turn) -> list[Event]:
 def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
     state, events = loop.state, list[Event]()
     if report.question:
-        context = f"Iteration {state.iterations}: {report.summary}" if report.summary else ""
+        context = f"{state.item or f'Iteration {state.iterations}'}: {report.summary}" if report.summary else ""
         events += ask(state, report.question, options=report.options, context=context, unit=unit)
     if report.status == "WAITING":
         from tzlocal import get_localzone

@@ -1,10 +1,12 @@
 """Calls an agent within the loop's limits, and counts what it spends even if it or this process is killed."""
 
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from perpetuum.core import sharing
 from perpetuum.core.events import Called, Spent, Warned
 from perpetuum.core.turn import OpenCall, Role, Spend, Turn
 from perpetuum.engine.executors import executor_for
@@ -14,6 +16,7 @@ from perpetuum.execution.sandbox.placeholders import remove_placeholders
 from perpetuum.hosts.base import Agent, Call
 from perpetuum.hosts.table import agent_for
 from perpetuum.store.loop import Loop
+from perpetuum.system.clock import POLL_SECONDS
 from perpetuum.system.files import write_atomically
 from perpetuum.workspace.base import working_folder
 
@@ -23,7 +26,7 @@ SANDBOX_BEGAN = "sandbox-began"
 
 def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> Turn:
     """`how` holds further fields of the `Call`. The caller records the turn's spend, which closes the call."""
-    settings, spend = loop.settings, loop.state.spend
+    settings = loop.settings
     root = loop.place.root
     folder = root if role == "judge" else working_folder(root, settings)  # A judge reads paths in a diff.
     takes_proof = role == "worker" and settings.mode != "task"
@@ -32,21 +35,33 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
         brief,
         folder,
         brief.parent / "agent",
-        LocalExecutor(loop.tag) if agent.has_sandbox else executor_for(loop, takes_proof=takes_proof),
+        LocalExecutor(*loop.tags) if agent.has_sandbox else executor_for(loop, takes_proof=takes_proof),
         loop.clock,
         read_only=role != "worker",
         root=None if folder == root else root,
-        cost_left=settings.max_cost - (spend.cost_usd or 0) if settings.max_cost else None,
-        tokens_left=settings.max_tokens - (spend.tokens or 0) if settings.max_tokens else None,
         turn_timeout=settings.turn_timeout.total_seconds(),
         idle_timeout=settings.idle_timeout.total_seconds(),
         **how,
     )
     if agent.reports_tokens:
         shutil.rmtree(call.evidence, ignore_errors=True)  # An earlier try's output is counted already.
-        loop.record(Called(call=OpenCall(host=agent.name, evidence=str(call.evidence.relative_to(loop.folder)))))
+        allowed = _open_call(loop, agent, call)
+        call = call._replace(cost_left=allowed.cost_usd, tokens_left=allowed.tokens)
     turn = _run_confined(loop, agent, call, takes_proof) if settings.sandbox and agent.has_sandbox else agent.run(call)
     return replace(turn, spend=_priced(loop, turn.spend))
+
+
+def _open_call(loop: Loop, agent: Agent, call: Call) -> Spend:
+    """Returns what it may spend. While calls of other workers may yet use up all that is left, it waits for them."""
+    while True:
+        with loop.locked() as state:
+            allowed = sharing.allowance(loop.settings, state, loop.slot)
+            is_nothing = any(figure is not None and figure <= 0 for figure in (allowed.tokens, allowed.cost_usd))
+            if not (is_nothing and any(slot.worker.call for slot in state.slots.values())) or call.stop():
+                evidence, own = str(call.evidence.relative_to(loop.folder)), allowed if loop.slot else Spend()
+                loop.record(Called(call=OpenCall(host=agent.name, evidence=evidence, allowance=own)))
+                return allowed
+        time.sleep(POLL_SECONDS)
 
 
 def _run_confined(loop: Loop, agent: Agent, call: Call, takes_proof: bool) -> Turn:

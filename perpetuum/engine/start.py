@@ -122,13 +122,19 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
     """The caller is the sole writer. `fresh` is for a loop that this process has just measured."""
     clear_flags(loop, PAUSED, *([STOP_AFTER_CURRENT] if loop.state.phase == "ended" else []))
     if not fresh:
-        forget_runs(loop.folder)
+        for each in (loop, *loop.slots):
+            forget_runs(each.private)
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""
     with loop.locked() as state:
         lost = [on.Lost()] if state.worker.ownership.with_agent and not fresh else []
-        cut_off = [on.TurnDropped(outage=True)] if state.worker.in_turn else []
         loop.place.claim(loop.name, driver.session)
-        loop.record(*lost, on.Bound(driver=driver, cursor=cursor), *cut_off)
+        loop.record(*lost, on.Bound(driver=driver, cursor=cursor), *_cut_off(loop))
+        for slot in loop.slots:
+            slot.record(*[on.Lost()] * slot.state.worker.ownership.with_agent, *_cut_off(slot))
+
+
+def _cut_off(loop: Loop) -> list[on.TurnDropped]:
+    return [on.TurnDropped(outage=True)] if loop.state.worker.in_turn else []
 
 
 def _measure(home: Place, loop: Loop, undo: ExitStack, show: Callable[[str], None]) -> None:

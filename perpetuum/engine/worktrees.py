@@ -31,13 +31,26 @@ def prepare(home: Place, loop: Loop) -> None:
     furnish(home.root, loop.place.root, loop.settings, _plan_files(loop))
 
 
+def path_of(slot: Loop) -> Path:
+    """Beside the loop's own."""
+    own = slot.whole.place.root
+    return own.with_name(f"{own.name}.{slot.slot}")
+
+
+def furnish_slot(slot: Loop) -> None:
+    """Each source gives only what is still missing. The loop may have been started in neither's checkout."""
+    for source in (slot.whole.place.root, slot.place.sibling(".").root):
+        if (source / ".git").exists():
+            furnish(source, slot.place.root, slot.settings, _plan_files(slot), again=True)
+
+
 def link_owner_folder(home: Place, loop: Loop) -> None:
     with suppress(OSError, PerpetuumError):
         (make_owner_root(home) / loop.name).symlink_to(loop.make_owner_folder())
 
 
 def is_gone(loop: Loop) -> bool:
-    return loop.settings.worktree and ((loop.folder / HALF_MADE).exists() or not (loop.place.root / ".git").exists())
+    return loop.settings.worktree and ((loop.private / HALF_MADE).exists() or not (loop.place.root / ".git").exists())
 
 
 def register_again(home: Place, loop: Loop) -> None:

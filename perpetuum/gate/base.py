@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from perpetuum.core.assurance import Assurance, DeclaredChange
 from perpetuum.core.contract import Settings
+from perpetuum.core.items import Carry
 from perpetuum.core.origin import Origin
 from perpetuum.core.position import Trees
 from perpetuum.core.work import Assignment, Measurements, Refusal
@@ -44,6 +45,7 @@ class Terms(NamedTuple):
     """The judge's latest."""
     afresh: bool = False
     """No earlier result stands in for a run: the point is whether the machine has changed."""
+    carried: Carry = Carry()
 
     @property
     def can_copy(self) -> bool:

@@ -5,7 +5,7 @@ from perpetuum.core.file_kinds import REPORT, is_tools_work
 from perpetuum.core.position import Trees
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
-from perpetuum.gate import checks, guards, judge, locks, metric, proof
+from perpetuum.gate import checks, guards, judge, locks, markers, metric, proof
 from perpetuum.gate.base import Step, Terms, Tools, Verdict
 from perpetuum.system.files import listing
 
@@ -20,6 +20,7 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
     # The cheapest first.
     steps: tuple[Step, ...] = (
         guards.examine,
+        markers.examine,
         _measure,
         locks.examine,
         _note_claim,

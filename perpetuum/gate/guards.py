@@ -55,7 +55,7 @@ def _trespass(changes: Sequence[Change], terms: Terms, root: Path) -> Refusal | 
         return _refusal("changed what is protected", found, "Put these back exactly as they were.")
     if found := [change for change in changes if not protection.in_scope(change.path)]:
         return _refusal("changed files outside the scope", found, f"Stay within: {', '.join(settings.scope)}")
-    if settings.max_files and (count := _files_in(changes)) > settings.max_files:
+    if settings.max_files and (count := _files_in(changes) - terms.carried.files) > settings.max_files:
         reason = f"changed {count_of(count, 'file')}, over the limit of {settings.max_files}"
         return _refusal(reason, changes, "Take a smaller step, and put the rest back.")
     return None

@@ -65,6 +65,8 @@ class Facts(Typed):
     fixes: int = 0
     rework: str = ""
     reworks: int = 0
+    follows: str = ""
+    """The id of the unit that it reworks, where each has a branch of its own."""
     cycle: int = 0
 
     @classmethod

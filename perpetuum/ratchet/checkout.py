@@ -26,9 +26,10 @@ R = TypeVar("R")
 
 
 class Checkout:
-    def __init__(self, root: Path, git_dir: Path, folder: Path, loop: str) -> None:
+    def __init__(self, root: Path, git_dir: Path, folder: Path, loop: str, slot: int = 0) -> None:
         """`git_dir` is this worktree's. `folder` is private to the ratchet, inside git's common directory."""
         self.root, self.folder, self.loop = root, folder, loop
+        self.slot = slot
         self.git = Git(root, folder)
         self.objects = Objects(self.git, folder)
         self.history = History(self.git, git_dir)
@@ -36,7 +37,7 @@ class Checkout:
         self.snapshots = Snapshotter(self.objects, self.index.file, folder)
 
     def pins(self) -> Pins:
-        return Pins(self.objects, self.history, self.loop)
+        return Pins(self.objects, self.history, self.loop, self.slot)
 
     @contextmanager
     def exclusions(self) -> Iterator[Exclusions]:
@@ -77,6 +78,12 @@ class Checkout:
             raise CheckoutTrouble(
                 f"A file could not be read or written: {error}. Check the free space and the permissions."
             ) from error
+
+    def recover(self) -> None:
+        """From a step that was killed, if there was one."""
+        if (self.folder / "busy").exists():
+            with self.writing():
+                pass
 
     def _clean_up(self, since: int) -> None:
         self.git.await_orphans()

@@ -45,7 +45,7 @@ def baseline(checkout: Checkout) -> Position:
     branch, head = readable(checkout.history.branch()), checkout.history.head()
     position = Position(branch=branch, head=head, tree=snapshot.tree, staged=staged, exact=snapshot.exact)
     pins = checkout.pins()
-    if earlier := checkout.history.resolve(f"refs/perpetuum/{checkout.loop}/position"):
+    if not checkout.slot and (earlier := checkout.history.resolve(f"refs/perpetuum/{checkout.loop}/position")):
         pins.owner(position.tree, position.exact, "At a new baseline", earlier)
     pins.position(position)
     pins.write()

@@ -4,6 +4,8 @@ position          the current position, and the one before it
 attempts/<label>  an attempt; its first parent is the working tree that it started from
 origin            the starting code, and the owner's tests with and without each declared change
 owner             a chain of every state in which we replaced something that may be the owner's
+items/<id>        a chain of every commit that an item's branch has had
+workers/<n>/      a slot's own position, origin and owner
 """
 
 import json
@@ -44,10 +46,11 @@ def read_attempt(git: Git, loop: str, label: str) -> Pinned | None:
 class Pins:
     """Gathers commits and ref updates, and writes them all with two processes."""
 
-    def __init__(self, objects: Objects, history: History, loop: str) -> None:
+    def __init__(self, objects: Objects, history: History, loop: str, slot: int = 0) -> None:
         self._objects = objects
         self._history = history
         self._loop = loop
+        self._own = f"refs/perpetuum/{loop}" + (f"/workers/{slot}" if slot else "")
         self._commits: dict[str, bytes] = {}
         self._refs: dict[str, str | None] = {}
 
@@ -70,7 +73,7 @@ class Pins:
     def position(self, new: Position, old: Position | None = None, *also: str) -> None:
         # The journal names the old position until the caller has recorded the new one.
         commit = self.of_position(new, self.of_position(old) if old else None, *also)
-        self._refs[f"refs/perpetuum/{self._loop}/position"] = commit
+        self._refs[f"{self._own}/position"] = commit
 
     def attempt(
         self, label: str, position: Position, tree: str, exact: str | None, *also: str | None, set_aside: bool = False
@@ -85,14 +88,18 @@ class Pins:
         self._refs[ref] = self.state(tree, exact, f"Attempt {label} of loop {self._loop}\n\n{record}", *parents)
 
     def owner(self, tree: str, exact: str | None, why: str, *also: str | None) -> str:
-        ref = f"refs/perpetuum/{self._loop}/owner"
+        ref = f"{self._own}/owner"
         self._refs[ref] = commit = self.state(tree, exact, why, self._current(ref), *also)
         return commit
 
     def origin(self, trees: Iterable[str]) -> None:
         first, *rest = dict.fromkeys(trees)
         others = (self.state(tree, None, "The owner's tests") for tree in rest)
-        self._refs[f"refs/perpetuum/{self._loop}/origin"] = self.state(first, None, "The starting code", *others)
+        self._refs[f"{self._own}/origin"] = self.state(first, None, "The starting code", *others)
+
+    def item(self, name: str, tree: str, *commits: str | None) -> None:
+        ref = f"refs/perpetuum/{self._loop}/items/{name}"
+        self._refs[ref] = self.state(tree, None, f"The work on {name}", self._current(ref), *commits)
 
     def drop(self, labels: Iterable[str]) -> None:
         for label in labels:

@@ -21,6 +21,18 @@ def fill_submodules(source: Path, target: Path, entries: Mapping[str, TreeEntry]
             yield from (f"{path}/{each}" for each in inner)
 
 
+def follow_pointers(checkout: Checkout, entries: Mapping[str, TreeEntry]) -> None:
+    """Puts a worktree's submodules at these commits, as far as the main checkout's have them."""
+    home = checkout.history.common_dir.resolve().parent
+    list(fill_submodules(home, checkout.root, entries, lasting=True))
+    for path, (mode, commit) in entries.items():
+        if mode == SUBMODULE and (checkout.root / path / ".git").exists():
+            inner = Git(checkout.root / path)
+            if inner.ask("cat-file", "-e", commit) is None:
+                inner.ask("fetch", "--quiet", "--no-tags", str(home / path), commit)
+            inner.ask("checkout", "--quiet", "--detach", commit)
+
+
 def save_new_commits(checkout: Checkout, changes: Iterable[Change]) -> Iterator[str]:
     """A worktree's submodules go when it does, so the main checkout's get a ref. Yields notes for the owner."""
     for path, commit in ((change.path, change.new_blob) for change in changes if change.new_mode == SUBMODULE):

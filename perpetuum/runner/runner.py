@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 from perpetuum.core import events as on
@@ -45,7 +46,7 @@ class Runner:
     def run(self) -> int:
         """Returns the exit status."""
         loop, cycles = self.loop, self.loop.state.cycles
-        engine = Engine(
+        engine = self._kind_of_engine()(
             loop,
             self.progress.line,
             halted=self._halted,
@@ -71,18 +72,25 @@ class Runner:
             return 1
         return EXIT_STATUS[state.reason] if state.reason else int(self._ours() and state.phase == "paused")
 
+    def _kind_of_engine(self) -> Callable[..., Engine]:
+        if not self.loop.settings.in_slots:
+            return Engine
+        from perpetuum.parallel.dispatcher import Dispatcher
+
+        return partial(Dispatcher, take_turn=self._take_turn)
+
     def _work(self, engine: Engine) -> None:
         with sole_writer(self.loop.place, LOCK_SECONDS):
             while self._ours() and (work := engine.next_work()):
                 self._take_turn(engine, work)
 
     def _take_turn(self, engine: Engine, work: Work) -> None:
-        loop, settings = self.loop, self.loop.settings
+        loop, settings, item = engine.loop, self.loop.settings, work.assignment.unit
         stopped = False
 
         def stop() -> bool:
             nonlocal stopped
-            stopped = stopped or self._halted() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
+            stopped = stopped or engine.is_cut_short() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
             return stopped
 
         turn = run_agent(
@@ -93,10 +101,10 @@ class Runner:
             model=settings.model,
             allow=settings.allow,
             host_args=settings.host_arg,
-            guard=guard_command(loop.folder),
-            env={"GIT_COMMITTER_NAME": AGENT_NAME},
+            guard=guard_command(loop.private),
+            env={"GIT_COMMITTER_NAME": AGENT_NAME, "PERPETUUM_ITEM": item},
             stop=stop,
-            on_activity=self.progress.activity,
+            on_activity=lambda text: self.progress.activity(f"{item}: {text}" if loop.slot else text),
         )
         if stopped:
             loop.record(on.Spent(spend=turn.spend))
@@ -122,8 +130,10 @@ class Runner:
         return self.loop.state.driver == self.me
 
     def _halted(self) -> bool:
-        if self.signalled() and self._ours() and self.loop.state.phase != "ended":
-            self.loop.record(on.Ended(reason="cancelled", why="Cancelled by a signal, such as Ctrl-C."))
+        if self.signalled():
+            with self.loop.locked() as state:
+                if self._ours() and state.phase != "ended":
+                    self.loop.record(on.Ended(reason="cancelled", why="Cancelled by a signal, such as Ctrl-C."))
         return self.loop.state.phase == "ended" or not self._ours()
 
     def _waits_for(self, wait: Wait) -> bool:

@@ -56,6 +56,10 @@ class Loop:
         return twin
 
     @property
+    def whole(self) -> "Loop":
+        return self.in_slot(0) if self.slot else self
+
+    @property
     def slots(self) -> list["Loop"]:
         return [self.in_slot(slot) for slot in self.state.slots]
 
@@ -125,7 +129,7 @@ class Loop:
     @property
     def tags(self) -> tuple[str, ...]:
         """A slot's processes carry the loop's tag too."""
-        return (self.in_slot(0).tag, self.tag) if self.slot else (self.tag,)
+        return (self.whole.tag, self.tag) if self.slot else (self.tag,)
 
     @property
     def poll_tag(self) -> str:

@@ -1,5 +1,6 @@
 """Puts a loop on a branch or in a worktree of its own."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,9 +31,7 @@ def add_worktree(root: Path, path: Path, branch: str, *, empty_from: str | None 
     With `empty_from` a new branch starts at that commit, and no file is written.
     """
     git, path = Git(root), path.absolute()
-    common = root / git.line("rev-parse", "--git-common-dir")
-    # Git reads its other worktrees while it adds one, and fails on one that is half made.
-    with FileLock(common / "perpetuum-worktrees.lock"):
+    with _one_at_a_time(git):
         exists = _branch_exists(git, branch)
         if (path / ".git").is_file() and Git(path).ask("symbolic-ref", "HEAD") == f"refs/heads/{branch}":
             return
@@ -48,6 +47,25 @@ def add_worktree(root: Path, path: Path, branch: str, *, empty_from: str | None 
             raise Refused(
                 f"Cannot add a worktree at {path}: {error.output}\nSee `git worktree list`, {cure}."
             ) from None
+
+
+def add_detached_worktree(root: Path, path: Path, commit: str) -> None:
+    """Its files are written outside the lock, so that many can be made at once."""
+    with _one_at_a_time(git := Git(root)):
+        git.run("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", str(path), commit)
+    Git(path).run("reset", "--quiet", "--hard", "--no-recurse-submodules")
+
+
+def remove_worktree(root: Path, path: Path) -> None:
+    """With all that is in it, and however much of it is left."""
+    shutil.rmtree(path, ignore_errors=True)
+    with _one_at_a_time(git := Git(root)):
+        git.ask("worktree", "remove", "--force", "--force", str(path))
+
+
+def _one_at_a_time(git: Git) -> FileLock:
+    """Git reads its other worktrees while it adds one, and fails on one that is half made."""
+    return FileLock(git.root / git.line("rev-parse", "--git-common-dir") / "perpetuum-worktrees.lock")
 
 
 @contextmanager

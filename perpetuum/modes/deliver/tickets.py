@@ -114,6 +114,7 @@ def _rework(state: State, ticket: Unit, reason: str) -> list[Event]:
     fresh = Unit(id=next(queue.fresh_ids(state)), title=title, criteria=ticket.criteria, depends_on=ticket.depends_on)
     fresh = fresh.model_copy(update=ticket.model_dump(include={"ticket", "url", "body"}))
     inherited = Facts(rework=reason, reworks=reworks, green=earlier.green, description=earlier.description)
+    fresh = Facts(follows=state.item).onto(fresh)
     successor = inherited.onto(fresh.now("pending", f"Rework of {ticket.id}."))
     dependents = queue.redirected(state, {ticket.id: successor.id})
     rejected = closed(ticket, "failed", f"Rejected, and reworked as {successor.id}: {reason}")

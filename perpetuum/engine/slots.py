@@ -1,0 +1,84 @@
+"""Takes an item out of a slot, and a slot's worktree off the disk. Neither loses anything."""
+
+from contextlib import suppress
+
+from perpetuum.core.commit_message import squashed
+from perpetuum.core.errors import Obstacle
+from perpetuum.core.events import Left, Placed, Planned
+from perpetuum.engine.custody import Custody, checkout_of
+from perpetuum.engine.spending import count_orphan
+from perpetuum.engine.worktrees import is_gone, path_of
+from perpetuum.ratchet import item_branches, laying
+from perpetuum.ratchet.pins import way_back
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import listing
+from perpetuum.workspace import branches
+
+
+def save_branch(slot: Loop) -> None:
+    if not (state := slot.state).slots[slot.slot].has_kept:
+        return
+    custody = Custody(slot.whole)
+    if left := item_branches.save(custody.checkout, state.item, state.items[state.item]):
+        branch = item_branches.branch_of(slot.name, state.item)
+        custody.warn(f"{branch} had commits from elsewhere. To get them back: git branch saved-{left:.7} {left:.12}")
+
+
+def leave(slot: Loop, *, given_up: bool = False) -> None:
+    """An attempt that has not passed the gate is set aside."""
+    count_orphan(slot)
+    if slot.state.worker.position and not is_gone(slot):
+        custody = Custody(slot, marked=True)
+        laying.leave_branch(custody.checkout)
+        if not slot.state.slots[slot.slot].is_clean:
+            custody.set_unfinished_aside()
+    save_branch(slot)
+    state, own = slot.state, slot.state.slots[slot.slot]
+    work = state.items[state.item]
+    commits = checkout_of(slot.whole).history.commits(work.base, work.head) if own.has_kept else []
+    message = squashed([work.message, *(commit.message for commit in commits)], slot.name, work.iteration, state.item)
+    with slot.locked() as state:
+        resting = [unit for unit in state.plan.units if unit.id == state.item and unit.status == "active"]
+        waits = () if state.items[state.item].closing else tuple(unit.now("pending", unit.note) for unit in resting)
+        slot.record(
+            *[Planned(units=waits)] * bool(waits), Left(message=message if work.head else "", given_up=given_up)
+        )
+
+
+def holds_strays(slot: Loop) -> bool:
+    """Whether a free slot's worktree has anything that no item accounts for. If so, that is pinned and told."""
+    checkout, own = checkout_of(slot), Custody(slot.whole)
+    head = checkout.history.head() or ""
+    with checkout.writing():
+        found, pins = checkout.snapshots.take(checkout.objects.tree_of(head)), checkout.pins()
+        furnished = own.checkout.owners_work(own.position)
+        files = checkout.objects.diff(head, found.tree)
+        files = {
+            path: delta for path, delta in files.items() if path not in furnished or furnished[path].new != delta.new
+        }
+        holders = ("refs/heads", "refs/remotes", f"refs/perpetuum/{slot.name}/items")
+        if not files and checkout.git.line("for-each-ref", "--count=1", f"--contains={head}", *holders):
+            return bool(checkout.history.unfinished_operation())
+        commit = pins.owner(found.tree, found.exact, "As found in a worker's worktree", head)
+        pins.write()
+    what, how = (listing(files), way_back(commit, files)) if files else ("A commit", f"git branch saved {head:.12}")
+    own.warn(f"Saved from the worktree of worker {slot.slot}, as part of no item: {what}. To get it back: {how}")
+    return True
+
+
+def remove_worktree(slot: Loop) -> None:
+    branches.remove_worktree(slot.whole.place.root, path_of(slot))
+    if slot.state.slots[slot.slot].git_dir:
+        slot.record(Placed())
+
+
+def clear_up(loop: Loop) -> None:
+    """After an ending. After an error the items stay where they are, so that continuing takes them up there."""
+    for slot in loop.slots if not is_gone(loop) else ():
+        with suppress(Obstacle, OSError):
+            if slot.state.item and loop.state.reason != "error":
+                leave(slot)
+            if not slot.state.item and (slot.state.slots[slot.slot].git_dir or path_of(slot).exists()):
+                if not is_gone(slot):
+                    holds_strays(slot)
+                remove_worktree(slot)
