@@ -55,11 +55,16 @@ class StateFile:
         return cls(path)
 
     def apply(self, entry: Entry) -> None:
-        self.state = transitions.apply(self.state, entry)
-        if isinstance(event := entry.event, Planned) and (event.units or event.order):
+        before, self.state = self.state.plan.units, transitions.apply(self.state, entry)
+        if (units := self.state.plan.units) is before:
+            return
+        if isinstance(event := entry.event, Planned):
             self.unit_changes += (Planned(units=event.units, order=event.order),)
-            if len(self.unit_changes) > MOST_UNIT_CHANGES:
-                self.units_file, self.unit_changes = "", (Planned(units=self.state.plan.units),)
+        else:  # Such as a landing, which closes its items.
+            known = set(map(id, before))
+            self.unit_changes += (Planned(units=tuple(unit for unit in units if id(unit) not in known)),)
+        if len(self.unit_changes) > MOST_UNIT_CHANGES:
+            self.units_file, self.unit_changes = "", (Planned(units=units),)
 
     def save(self) -> None:
         replaced = self.units_file and not self.path.with_name(self.units_file).exists()  # By another process.

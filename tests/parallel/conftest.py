@@ -54,7 +54,19 @@ class Backlog:
 
     def command(self, script, *options, workers=2, check="true"):
         agent = self.project.agent(PRELUDE + textwrap.dedent(script) + "\nfinish()\n")
-        return "run", "--name", "night", "--workers", str(workers), "--judge", "never", "--check", check, *agent, *options
+        return (
+            "run",
+            "--name",
+            "night",
+            "--workers",
+            str(workers),
+            "--judge",
+            "never",
+            "--check",
+            check,
+            *agent,
+            *options,
+        )
 
     def run(self, script="", *options, exits=0, **how):
         return self.project.perpetuum(*self.command(script, *options, **how), exits=exits)

@@ -74,7 +74,9 @@ def test_two_that_are_green_apart_and_red_together(backlog):
     assert backlog.show("middle") == ""
 
 
-@pytest.mark.parametrize("lazily", ["pass", "write('list', re.sub(r'(?m)^[<>]{7}.*\\n', '', Path('list').read_text()))"])
+@pytest.mark.parametrize(
+    "lazily", ["pass", "write('list', re.sub(r'(?m)^[<>]{7}.*\\n', '', Path('list').read_text()))"]
+)
 def test_a_conflict_goes_back_and_no_marker_is_committed(backlog, lazily):
     backlog.project.commit({"list": "first\n"})
     backlog.plan(2)
