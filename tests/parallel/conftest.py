@@ -3,6 +3,7 @@ import textwrap
 
 import pytest
 
+from perpetuum.execution.process import started_at
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
@@ -104,6 +105,10 @@ class Backlog:
     @property
     def worktrees(self):
         return len(self.git("worktree", "list").splitlines())
+
+    @property
+    def agents_alive(self):
+        return [turn["pid"] for turn in self.project.turns if started_at(turn["pid"])]
 
     def briefs(self, item):
         return [each for each in self.project.briefs(f"only on {item}") if f"only on {item}:" in each]
