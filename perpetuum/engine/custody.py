@@ -17,6 +17,7 @@ from perpetuum.core.events import (
     Steered,
     Warned,
 )
+from perpetuum.core.items import Merge
 from perpetuum.core.position import Position
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, redact
@@ -211,10 +212,17 @@ class Custody:
             return
         last = merge.arrivals[-1].iteration if merge.arrivals else None
         if last and (kept := recover_keep(self.checkout, self.position, merge.tree, last)):
-            self.loop.record(Landed(arrivals=merge.arrivals, position=kept.position))
+            self.record_landing(merge, kept.position)
         else:
             self.warn(*recover_set_aside(self.checkout, self.position, merge.tree, merge.label))
             self.loop.record(Abandoned())
+
+    def record_landing(self, merge: Merge, position: Position) -> None:
+        from perpetuum.ratchet import item_branches
+
+        for item in merge.items:
+            item_branches.delete(self.checkout, item, self.loop.state.items[item].head)
+        self.loop.record(Landed(arrivals=merge.arrivals, position=position))
 
     def _recover_intent(self) -> None:
         """Asks git how far a verdict was carried out before the process died."""

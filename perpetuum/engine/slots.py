@@ -18,10 +18,12 @@ from perpetuum.workspace import branches
 def save_branch(slot: Loop) -> None:
     if not (state := slot.state).slots[slot.slot].has_kept:
         return
-    custody = Custody(slot.whole)
-    if left := item_branches.save(custody.checkout, state.item, state.items[state.item]):
+    checkout = checkout_of(slot, anywhere=slot.whole.place)
+    if left := item_branches.save(checkout, state.item, state.items[state.item]):
         branch = item_branches.branch_of(slot.name, state.item)
-        custody.warn(f"{branch} had commits from elsewhere. To get them back: git branch saved-{left:.7} {left:.12}")
+        Custody(slot.whole).warn(
+            f"{branch} had commits from elsewhere. To get them back: git branch saved-{left:.7} {left:.12}"
+        )
 
 
 def leave(slot: Loop, *, given_up: bool = False) -> None:

@@ -62,7 +62,7 @@ class Dispatcher(Engine):
             end_tagged(self.loop.tag)
         for each in everyone:
             with suppress(Obstacle):  # Whoever next uses the worktree meets that too.
-                checkout_of(each).recover()
+                checkout_of(each, anywhere=self.loop.place).recover()
 
     def _decide(self) -> Decision:
         loop = self.loop

@@ -187,15 +187,16 @@ class MergeQueue:
                 return
             passed = {"tree": verdict.trees.tree, "measured": verdict.measured, "origin": self._kit.origin}
             merge = state.merge.model_copy(update={**passed, "arrivals": tuple(arrivals)})
-            loop.record(on.Merging(merge=merge), *[on.Landed(arrivals=(), position=position)] * (not arrivals))
+            loop.record(on.Merging(merge=merge))
+        if not arrivals:
+            self._custody.record_landing(merge, position)
+            return
         try:
-            checkout.history.move(position.head, parent, f"land {', '.join(merge.items)}")
+            with checkout.writing():
+                checkout.history.move(position.head, parent, f"land {', '.join(merge.items)}")
         finally:
             self._custody.finish_merge()
         self._custody.warn(*verdict.notes)
-        for item, work, _ in batch:
-            if item not in loop.state.items:
-                item_branches.delete(checkout, item, work.head)
 
     def _take_back(self, workspace: InPlace) -> None:
         with suppress(Obstacle):  # Then the next hold on the worktree does it.

@@ -68,7 +68,8 @@ def carry_earlier_work(kit: GateKit) -> None:
     if (half_laid := custody.collect(custody.spare_label)).changes:
         set_aside(checkout, half_laid, custody.spare_label)
     position, span = custody.position, item_branches.as_left(checkout, own.item, work, own.base)
-    item_branches.pin(checkout, own.item, position.tree, span.head)
+    with checkout.writing():
+        item_branches.pin(checkout, own.item, position.tree, span.head)
     combined = combine(checkout.objects, span.base, own.base, span.head)
     changed = checkout.objects.diff(own.base, combined.tree)
     attempt = laying.lay(checkout, position, checkout.objects.graft(position.tree, news(changed)), custody.spare_label)

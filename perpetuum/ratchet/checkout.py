@@ -97,6 +97,7 @@ class Checkout:
         # Git holds these for an instant. One that dates from our killed step and then stays is that step's.
         shared = [self.history.git_dir / "HEAD.lock", common / f"{self.history.branch()}.lock"]
         shared += [common / "packed-refs.lock", common / "packed-refs.new"]
+        shared += (common / "refs/heads/perpetuum").glob(f"{self.loop}.*.lock")
         found = {lock: signature(lock) for lock in shared if lock.exists()}
         if found:
             time.sleep(REF_LOCK_SECONDS)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from perpetuum.core.items import ItemWork
-from perpetuum.ratchet.checkout import Checkout
+from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.git import Git
 
 
@@ -22,6 +22,7 @@ def branch_of(loop: str, item: str) -> str:
     return f"perpetuum/{loop}.{name_in_refs(item)}"
 
 
+@writes
 def save(checkout: Checkout, item: str, work: ItemWork) -> str | None:
     """Pins the item's commits, and moves its branch there. Returns a commit of someone else's that it left."""
     branch, ref = branch_of(checkout.loop, item), f"refs/perpetuum/{checkout.loop}/items/{name_in_refs(item)}"
@@ -32,7 +33,7 @@ def save(checkout: Checkout, item: str, work: ItemWork) -> str | None:
     if tip and is_ancestor(checkout.git, work.head, tip):
         return None
     pin(checkout, item, work.start, tip, work.head)
-    checkout.git.ask("branch", "--force", "--no-track", branch, work.head)  # Git refuses where it is checked out.
+    _move(checkout.git, branch, tip, work.head)
     return None if was_ours else tip
 
 
@@ -42,11 +43,20 @@ def pin(checkout: Checkout, item: str, tree: str, *commits: str | None) -> None:
     pins.write()
 
 
+@writes
 def delete(checkout: Checkout, item: str, head: str) -> None:
     """Only while it holds nothing but what is pinned."""
     branch = branch_of(checkout.loop, item)
     if checkout.history.resolve(f"refs/heads/{branch}") == head:
-        checkout.git.ask("-c", "core.packedRefsTimeout=10000", "branch", "--delete", "--force", branch)
+        _move(checkout.git, branch, head, None)
+
+
+def _move(git: Git, branch: str, old: str | None, new: str | None) -> None:
+    """Never under someone who has it checked out. The commits are pinned, so a failure loses nothing."""
+    ref = f"refs/heads/{branch}"
+    if not (old and git.line("for-each-ref", "--format=%(worktreepath)", ref)):
+        change = (ref, new) if new else ("-d", ref)
+        git.ask("-c", "core.packedRefsTimeout=10000", "update-ref", "-m", "perpetuum: keep", *change, old or "")
 
 
 def as_left(checkout: Checkout, item: str, work: ItemWork, onto: str) -> Span:

@@ -1,5 +1,6 @@
 """Puts a loop on a branch or in a worktree of its own."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,7 +61,10 @@ def remove_worktree(root: Path, path: Path) -> None:
     """With all that is in it, and however much of it is left."""
     shutil.rmtree(path, ignore_errors=True)
     with _one_at_a_time(git := Git(root)):
-        git.ask("worktree", "remove", "--force", "--force", str(path))
+        # `git worktree remove` fails on one that a kill has left half made.
+        for pointer in (root / git.line("rev-parse", "--git-common-dir")).glob("worktrees/*/gitdir"):
+            if (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve() == path.resolve() / ".git":
+                shutil.rmtree(pointer.parent)
 
 
 def _one_at_a_time(git: Git) -> FileLock:

@@ -6,7 +6,10 @@ import sys
 import threading
 import traceback
 from collections import Counter
+from contextlib import suppress
 from multiprocessing import RawValue
+
+import psutil
 
 from tests.endurance.ground import Forked
 
@@ -25,8 +28,9 @@ WORK = {
 
 
 class Assassin:
-    def __init__(self, random, kills):
-        self.random, self.left, self.tally = random, kills, Counter()
+    def __init__(self, random, kills, kinds=WORK):
+        self.random, self.left, self.tally, self.kinds = random, kills, Counter(), kinds
+        self._victim = None
         self._steps, self._work = RawValue("d"), RawValue("i")
         self._aim()
 
@@ -40,29 +44,37 @@ class Assassin:
         if process.status != -signal.SIGKILL:
             return process
         self.left -= 1
-        self.tally.update([driver, list(WORK)[self._work.value], *["with its git processes"] * self._with_git])
+        self.tally.update([driver, list(self.kinds)[self._work.value], *["with its git processes"] * self._with_git])
         self._aim()
         return None
 
     def _stalk(self):
-        timer = threading.Timer(self._delay, self._strike)
+        timer, first = threading.Timer(self._delay, self._strike), threading.Lock()
 
         def count(event, arguments):
             writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if (writes or event in ("subprocess.Popen", "os.rename", "os.remove")) and timer.ident is None:
-                self._steps.value -= WORK[_work_under_way()][1]
-                if self._steps.value < 0:
+            if (writes or event in ("subprocess.Popen", "os.rename", "os.remove")) and self._victim is None:
+                self._steps.value -= self.kinds[self._work_of(threading.get_ident())][1]
+                if self._steps.value < 0 and first.acquire(blocking=False):
+                    self._victim = threading.get_ident()
                     timer.start()
 
         if self.left:
             sys.addaudithook(count)
 
     def _strike(self):
-        self._work.value = list(WORK).index(_work_under_way())
-        os.kill(0 if self._with_git else os.getpid(), signal.SIGKILL)
+        self._work.value = list(self.kinds).index(self._work_of(self._victim))
+        doomed = [each.pid for each in psutil.Process().children() if self._with_git and _is_git(each)]
+        # From outside, so that we die first and never see them fail.
+        os.posix_spawn("/bin/sh", ["sh", "-c", f"kill -9 {os.getpid()} {' '.join(map(str, doomed))}"], {})
+
+    def _work_of(self, thread):
+        frames = traceback.walk_stack(sys._current_frames().get(thread))
+        stack = {None, *(frame.f_code.co_name for frame, _ in frames)}
+        return next(work for work, (function, _) in self.kinds.items() if function in stack)
 
 
-def _work_under_way():
-    frames = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident])
-    stack = {None, *(frame.f_code.co_name for frame, _ in frames)}
-    return next(work for work, (function, _) in WORK.items() if function in stack)
+def _is_git(process):
+    """Each is in a session of its own, which a signal to our group would not reach."""
+    with suppress(psutil.Error):
+        return process.name() == "git"
