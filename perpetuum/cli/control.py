@@ -14,7 +14,7 @@ from perpetuum.cli.options import given_values
 from perpetuum.cli.package import settings_files
 from perpetuum.cli.sandboxing import require_plain_names
 from perpetuum.core.contract import Settings
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.options import KEYS, key_named, kind_of, overlay, show_value
 from perpetuum.engine import control
 from perpetuum.liveness import expired, how_to_go_on, process_lives, still_holds_checkout
@@ -27,9 +27,15 @@ from perpetuum.views.overview import Overview
 @click.command()
 @name_option
 @click.option("--after-current", is_flag=True, help="Let the iteration under way reach the gate first.")
+@click.option("--all", "every", is_flag=True, help="Every loop of this repository, worktrees included.")
 @click.pass_obj
-def cancel(context: Context, name: str | None, after_current: bool) -> None:
+def cancel(context: Context, name: str | None, after_current: bool, every: bool) -> None:
     """End the loop. Files stay as they are."""
+    if every and name:
+        raise Refused("--all ends every loop and --name ends one. Give one of them.")
+    if every:
+        _cancel_all(context, after_current=after_current)
+        return
     loop = context.own_loop(name)
     if loop.state.phase == "ended":
         click.echo(f"Loop {loop.name} has already ended: {loop.state.reason}.")
@@ -114,6 +120,26 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     if not loop.unpublished:
         click.echo(f"{key} has that value already.")
     context.tell_news(loop)
+
+
+def _cancel_all(context: Context, *, after_current: bool) -> None:
+    """A loop that cannot be read does not keep the others running."""
+    context.require_owner()
+    faults, count = list[str](), 0
+    for loop in loops_in(context.place, context.clock):
+        try:
+            if loop.state.phase != "ended":
+                count += 1
+                control.note_death(loop)
+                control.cancel(loop, after_current=after_current)
+                click.echo(f"Loop {loop.name}:")
+                context.tell_news(loop)
+        except (PerpetuumError, OSError) as fault:
+            faults.append(f"Loop {loop.name} could not be cancelled: {fault}")
+    if faults:
+        raise PerpetuumError("\n".join(faults))
+    if not count:
+        click.echo("Every loop of this repository has ended already.")
 
 
 def _settings(context: Context, name: str | None, keys: tuple[str, ...]) -> str:

@@ -97,7 +97,11 @@ COMMAND_RULES = {
         "gh project create|edit|close|delete|item-add|item-create|item-edit|item-delete|item-archive",
         "jira issue create|edit|move|assign|comment|delete",
     ),
-    "control": ("perpetuum cancel|pause|resume|answer|nudge|loop|run|tick|prune", "perpetuum config * *"),
+    "control": (
+        "perpetuum merge|drop|remove",
+        "perpetuum cancel|pause|resume|answer|nudge|loop|run|tick|prune",
+        "perpetuum config * *",
+    ),
 }
 
 OPTIONS_WITH_VALUES = {

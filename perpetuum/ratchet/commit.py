@@ -80,7 +80,7 @@ def keep(
         raise Overtaken("A commit was made while the checks ran. The work has to pass the gate again.")
     checkout.index.wait_until_free()
     contents = _contents(checkout, position, attempt.tree)
-    parent, run_commit = position.head, partial(_commit, checkout, timeout=timeout, stop=stop, signoff=signoff)
+    parent, run_commit = position.head, partial(commit_tree, checkout, timeout=timeout, stop=stop, signoff=signoff)
     if contents.owners:
         tree = checkout.objects.graft(parent, contents.owners)
         if failure := run_commit(tree, _owners_message(checkout, contents), hooks=False):
@@ -161,7 +161,7 @@ def _has_trailer(commit: Commit, key: str, value: object) -> bool:
     return found[-1:] == [str(value)]
 
 
-def _commit(
+def commit_tree(
     checkout: Checkout, tree: str, message: str, timeout: float, *, stop: Callable[[], bool], hooks: bool, signoff: bool
 ) -> Exception | None:
     """Run `git commit` on a private index that holds `tree`, and return what went wrong."""

@@ -20,7 +20,7 @@ def furnish(home: Path, worktree: Path, settings: Settings, wanted: Sequence[str
     list(fill_submodules(home, worktree, submodules_of(worktree), lasting=True))
     listed = read_tail(home / INCLUDE_FILE, INCLUDE_BYTES).encode()
     copy_included(home, worktree, included_patterns(settings.copy, listed))
-    _copy_hooks(home, worktree)
+    copy_hooks(home, worktree)
     for path in wanted:
         is_free = (worktree / path).resolve().is_relative_to(worktree) and not (again and (worktree / path).exists())
         if (home / path).is_file() and is_free:
@@ -28,7 +28,7 @@ def furnish(home: Path, worktree: Path, settings: Settings, wanted: Sequence[str
             shutil.copyfile(home / path, worktree / path)
 
 
-def _copy_hooks(home: Path, worktree: Path) -> None:
+def copy_hooks(home: Path, worktree: Path) -> None:
     """Git runs no hook, and says nothing, where core.hooksPath leads to a folder that is not there."""
     hooks = Git(worktree).hooks_folder()
     if worktree in hooks.parents:

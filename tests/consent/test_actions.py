@@ -126,6 +126,7 @@ RISKY = {
         *(f"perpetuum {words}" for words in ["cancel", "pause", "resume", "answer Q1 yes", "nudge x", "loop", "prune"]),
         "perpetuum config --name a max_iterations 0",
         "python -m perpetuum run x",
+        *(f"perpetuum {words}" for words in ["merge --squash", "drop 3", "remove --force", "cancel --all"]),
         "python3 -I /x/perpetuum/__main__.py cancel",
     ],
 }

@@ -1,0 +1,164 @@
+"""Finds what has become of commits on a branch that was rebased, squashed, reset or reverted."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from perpetuum.ratchet.combine import combine
+from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.objects import Objects, empty_tree
+
+MERGED_TRAILER = "Perpetuum-Merged"
+"""On a squash: the last commit that it stands for."""
+MOST_MERGES = 200
+"""Each takes several processes, and only a commit that was squashed by hand needs one."""
+_REVERTS = re.compile(r"This reverts commit\s+([0-9a-f]{7,64})")
+
+
+class Logged(NamedTuple):
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def reverts(self) -> list[str]:
+        return _REVERTS.findall(self.message)
+
+    def trailers(self, key: str) -> list[str]:
+        """Also those of the messages that were squashed into this one."""
+        return re.findall(rf"^[ \t]*{key}: (\S+)$", self.message, re.MULTILINE)
+
+    @property
+    def marks(self) -> list[tuple[str, str]]:
+        """Each loop and iteration that it says it holds."""
+        return re.findall(r"^[ \t]*Perpetuum-Loop: (\S+)\s+Perpetuum-Iteration: (\d+)$", self.message, re.MULTILINE)
+
+
+def log(git: Git, tips: Collection[str], without: Collection[str] = (), *, walk: bool = True) -> list[Logged]:
+    """Oldest first. A commit that git no longer has is passed over."""
+    if not tips:
+        return []
+    order = ("--topo-order", "--reverse") if walk else ("--no-walk=unsorted",)
+    revisions = "".join(f"{each}\n" for each in (*tips, *(f"^{each}" for each in without))).encode()
+    shape = "--format=%x00%H%x00%T%x00%P%x00%B%x00"
+    output = git.run("rev-list", *order, shape, "--ignore-missing", "--stdin", stdin=revisions)
+    fields = output.decode(errors="replace").split("\0")
+    return [
+        Logged(commit, tree, tuple(parents.split()), message.strip())
+        for commit, tree, parents, message in zip(*(fields[at::5] for at in (1, 2, 3, 4)), strict=True)
+    ]
+
+
+def successors(objects: Objects, commits: Sequence[str], tip: str) -> dict[str, str]:
+    """For each of `commits`, oldest first, the commit under `tip` that holds its change. One with none is left out."""
+    git = objects.git
+    if not (olds := log(git, commits, walk=False)):
+        return {}
+    under = log(git, [tip], olds[0].parents[:1])
+    left_behind = {each.id for each in log(git, [old.id for old in olds], [tip])}
+    found = {old.id: old.id for old in olds if old.id not in left_behind}
+    if left_behind:
+        strays = [old for old in olds if old.id in left_behind]
+        candidates = [each for each in under if each.id not in found and len(each.parents) < 2]
+        found |= _Search(objects, strays, candidates).run()
+    undone = _reverted(under)
+    return {old: new for old, new in found.items() if not any(id.startswith(undone) for id in (old, new))}
+
+
+def _reverted(commits: Sequence[Logged]) -> tuple[str, ...]:
+    """The starts of ids. A revert that was itself reverted does not count."""
+    undone: tuple[str, ...] = ()
+    for commit in reversed(commits):
+        if not commit.id.startswith(undone):
+            undone += tuple(commit.reverts)
+    return undone
+
+
+class _Search:
+    """From the surest sign to the dearest."""
+
+    def __init__(self, objects: Objects, strays: Sequence[Logged], candidates: Sequence[Logged]) -> None:
+        self._objects, self._git, self._strays, self._candidates = objects, objects.git, strays, candidates
+        self._found: dict[str, str] = {}
+        self._merges_left = MOST_MERGES
+
+    def run(self) -> dict[str, str]:
+        for sign in (self._by_trailers, self._by_squash, self._by_patch, self._by_content):
+            if self._missing and self._candidates:
+                self._found = dict(sign()) | self._found
+        return self._found
+
+    @property
+    def _missing(self) -> list[Logged]:
+        return [each for each in self._strays if each.id not in self._found]
+
+    def _by_trailers(self) -> Iterator[tuple[str, str]]:
+        """With the summary, since a later loop may have had the same name."""
+        marked: dict[tuple[str, str], list[Logged]] = {}
+        for each in self._candidates:
+            for mark in each.marks:
+                marked.setdefault(mark, []).append(each)
+        for old in self._missing:
+            for new in marked.get(old.marks[-1], []) if old.marks else ():
+                if old.subject in new.message or self._paths(old) & self._paths(new):
+                    yield old.id, new.id
+
+    def _by_squash(self) -> Iterator[tuple[str, str]]:
+        """A commit with the very files of an old one holds all that led up to that one."""
+        by_tree, missing = {each.tree: each.id for each in self._missing}, {each.id for each in self._missing}
+        for new in reversed(self._candidates):
+            lasts = [*new.trailers(MERGED_TRAILER), *filter(None, [by_tree.get(new.tree)])]
+            yield from ((old.id, new.id) for old in log(self._git, lasts, [new.id]) if old.id in missing)
+
+    def _by_patch(self) -> Iterator[tuple[str, str]]:
+        taken = set(self._found.values())
+        news = {patch: new for new, patch in self._patch_ids([c for c in self._candidates if c.id not in taken])}
+        if news:
+            yield from ((old, news[patch]) for old, patch in self._patch_ids(self._missing) if patch in news)
+
+    def _by_content(self) -> Iterator[tuple[str, str]]:
+        """Newest first: lines that a later commit of the same squash wrote over count as squashed with it."""
+        touching: dict[str, list[Logged]] = {}
+        for new, paths in self._paths_of(self._candidates).items():
+            for path in paths:
+                touching.setdefault(path, []).append(new)
+        squashed: dict[str, str] = {}
+        for old, paths in reversed(self._paths_of(self._missing).items()):
+            if not (paths and paths <= touching.keys()):
+                continue
+            for new in (each for each in touching[min(paths)] if self._merges_left > 0):
+                self._merges_left -= 1
+                parent = next(iter(old.parents), empty_tree(old.id))
+                tree, conflicts = combine(self._objects, parent, new.id, old.id)
+                if all(squashed.get(path) == new.id for path in (*conflicts, *self._objects.diff(new.tree, tree))):
+                    squashed |= dict.fromkeys(paths, new.id)
+                    yield old.id, new.id
+                    break
+
+    def _paths(self, commit: Logged) -> set[str]:
+        return set(self._objects.diff(next(iter(commit.parents), None), commit.id))
+
+    def _paths_of(self, commits: Sequence[Logged]) -> dict[Logged, set[str]]:
+        by_id, paths = {each.id: each for each in commits}, dict[Logged, set[str]]()
+        options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--name-only")
+        for field in self._git.fields("diff-tree", *options, stdin=_lines(commits)):
+            if field in by_id:
+                current = paths[by_id[field]] = set()
+            else:
+                current.add(field)
+        return paths
+
+    def _patch_ids(self, commits: Sequence[Logged]) -> list[tuple[str, str]]:
+        options = ("--stdin", "-p", "-U0", "--root", "--full-index", "--no-ext-diff", "--no-textconv")
+        patches = self._git.run("diff-tree", *options, stdin=_lines(commits)) if commits else b""
+        pairs = self._git.line("patch-id", "--stable", stdin=patches).split() if patches else []
+        return list(zip(pairs[1::2], pairs[::2], strict=True))
+
+
+def _lines(commits: Sequence[Logged]) -> bytes:
+    return "".join(f"{each.id}\n" for each in commits).encode()
