@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import hooks, runner, suites
+from benchmarks import hooks, runner, suites, workers
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -21,6 +21,8 @@ BENCHMARKS = {
     "iteration": runner.iteration,
     "memory": runner.memory,
     "suite-runs": suites.night,
+    "workers": workers.speed_up,
+    "landing": workers.landing,
 }
 
 
@@ -34,11 +36,10 @@ def main(rounds: int, small: bool, names: tuple[str, ...]) -> None:
         bench = Bench(Path(folder).resolve(), rounds, small=small)
         git = bench.run("git", "--version").output.strip()
         print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}")
-        print(f"{'':58} {'at most':>8} {'measured':>8}", flush=True)
+        print(f"{'':58} {'target':>8} {'measured':>8}", flush=True)
         for name in names or BENCHMARKS:
             for result in BENCHMARKS[name](bench):
-                verdict = "" if result.target is None else "met" if result.measured <= result.target else "MISSED"
-                line = f"{result.work:58} {result.target or '':8} {round(result.measured, 2):8g}  {verdict:6}"
+                line = f"{result.work:58} {result.target or '':8} {round(result.measured, 2):8g}  {result.verdict:6}"
                 print(f"{line}  {result.detail}; load {os.getloadavg()[0]:.1f}", flush=True)
 
 

@@ -35,6 +35,14 @@ class Result:
     target: float | None
     measured: float
     detail: str
+    is_least: bool = False
+    """The target is the least that will do, and not the most."""
+
+    @property
+    def verdict(self) -> str:
+        if self.target is None:
+            return ""
+        return "met" if (self.measured >= self.target if self.is_least else self.measured <= self.target) else "MISSED"
 
 
 class Bench:
