@@ -69,7 +69,7 @@ def holds_strays(slot: Loop) -> bool:
 
 
 def remove_worktree(slot: Loop) -> None:
-    branches.remove_worktree(slot.whole.place.root, path_of(slot))
+    branches.remove_worktree(slot.place.common_dir, path_of(slot))
     if slot.state.slots[slot.slot].git_dir:
         slot.record(Placed())
 

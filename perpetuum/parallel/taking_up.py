@@ -104,7 +104,7 @@ def _put_worktree_at(slot: Loop, start: str, show: Callable[[str], None], stop: 
     else:
         slots.remove_worktree(slot)
         shutil.rmtree(slot.private / "ratchet", ignore_errors=True)
-        branches.add_detached_worktree(slot.whole.place.root, path := worktrees.path_of(slot), start)
+        branches.add_detached_worktree(slot.place.common_dir, path := worktrees.path_of(slot), start)
         slot.record(on.Placed(git_dir=Place.around(path).relative_git_dir))
     worktrees.furnish_slot(slot)
     if (not is_reused or any(map(names_dependencies, changed))) and (fault := set_up(slot, "baseline", show, stop)):

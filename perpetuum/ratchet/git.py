@@ -50,6 +50,10 @@ SETTINGS = (
     "i18n.logOutputEncoding=UTF-8",
 )
 FULL_INDEX = ("core.sparseCheckout=false", "index.sparse=false", "core.untrackedCache=false")
+STARTS_NO_HOOK = frozenset(
+    {"cat-file", "diff-tree", "for-each-ref", "hash-object", "log", "ls-files", "merge-base", "rev-list", "rev-parse"}
+)
+"""They write neither a ref nor an index."""
 
 
 class GitFailed(CheckoutTrouble):
@@ -73,7 +77,7 @@ class Git:
 
     def run(self, *args: str, index: Path | None = None, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         """Run with no hooks. `index` is a private index, which holds every path even in a sparse checkout."""
-        settings = (*(self._no_hooks or self.no_hooks()), *(FULL_INDEX if index else ()), *settings)
+        settings = (*self._without_hooks(args), *(FULL_INDEX if index else ()), *settings)
         for _ in range(TRIES_BESIDE_GC - 1):
             try:
                 return cast(bytes, self._execute(args, index, stdin, settings))
@@ -99,7 +103,7 @@ class Git:
     @contextmanager
     def stream(self, *args: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
         """Output to read as it comes. A reader that gets to the end hears of a failure."""
-        no_hooks = self._no_hooks or self.no_hooks()
+        no_hooks = self._without_hooks(args)
         running = self._execute(args, None, stdin, no_hooks, as_process=True)  # It ends the process when dropped.
         yield running.stdout
         if not running.stdout.read(1):
@@ -146,6 +150,13 @@ class Git:
                     if started_at(pid):
                         end_tagged(f"GIT_{pid}", pid)  # Asks before it kills, so that git removes its own lock files.
                         posix.kill_group(pid)
+
+    def _without_hooks(self, args: Sequence[str]) -> tuple[str, ...]:
+        """Listing them takes a process, which a command that starts none is spared."""
+        command = next((word for word in args if not word.startswith("--")), "")
+        return (
+            () if command in STARTS_NO_HOOK or args[:2] == ("worktree", "list") else self._no_hooks or self.no_hooks()
+        )
 
     def _as_configured(self, *args: str) -> list[str]:
         """The fields of an answer about hooks, which needs them switched on. Failure means that there are none."""

@@ -32,7 +32,7 @@ def add_worktree(root: Path, path: Path, branch: str, *, empty_from: str | None 
     With `empty_from` a new branch starts at that commit, and no file is written.
     """
     git, path = Git(root), path.absolute()
-    with _one_at_a_time(git):
+    with _one_at_a_time(root / git.line("rev-parse", "--git-common-dir")):
         exists = _branch_exists(git, branch)
         if (path / ".git").is_file() and Git(path).ask("symbolic-ref", "HEAD") == f"refs/heads/{branch}":
             return
@@ -50,26 +50,26 @@ def add_worktree(root: Path, path: Path, branch: str, *, empty_from: str | None 
             ) from None
 
 
-def add_detached_worktree(root: Path, path: Path, commit: str) -> None:
+def add_detached_worktree(common_dir: Path, path: Path, commit: str) -> None:
     """Its files are written outside the lock, so that many can be made at once."""
-    with _one_at_a_time(git := Git(root)):
-        git.run("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", str(path), commit)
+    with _one_at_a_time(common_dir):
+        Git(common_dir).run("--git-dir=.", "worktree", "add", "--quiet", "--no-checkout", "--detach", str(path), commit)
     Git(path).run("reset", "--quiet", "--hard", "--no-recurse-submodules")
 
 
-def remove_worktree(root: Path, path: Path) -> None:
+def remove_worktree(common_dir: Path, path: Path) -> None:
     """With all that is in it, and however much of it is left."""
     shutil.rmtree(path, ignore_errors=True)
-    with _one_at_a_time(git := Git(root)):
+    with _one_at_a_time(common_dir):
         # `git worktree remove` fails on one that a kill has left half made.
-        for pointer in (root / git.line("rev-parse", "--git-common-dir")).glob("worktrees/*/gitdir"):
+        for pointer in common_dir.glob("worktrees/*/gitdir"):
             if (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve() == path.resolve() / ".git":
                 shutil.rmtree(pointer.parent)
 
 
-def _one_at_a_time(git: Git) -> FileLock:
+def _one_at_a_time(common_dir: Path) -> FileLock:
     """Git reads its other worktrees while it adds one, and fails on one that is half made."""
-    return FileLock(git.root / git.line("rev-parse", "--git-common-dir") / "perpetuum-worktrees.lock")
+    return FileLock(common_dir / "perpetuum-worktrees.lock", poll_interval=0.005)
 
 
 @contextmanager
