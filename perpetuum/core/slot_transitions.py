@@ -110,7 +110,7 @@ def pass_on(state: State, event: on.Event, before: State) -> None:
     news = state.mail[len(before.mail) :] if isinstance(event, on.Steered | on.Answered) else ()
     asked = next((each for each in state.questions if isinstance(event, on.Answered) and each.id == event.id), None)
     for message in news:
-        if item := (asked and asked.item) or _addressee(state, message):
+        if item := _asker(state, asked) if asked else _addressee(state, message):
             state.mail = tuple(each for each in state.mail if each != message)
             _tell(state, item, message, asked)
         else:
@@ -121,6 +121,12 @@ def pass_on(state: State, event: on.Event, before: State) -> None:
             _change_slot(state, number, moves=(*slot.moves, *state.moves[len(before.moves) :]))
         elif state.worker.measured_is_stale and isinstance(event, on.Configured):
             _change_slot(state, number, worker=slot.worker.model_copy(update={"measured_is_stale": True}))
+
+
+def _asker(state: State, asked: Question) -> str | None:
+    """Unless that item is finished, and the answer is for whoever works next."""
+    is_open = any(unit.id == asked.item and unit.open for unit in state.plan.units)
+    return asked.item if asked.change or (is_open and asked.item not in state.finished_items) else None
 
 
 def _addressee(state: State, message: str) -> str | None:
@@ -135,7 +141,7 @@ def _tell(state: State, item: str, message: str, asked: Question | None) -> None
     if number := next((number for number, slot in state.slots.items() if slot.item == item), None):
         slot = state.slots[number]
         _change_slot(state, number, mail=(*slot.mail, message), owed_a_turn=slot.owed_a_turn or is_order)
-    elif is_order or any(unit.id == item and unit.open for unit in state.plan.units):
+    else:
         _change_item(state, item, mail=(*state.items.get(item, ItemWork()).mail, message))
     if is_order:
         _change_item(state, item, closing=None)

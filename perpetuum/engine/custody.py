@@ -31,6 +31,7 @@ from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.commit import Kept, recover_keep
 from perpetuum.ratchet.handover import Hold
 from perpetuum.ratchet.pack import pack_loose_objects
+from perpetuum.ratchet.repository import drop_attempts
 from perpetuum.ratchet.set_aside import recover_set_aside, set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -104,13 +105,13 @@ class Custody:
     @contextmanager
     def after_turn(self, workspace: InPlace) -> Iterator[None]:
         """No agent is at work meanwhile, so what changes that is not our doing is the owner's, however this ends."""
-        turns = self.loop.state.turns
+        last = self.loop.state.worker.last
         try:
             yield
         except (Interrupted, Obstacle, Deferred):
-            self._hand_back(workspace, turns, look=False)
+            self._hand_back(workspace, last, look=False)
             raise
-        self._hand_back(workspace, turns, look=True)
+        self._hand_back(workspace, last, look=True)
 
     def warn(self, *notes: str) -> None:
         self.loop.record(*(Warned(text=one_line(note, NOTE_BYTES)) for note in notes))
@@ -222,6 +223,8 @@ class Custody:
 
         for item in merge.items:
             item_branches.delete(self.checkout, item, self.loop.state.items[item].head)
+        with self.checkout.writing():
+            drop_attempts(self.checkout, [merge.label])
         self.loop.record(Landed(arrivals=merge.arrivals, position=position))
 
     def _recover_intent(self) -> None:
@@ -267,17 +270,17 @@ class Custody:
         if hold.swept and not after_crash:
             self.warn(f"Your commit holds changes of the agent's that have not passed the gate: {listing(hold.swept)}.")
 
-    def _hand_back(self, workspace: InPlace, turns_before: int, *, look: bool) -> None:
+    def _hand_back(self, workspace: InPlace, last_before: Iteration | None, *, look: bool) -> None:
         """Records the tree that we last saw or made, unless the checkout still has it."""
         try:
             if cut_short := self.loop.state.worker.intent is not None:
                 self._recover_intent()
-            if cut_short and self.loop.state.turns == turns_before:
+            if cut_short and self.loop.state.worker.last == last_before:
                 with suppress(Obstacle):
                     workspace.tidy({})  # A commit hook may have been at the files.
             self.record_holds(workspace)
             state, position, tree = self.loop.state, workspace.attempt.position, workspace.attempt.tree
-            if state.turns > turns_before and state.worker.failed_tree is None:
+            if state.worker.last != last_before and state.worker.failed_tree is None:
                 position, tree = self.position, self.position.tree
             untouched = look and handover.is_untouched(self.checkout, position, tree)
         except Obstacle:

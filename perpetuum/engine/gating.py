@@ -77,8 +77,10 @@ class Gatekeeper:
         custody, loop = self.custody, self.custody.loop
         anchoring.follow(custody)
         with custody.after_turn(workspace := self._kit.workspace(custody.collect(custody.spare_label))):
-            terms = self._kit.terms(Assignment(), Report(claim=True))
-            tools = self._kit.tools(workspace, str(loop.state.iterations or "baseline"))
+            terms, last = self._kit.terms(Assignment(), Report(claim=True)), loop.state.worker.last
+            tools = self._kit.tools(
+                workspace, last.label if loop.slot and last else str(loop.state.iterations or "baseline")
+            )
             found = assure_whole(workspace.trees, terms, tools, judged=has_supervisor or terms.judging != "never")
             loop.record(Assured(assurance=found.model_copy(update={"lacking": self._nested_edits() or found.lacking})))
         custody.take_hold()

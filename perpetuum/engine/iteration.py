@@ -72,6 +72,7 @@ class Engine:
         self.custody = Custody(self.loop, marked=self.marks_agent)
         self.kit = GateKit(self.custody, self._stopped, self.show_progress)
         self.gatekeeper = Gatekeeper(self.kit)
+        self._has_told_of_stop = False
 
     def iterate(self) -> Work | None:
         """From the end of one turn to the brief of the next. None: it paused, ended or waited instead."""
@@ -162,6 +163,9 @@ class Engine:
         free_checkout(self.loop)
 
     def publish(self) -> None:
+        for entry in self.loop.unpublished.copy():
+            if isinstance(entry.event, on.Ended | on.Paused | on.TurnStarted):
+                self._has_told_of_stop = not isinstance(entry.event, on.TurnStarted)
         for line in publish(self.loop):
             self.tell(line)
 
@@ -189,9 +193,9 @@ class Engine:
 
     def _stop(self) -> None:
         loop = self.loop
-        by_another_process = not any(isinstance(each.event, on.Ended | on.Paused) for each in loop.unpublished)
         self.let_go()
-        if by_another_process and not loop.state.active:
+        has_told, self._has_told_of_stop = self._has_told_of_stop, False
+        if not (has_told or loop.state.active):  # Another process has recorded it.
             self.tell(f"perpetuum {loop.state.phase}: {loop.state.why}")
 
     def _require_active(self) -> None:

@@ -1,5 +1,6 @@
 """Runs --setup."""
 
+import threading
 from collections.abc import Callable
 
 from perpetuum.core.errors import Interrupted, Refused
@@ -12,6 +13,8 @@ from perpetuum.store.loop import Loop
 from perpetuum.workspace.base import working_folder
 
 SETUP_SECONDS = 3600
+_ONE_AT_A_TIME = threading.Lock()
+"""Installers that run at once in several worktrees trip over what those share, such as git's configuration."""
 
 
 def set_up_at_the_start(loop: Loop, show: Callable[[str], None]) -> None:
@@ -30,7 +33,7 @@ def set_up(loop: Loop, label: str, show: Callable[[str], None], stop: Callable[[
     if not (line := loop.settings.setup):
         return ""
     folder, output = working_folder(loop.place.root, loop.settings), loop.evidence(label) / "setup.log"
-    with announce(loop, show, "running --setup"):
+    with announce(loop, show, "running --setup"), _ONE_AT_A_TIME:
         finished = executor_for(loop).run(Command(line, folder, output, SETUP_SECONDS, stop=stop))
     if finished.cut == "stopped":
         raise Interrupted

@@ -1,5 +1,6 @@
 """Takes an item out of a slot, and a slot's worktree off the disk. Neither loses anything."""
 
+import shutil
 from contextlib import suppress
 
 from perpetuum.core.commit_message import squashed
@@ -9,7 +10,9 @@ from perpetuum.engine.custody import Custody, checkout_of
 from perpetuum.engine.spending import count_orphan
 from perpetuum.engine.worktrees import is_gone, path_of
 from perpetuum.ratchet import item_branches, laying
+from perpetuum.ratchet.exclusions import is_dependency_folder
 from perpetuum.ratchet.pins import way_back
+from perpetuum.ratchet.snapshot import Snapshot
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import listing
 from perpetuum.workspace import branches
@@ -53,6 +56,7 @@ def holds_strays(slot: Loop) -> bool:
     head = checkout.history.head() or ""
     with checkout.writing():
         found, pins = checkout.snapshots.take(checkout.objects.tree_of(head)), checkout.pins()
+        _save_left_out(slot, own, found)
         furnished = own.checkout.owners_work(own.position)
         files = checkout.objects.diff(head, found.tree)
         files = {
@@ -66,6 +70,17 @@ def holds_strays(slot: Loop) -> bool:
     what, how = (listing(files), way_back(commit, files)) if files else ("A commit", f"git branch saved {head:.12}")
     own.warn(f"Saved from the worktree of worker {slot.slot}, as part of no item: {what}. To get it back: {how}")
     return True
+
+
+def _save_left_out(slot: Loop, own: Custody, found: Snapshot) -> None:
+    """Such as a file too large to commit, which no ref can hold and the next item must not see."""
+    root, shelf = slot.place.root, slot.folder / "left-out" / slot.own_label(str(slot.state.iterations))
+    paths = [path for path in found.left_out if not ((root / path).is_symlink() or is_dependency_folder(root / path))]
+    for path in paths:
+        (shelf / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(root / path, shelf / path)
+    if paths:
+        own.warn(f"Never committed, and moved from the worktree of worker {slot.slot} to {shelf}: {listing(paths)}")
 
 
 def remove_worktree(slot: Loop) -> None:

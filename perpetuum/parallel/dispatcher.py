@@ -47,6 +47,7 @@ class Dispatcher(Engine):
         self._roster = threading.Lock()
         """Held while threads are started, so that what an ending one leaves to do is never overlooked."""
         self._thread_ended = threading.Event()
+        self._held_up: dict[int, Obstacle] = {}
         self._fault: BaseException | None = None
 
     def next_work(self) -> Work | None:
@@ -115,7 +116,10 @@ class Dispatcher(Engine):
         if fault_met := self._fault:
             self._fault = None
             raise fault_met
+        held_up, self._held_up = self._held_up, {}
         self._require_active()
+        if held_up:
+            raise next(iter(held_up.values()))
 
     def _start_threads(self) -> bool:
         """Whether any is running."""
@@ -129,7 +133,8 @@ class Dispatcher(Engine):
             if OUTLET not in self._threads and self.outlet.has_work():
                 self._start(OUTLET, self.outlet.work)
             for number in state.busy_slots.keys() - self._threads.keys():
-                if sharing.has_something_to_do(settings, state, number, now):
+                has_room = number not in self._held_up and len(self._threads.keys() - {OUTLET}) < settings.workers
+                if has_room and sharing.has_something_to_do(settings, state, number, now):
                     self._start_slot(number)
             while (free := self._free_slot()) and (ready := self._ready(loop.state)):
                 self._assign(free, ready[0])
@@ -190,6 +195,18 @@ class Dispatcher(Engine):
         while work := engine.next_work():
             self.take_turn(engine, work)
 
+    def _hold_up(self, key: int, obstacle: Obstacle) -> None:
+        """One worker stays where it is while the others go on. A second one shows that the cause is not its item."""
+        with self._roster, self.loop.locked() as state:
+            if key == OUTLET or self._held_up:
+                self._held_up.clear()
+                if state.active:
+                    self._meet(obstacle)
+            elif state.active:
+                self._held_up[key] = obstacle
+                if len(state.busy_slots) > 1 or self._ready(state):
+                    self.custody.warn(f"{state.slots[key].item} is held up, and the others go on. {obstacle}")
+
     def _start(self, key: int, job: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
@@ -197,7 +214,7 @@ class Dispatcher(Engine):
             except Interrupted:
                 pass
             except Obstacle as obstacle:
-                self._meet(obstacle)
+                self._hold_up(key, obstacle)
             except BaseException as fault:
                 self._fault = self._fault or fault
                 with suppress(Exception):

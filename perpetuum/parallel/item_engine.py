@@ -62,14 +62,15 @@ class ItemEngine(Engine):
             raise Interrupted
 
     def _meet(self, obstacle: Obstacle) -> None:
-        """What the agent has done to its worktree costs its item. Anything else would stop every worker in turn."""
+        """What the agent has done to its worktree costs its item. The dispatcher hears of anything else."""
         if worktrees.is_gone(self.loop):
             slots.leave(self.loop)
         elif isinstance(obstacle, Dispute) or self.custody.checkout.history.unfinished_operation():
             self._give_up(str(obstacle).partition(". ")[0])
             slots.leave(self.loop, given_up=True)
         else:
-            super()._meet(obstacle)
+            self.let_go()
+            raise obstacle
 
     def _stop(self) -> None:
         self.let_go()

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -67,9 +67,9 @@ def remove_worktree(common_dir: Path, path: Path) -> None:
                 shutil.rmtree(pointer.parent)
 
 
-def _one_at_a_time(common_dir: Path) -> FileLock:
+def _one_at_a_time(common_dir: Path) -> AbstractContextManager[object]:
     """Git reads its other worktrees while it adds one, and fails on one that is half made."""
-    return FileLock(common_dir / "perpetuum-worktrees.lock", poll_interval=0.005)
+    return FileLock(common_dir / "perpetuum-worktrees.lock").acquire(poll_interval=0.005)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
 from tests.rig import until
+from tests.rig.fixtures import *  # noqa: F403
 from tests.rig.project import PYTHON, project  # noqa: F401
 
 BRANCH = "perpetuum/night"

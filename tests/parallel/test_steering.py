@@ -1,6 +1,7 @@
 """The owner's commands, and the owner's and the agents' own use of git, while several workers run."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -201,3 +202,39 @@ def test_hooks_and_sign_off_hold_for_the_landed_commit(backlog):
     backlog.run("first_time('x') and (write('x', ''), report('IN_PROGRESS', 'Begin'))", "--signoff")
     keys = backlog.git("log", "-1", "--format=%(trailers:keyonly)", BRANCH).split()
     assert keys == ["Perpetuum-Loop", "Perpetuum-Iteration", "Perpetuum-Item", "Signed-off-by", "Change-Id"]
+
+
+def test_an_obstacle_in_one_worktree_holds_up_only_its_item_and_costs_no_turn(backlog):
+    backlog.plan(4)
+    script = """
+        if item == "P1":
+            lock = subprocess.check_output(["git", "rev-parse", "--git-path", "HEAD.lock"], text=True).strip()
+            write(lock, "")
+            write(outside / "lock", lock)
+    """
+    output = backlog.run(script, exits=1)
+    assert (sorted(backlog.landed), backlog.project.status["state"]) == (["P2", "P3", "P4"], "paused"), output
+    assert "P1 is held up, and the others go on" in output
+    Path((backlog.outside / "lock").read_text()).unlink()
+    backlog.run(script)
+    assert (len(backlog.landed), len(backlog.project.turns)) == (4, 4)
+
+
+def test_an_obstacle_that_a_second_worker_meets_pauses_the_loop(backlog):
+    backlog.git("config", "commit.gpgsign", "true")
+    backlog.git("config", "gpg.program", "false")
+    backlog.plan(6)
+    output = backlog.run(exits=1)
+    assert (len(backlog.project.turns), output.count("paused: `git commit` failed")) == (2, 1), output
+
+
+def test_a_file_that_may_not_be_committed_outlives_its_worktree(backlog):
+    backlog.plan(2)
+    script = """
+        if item == "P1":
+            with open("model.bin", "wb") as file:
+                file.truncate(51 * 1024**2)
+        assert item == "P1" or not Path("model.bin").exists()
+    """
+    backlog.run(script, workers=1)
+    assert [path.stat().st_size for path in backlog.loop.folder.glob("left-out/*/model.bin")] == [51 * 1024**2]
