@@ -48,7 +48,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
     verb = f"continues after {count_of(earlier.iterations, 'iteration')}" if earlier and earlier.driver else "starts"
     rows = [
         ("Task", one_line(contract.task, 160)),
-        *_given("Mode", settings, "mode", "recipe", "profile", "fix", "completion_promise"),
+        *_given("Mode", settings, "mode", "workers", "recipe", "profile", "fix", "completion_promise"),
         ("Limits", _listed(settings, *LIMITS) or "none. It runs until it is done, stalls or is cancelled."),
         ("Brakes", _listed(settings, "stall_after", "max_per_hour", "plateau", defaults=True) or "none"),
         *_commands(contract),
