@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.cli import sandboxing
 from perpetuum.cli.context import Context
@@ -27,6 +28,9 @@ from perpetuum.views.censor import Censor
 from perpetuum.workspace.base import working_folder
 from perpetuum.workspace.protection import Protection
 
+if TYPE_CHECKING:
+    from perpetuum.core.tickets import Ticket
+
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
 COMMANDS = ("setup", "check", "final_check", "metric", "when", "agent_command", "notify_command")
 TRIGGERS = ("every", "cron", "webhook")
@@ -43,7 +47,14 @@ GUARDS = (
 )
 
 
-def banner(context: Context, contract: Contract, kind: str, host: str, earlier: State | None) -> str:
+def banner(
+    context: Context,
+    contract: Contract,
+    kind: str,
+    host: str,
+    earlier: State | None,
+    tickets: "list[Ticket] | None" = None,
+) -> str:
     settings = contract.settings
     verb = f"continues after {count_of(earlier.iterations, 'iteration')}" if earlier and earlier.driver else "starts"
     rows = [
@@ -51,6 +62,7 @@ def banner(context: Context, contract: Contract, kind: str, host: str, earlier: 
         *_given("Mode", settings, "mode", "workers", "recipe", "profile", "fix", "completion_promise"),
         ("Limits", _listed(settings, *LIMITS) or "none. It runs until it is done, stalls or is cancelled."),
         ("Brakes", _listed(settings, "stall_after", "max_per_hour", "plateau", defaults=True) or "none"),
+        *_tickets(context, contract, tickets),
         *_commands(contract),
         *_given("Metric", settings, "minimize", "maximize", "min_delta", "target"),
         *_given("Guards", settings, *GUARDS),
@@ -118,6 +130,14 @@ def _branch(context: Context, contract: Contract, earlier: State | None) -> str:
         own = f"perpetuum/{contract.name}" if settings.worktree else None
         name = settings.branch or own or History(Git(context.place.root), context.place.git_dir).branch()
     return f"Commits go to {readable(name).removeprefix('refs/heads/')}." if name else "None: HEAD is detached."
+
+
+def _tickets(context: Context, contract: Contract, tickets: "list[Ticket] | None") -> list[tuple[str, str]]:
+    if not contract.settings.tickets:
+        return []
+    from perpetuum.cli.tickets import banner_rows
+
+    return banner_rows(context, contract, tickets)
 
 
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:

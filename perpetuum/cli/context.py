@@ -1,6 +1,7 @@
 """Where a command was typed."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from perpetuum.core.errors import PerpetuumError
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock, SystemClock
 
@@ -35,9 +37,13 @@ class Context:
         return Place.around(self.cwd)
 
     def loop(self, name: str | None) -> "Loop":
+        from perpetuum.execution import tokens
         from perpetuum.store.catalog import find_loop
 
-        return find_loop(self.place, self.clock, name)
+        loop = find_loop(self.place, self.clock, name)
+        with suppress(PerpetuumError):  # One with a damaged contract can still be cancelled.
+            tokens.withhold_for(loop.settings)
+        return loop
 
     def own_loop(self, name: str | None) -> "Loop":
         """For a command that changes a loop, which only its owner may do."""

@@ -12,6 +12,7 @@ from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
 from perpetuum.engine.judge import judge_agent
+from perpetuum.execution import tokens
 from perpetuum.hosts.base import Agent
 from perpetuum.hosts.table import HOSTS, agent_for, installed_hosts
 from perpetuum.recipes.library import load_recipe, locked_prompts
@@ -41,7 +42,14 @@ def draft(context: Context, task: str, given: Mapping[str, object], *, in_sessio
     if not settings.worktree and (cause := _needs_a_worktree(settings, in_session=in_session)):
         settings, sources = overlay(settings, {"worktree": True}), sources | {"worktree": cause}
     task = _task(task, settings, context.cwd if "task_file" in given else root, both_typed="task_file" in given)
-    name = _name(context, settings.name, task or (recipe.name if recipe else ""))
+    tokens.withhold_for(settings)
+    about = task or (recipe.name if recipe else "")
+    if settings.tickets:
+        from perpetuum.cli import tickets
+
+        standard, named = tickets.task_for(settings.tickets), tickets.name_for(settings.tickets)
+        task, about = (task, about) if about else (standard, named)
+    name = _name(context, settings.name, about)
     if recipe:
         task = recipe.task_for(task, settings)
     if not task.strip():

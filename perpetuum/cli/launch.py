@@ -1,12 +1,12 @@
 """From a parsed `loop`, `run` or `tick` to a loop that has a driver."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -18,23 +18,28 @@ from perpetuum.cli.package import stated_in_files
 from perpetuum.cli.sandboxing import require_plain_names
 from perpetuum.core.contract import Contract
 from perpetuum.core.decide import limit_reached
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.events import Ended
 from perpetuum.core.options import option
 from perpetuum.core.phases import Driver
 from perpetuum.core.state import State
 from perpetuum.core.transitions import apply_all
 from perpetuum.engine import briefs, control, start
-from perpetuum.execution import posix
+from perpetuum.engine.tickets import take_in
+from perpetuum.execution import posix, tokens
 from perpetuum.hosts.table import HOSTS
 from perpetuum.liveness import how_to_go_on, process_lives
 from perpetuum.modes.table import MODES, mode_named
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.runner import launch
 from perpetuum.runner.runner import as_driver
-from perpetuum.store import catalog
+from perpetuum.steering.sync import sync
+from perpetuum.store import bodies, catalog
 from perpetuum.store.loop import Loop
 from perpetuum.triggers.table import validate
+
+if TYPE_CHECKING:
+    from perpetuum.core.tickets import Ticket
 
 
 @dataclass
@@ -44,6 +49,8 @@ class Launch:
     earlier: Loop | None
     """The loop that is continued."""
     driver: Driver
+    tickets: "list[Ticket] | None" = None
+    """As read for a new loop."""
 
     @classmethod
     def of(
@@ -58,6 +65,7 @@ class Launch:
         else:
             contract = draft(context, task, given, in_session=kind == "session")
         settings, before = contract.settings, earlier.state.driver if earlier else None
+        tokens.withhold_for(settings)
         needs_runner = settings.triggered or settings.worktree or settings.sandbox or MODES[settings.mode].needs_runner
         if kind == "session" and not needs_runner:
             if stray := [option(key) for key in RUNNER_ONLY if given.get(key)]:
@@ -80,6 +88,7 @@ class Launch:
             self._check_settings()
             return 0
         self._check()
+        self._read_tickets()
         if not quiet:
             self._show_banner()
         is_new, loop = self._new, self._bind(detach)
@@ -103,19 +112,38 @@ class Launch:
 
     def _show_banner(self) -> None:
         earlier = self.earlier.state if self.earlier else None
-        click.echo(banner(self.context, self.contract, self.driver.kind, self.driver.host, earlier))
+        click.echo(banner(self.context, self.contract, self.driver.kind, self.driver.host, earlier, self.tickets))
 
     def _rehearse(self) -> None:
         contract, mode = self.contract, mode_named(self.contract.settings.mode)
         state = (self.earlier.state if self.earlier else State()).model_copy(update={"driver": self.driver})
+        texts, note = dict[str, str](), ""
+        if contract.settings.tickets and self._new:
+            from perpetuum.cli.tickets import rehearsal
+
+            self.tickets, state, texts, note = rehearsal(self.context, contract, state)
         state = apply_all(state, mode.prepare(contract, state), self.context.clock.now())
         choice = mode.choose(contract, state)
         self._show_banner()
-        click.echo("\nThis is a dry run: nothing was run or started. The first brief would be:\n")
+        click.echo(f"\nThis is a dry run: {note or 'nothing was run or started.'} The first brief would be:\n")
         root = self.context.place.root
         top, convention = root if contract.settings.dir else Path(), convention_in(root)
-        compose = partial(briefs.compose, first=True, root=top, convention=convention)
-        click.echo(choice.why if isinstance(choice, Ended) else compose(contract, state, choice))
+        folder = self.context.place.loops_dir / contract.name
+
+        def read_body(name: str) -> str:
+            return texts[name] if name in texts else bodies.read(folder, name)
+
+        compose = partial(briefs.compose, first=True, root=top, convention=convention, read_body=read_body)
+        if contract.settings.tickets and self._new and self.tickets is None:
+            click.echo("That of the first ticket that nothing blocks.")
+        else:
+            click.echo(choice.why if isinstance(choice, Ended) else compose(contract, state, choice))
+
+    def _read_tickets(self) -> None:
+        if self.contract.settings.tickets:
+            from perpetuum.cli.tickets import before_a_start
+
+            self.tickets = before_a_start(self.context, self.contract.settings, is_new=self._new)
 
     def _check(self) -> None:
         if self.earlier and not self._new:
@@ -137,6 +165,9 @@ class Launch:
     def _bind(self, detach: bool) -> Loop:
         fresh = self._new
         with posix.on_stop_signals(_interrupt), self._holding() as loop:
+            if self.tickets is not None:
+                take_in(loop, self.tickets, self.context.place.relative_git_dir)
+                sync(loop)
             if detach:
                 launch.detach(loop, self.driver, fresh=fresh)
             elif not (loop.state.active and loop.state.driver == self.driver):
@@ -156,17 +187,27 @@ class Launch:
 
 
 def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
-    """None where perpetuum.toml holds a task to start."""
+    """None where perpetuum.toml holds a task to start, or where there are tickets to start on."""
     place, name = context.place, given.get("name")
     loop = context.loop(str(name)) if name and catalog.exists(place, str(name)) else None
+    if given.get("tickets") and not name:
+        loops = catalog.loops_in(place, context.clock)
+        return next((each for each in loops if is_at_tickets(each, given["tickets"])), None)
     if not name:
         loop = catalog.latest_unfinished(place, context.clock)
     if loop and loop.state.reason != "completed":
         return loop
-    if not loop and stated_in_files(context, given).keys() & {"task_file", "recipe"}:
+    if not loop and {**stated_in_files(context, given), **given}.keys() & {"task_file", "recipe", "tickets"}:
         return None
     what = f"Loop {loop.name} has completed" if loop else "There is no unfinished loop to continue"
     raise Refused(f'{what}. To start one, give a task: {context.command("loop" if context.in_host else "run")} "TASK"')
+
+
+def is_at_tickets(loop: Loop, source: object) -> bool:
+    """A second loop on the same tickets would do them all again."""
+    with suppress(PerpetuumError):
+        return loop.settings.tickets == source and loop.state.reason != "completed"
+    return False
 
 
 def _imported_as(context: Context, name: object) -> Loop | None:
@@ -177,7 +218,7 @@ def _imported_as(context: Context, name: object) -> Loop | None:
 
 def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, object], kind: str) -> Contract:
     package = {"dir": str(context.place.root / loop.settings.dir)} if loop.settings.dir else {}
-    given = {"mode": loop.settings.mode, **package, **given, "name": None}
+    given = {"mode": loop.settings.mode, "tickets": loop.settings.tickets, **package, **given, "name": None}
     contract = draft(context, task, given, in_session=kind == "session")
     return contract.model_copy(update={"name": loop.name})
 

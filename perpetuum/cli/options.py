@@ -92,7 +92,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "every": ("D", "Start a cycle this often."),
         "cron": ("EXPR", "Start a cycle at these local times."),
         "when": ("CMD", "Start a cycle when this prints something new."),
-        "poll": ("D", "How often to run --when."),
+        "poll": ("D", "How often to run --when, and to read --tickets during a cycle."),
         "webhook": ("PORT", "Start a cycle for each signed POST; needs PERPETUUM_WEBHOOK_SECRET."),
     },
     "Notices": {

@@ -39,7 +39,10 @@ def import_plan(context: Context, file: str, name: str | None, mode: str) -> Non
     place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
     contract = draft(
-        context, plan.task(str(source)), {"mode": mode} | ({"name": name} if name else {}), in_session=True
+        context,
+        plan.task(str(source)),
+        {"mode": mode, "tickets": None} | ({"name": name} if name else {}),
+        in_session=True,
     )
     if not (contract.settings.name or plan.prose):
         contract = contract.model_copy(update={"name": free_name(place, path.stem)})

@@ -6,7 +6,7 @@ import click
 
 from perpetuum.cli.context import Context
 from perpetuum.cli.draft import draft
-from perpetuum.cli.launch import Launch
+from perpetuum.cli.launch import Launch, is_at_tickets
 from perpetuum.cli.package import stated_in_files
 from perpetuum.core.contract import EVERY_TICK
 from perpetuum.core.options import FIXED
@@ -25,7 +25,8 @@ OWNERS_PAUSES = ("owner", "flag", "check_in", "interrupt")
 def tick_once(context: Context, task: str, given: Mapping[str, object], *, dry_run: bool) -> int:
     loop = _ticked_before(context, task, given)
     if loop is None:
-        own_trigger = draft(context, task, given).settings.triggered
+        settings = draft(context, task, given).settings
+        own_trigger, given = settings.triggered, {**given, "tickets": settings.tickets} if settings.tickets else given
         launch = Launch.of(context, "tick", task, given if own_trigger else {**given, "every": EVERY_TICK})
         return launch.go(dry_run=dry_run, detach=False)
     note_death(loop)
@@ -47,10 +48,12 @@ def _ticked_before(context: Context, task: str, given: Mapping[str, object]) -> 
     place = context.place
     stated = {**stated_in_files(context, given), **given}
     name = str(stated["name"]) if stated.get("name") else None
-    if not task and not stated.keys() & {"task_file", "recipe"}:
+    if not task and not stated.keys() & {"task_file", "recipe", "tickets"}:
         return context.loop(name)
     if name:
         return context.loop(name) if catalog.exists(place, name) else None
     wanted = draft(context, task, given)
     loops = (loop for loop in catalog.loops_in(place, context.clock) if loop.settings.dir == wanted.settings.dir)
+    if source := wanted.settings.tickets:
+        return next((loop for loop in loops if is_at_tickets(loop, source)), None)
     return next((loop for loop in loops if loop.contract.task == wanted.task), None)

@@ -133,5 +133,7 @@ def require_coherent(settings: Settings) -> None:
         raise Refused("--workers shares out the items of a plan. Add --mode backlog, explore or deliver.")
     if settings.tickets and settings.mode != "backlog":
         raise Refused(f"--tickets fills a backlog, so it cannot go with --mode {settings.mode}. Leave that out.")
+    if settings.tickets and not settings.poll:
+        raise Refused("--poll needs a duration above zero, such as 5m.")
     if settings.fix and settings.mode != "verify":
         raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")

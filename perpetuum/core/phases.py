@@ -46,7 +46,7 @@ class Driver(Part):
 
 
 class Wait(Record):
-    kind: Literal["agent", "background", "rate_limit", "outage", "trigger"]
+    kind: Literal["agent", "background", "rate_limit", "outage", "trigger", "tickets"]
     why: str
     until: datetime | None = None
     tasks: tuple[str, ...] = ()

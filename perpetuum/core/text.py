@@ -33,6 +33,10 @@ def conceal(*secrets: str) -> None:
     _known_secrets[:] = sorted({*_known_secrets, *(s for s in secrets if len(s) >= SHORTEST_SECRET)}, key=len)[::-1]
 
 
+def known_secrets() -> tuple[str, ...]:
+    return tuple(_known_secrets)
+
+
 def redact(text: str) -> str:
     """Without what looks like a key."""
     for secret in _known_secrets:

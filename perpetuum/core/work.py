@@ -31,7 +31,7 @@ class Unit(Part):
     for_checks: bool = Field(default=False, exclude_if=not_)
     """The criterion that stands for the owner's checks and target."""
     ticket: str = Field(default="", exclude_if=not_)
-    """The key of the tracker's ticket that it stands for, such as 12 or ENG-7."""
+    """The key of the tracker's ticket that it stands for, such as #12 or ENG-7."""
     url: str = Field(default="", exclude_if=not_)
     """Of that ticket."""
     body: str = Field(default="", exclude_if=not_)

@@ -13,6 +13,7 @@ from perpetuum.core.prompts import render
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, printable, redact
 from perpetuum.core.work import Assignment, Iteration, Refusal, Unit
+from perpetuum.engine import item_texts
 from perpetuum.hosts.table import session_for
 from perpetuum.store.loop import OWNER_FOLDER
 
@@ -47,6 +48,7 @@ def compose(
     instructions: str = "",
     root: Path = Path(),
     convention: Convention | None = None,
+    read_body: item_texts.Read = lambda name: "",
     save: Callable[[str, str], None] = lambda name, text: None,
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
@@ -68,6 +70,7 @@ def compose(
         "task_file": "",
         "event": clip(event, EVENT_BYTES),
         "event_file": "",
+        "items": "",
         "plan_file": str(folder / "plan.md"),
         "proof_file": str(folder / "proof.md"),
     }
@@ -77,9 +80,17 @@ def compose(
     if values["event"] != event:
         save("event.txt", event)
         values["event_file"] = str(folder / "event.txt")
-    values["assignment"] = (
-        render(contract.prompts, assignment.prompt, **values | assignment.facts) if assignment.prompt else ""
-    )
+
+    def save_items(text: str) -> str:
+        save("items.md", text)
+        return str(folder / "items.md")
+
+    facts = assignment.facts
+    if units := item_texts.concerned(contract.settings.mode, state.plan.units, assignment):
+        room = 0 if escapes or not (first or assignment.unit) else item_texts.IN_A_BRIEF
+        quoted = item_texts.quotation(contract.prompts, units, read_body, save_items, room)
+        facts, values["items"] = (facts | {"goal": quoted}, "") if assignment.unit else (facts, quoted)
+    values["assignment"] = render(contract.prompts, assignment.prompt, **values | facts) if assignment.prompt else ""
     brief = _with_history(contract, state, values)
     if instructions and assignment.role == "judge":
         brief = f"{render(contract.prompts, 'judge_instructions', instructions=instructions)}\n\n{brief}"
@@ -133,6 +144,7 @@ def _steering(contract: Contract, state: State, assignment: Assignment) -> dict[
     asked = [each for each in state.open_questions if state.item in ("", each.item)]
     return {
         "plan": plan,
+        "plan_is_quoted": any(unit.untrusted for unit in pending[:PLAN_LINES]),
         "directions": state.directions,
         "mail": state.mail[: mail_that_fits(state)],
         "open_questions": [clip(f"{each.id} {each.text}", 120) for each in asked[-5:]],

@@ -14,6 +14,7 @@ from perpetuum.core.state import State
 from perpetuum.engine.custody import Custody
 from perpetuum.engine.flags import PAUSED, clear_flags
 from perpetuum.engine.spending import count_orphan
+from perpetuum.engine.tickets import forget_reading
 from perpetuum.execution.process import end_tagged
 from perpetuum.gate.memory import forget_runs
 from perpetuum.hosts.table import transcript_for
@@ -74,6 +75,7 @@ def resume(loop: Loop) -> None:
     clear_flags(loop, PAUSED)
     for each in (loop, *loop.slots):
         forget_runs(each.private)
+    forget_reading(loop)
     loop.record(on.Resumed())
 
 

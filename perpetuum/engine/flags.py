@@ -1,6 +1,7 @@
 """The empty files `.paused` and `.stop_after_current`, which work like the commands."""
 
 from perpetuum.core.events import Paused, Resumed, StopRequested
+from perpetuum.engine.tickets import forget_reading
 from perpetuum.gate.memory import forget_runs
 from perpetuum.store.loop import Loop
 
@@ -35,5 +36,6 @@ def _events(loop: Loop) -> list[Paused | Resumed | StopRequested]:
             events.append(Paused(cause="flag", why=f"The file {PAUSED} is in the loop's folder."))
     elif state.pause_cause == "flag":
         forget_runs(loop.folder)
+        forget_reading(loop)
         events.append(Resumed())
     return events

@@ -17,7 +17,7 @@ from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import briefs, gating, instructions, reports, waiting, worktrees
+from perpetuum.engine import briefs, gating, instructions, reports, tickets, waiting, worktrees
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import clear_slots, free_checkout
 from perpetuum.engine.custody import Custody
@@ -30,6 +30,7 @@ from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.commit import Overtaken
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.steering.sync import sync
+from perpetuum.store import bodies
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
 from perpetuum.triggers.base import Trigger
@@ -180,6 +181,7 @@ class Engine:
             convention=convention_in(checkout.root, checkout.folder),
             event=loop.event_text(EVENT_BYTES),
             instructions=instructions.stored(loop) if assignment.role == "judge" else "",
+            read_body=partial(bodies.read, loop.folder),
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
 
@@ -226,6 +228,9 @@ class Engine:
     def _decide(self) -> Decision:
         loop = self.loop
         choice = self._choose()
+        if isinstance(choice, on.Ended) and (unread := tickets.awaited(loop)):
+            held = decide(loop.settings, loop.state, Assignment(), loop.clock.now())
+            return unread if isinstance(held, Assignment) else held
         decision = decide(loop.settings, loop.state, choice, loop.clock.now())
         if (decision is choice or isinstance(decision, on.CycleEnded)) and self._plan_may_be_outdated():
             self._take_up()
@@ -261,6 +266,7 @@ class Engine:
             if state.worker.unreviewed and state.worker.last:
                 loop.record(*reports.review(loop, mode, state.worker.last), on.Reviewed())
         sync(loop)
+        tickets.refresh_if_due(loop, self.halted)
         with loop.locked() as state:
             if state.worker.failed_tree and state.worker.last:
                 return state.worker.last.assignment
@@ -277,6 +283,8 @@ class Engine:
             until = waiting.next_look(loop, self.triggers)
             # A poll's next look is not the time of the next cycle, and would fill the journal.
             wait = wait.model_copy(update={"until": None if loop.settings.when else until})
+        elif wait.kind == "tickets":  # Nor is each try at reading them worth a record.
+            wait = wait.model_copy(update={"until": None})
         waiting.announce(loop, wait)
         if loop.unpublished:
             self.let_go()

@@ -1,6 +1,7 @@
 """Asks a fresh, read-only agent for the gate, within the loop's limits and on its account."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,11 +14,13 @@ from perpetuum.core.events import Ended, Spent
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.core.waits import Deferred
-from perpetuum.engine import instructions
+from perpetuum.core.work import Assignment
+from perpetuum.engine import instructions, item_texts
 from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
 from perpetuum.hosts.table import agent_for
+from perpetuum.store import bodies
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
 
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
 TRIES = 3
 REASON_BYTES = 2000
 EVENT_BYTES = 8000
+ITEM_BYTES = 70_000
+"""Enough for the longest issue that GitHub takes."""
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -73,12 +78,15 @@ class AgentJudge:
 
     def _brief(self, prompt: str, facts: Mapping[str, object]) -> str:
         loop, state = self._loop, self._loop.state
+        assignment = state.worker.turn.assignment if state.worker.turn else Assignment()
+        quoted = self._item_texts(assignment, self._evidence / prompt / "items.md")
         return render(
             loop.contract.prompts,
             prompt,
             loop=loop.name,
             task=loop.contract.task,
-            goal=state.worker.turn and state.worker.turn.assignment.goal,
+            goal=quoted if quoted and assignment.unit else assignment.goal,
+            items="" if assignment.unit else quoted,
             event=loop.event_text(EVENT_BYTES),
             directions=state.directions,
             answers=[f"{each.text} {each.answer}" for each in state.questions if each.answer is not None][-10:],
@@ -87,6 +95,16 @@ class AgentJudge:
             failed=state.worker.failed_angles,
             **facts,
         )
+
+    def _item_texts(self, assignment: Assignment, path: Path) -> str:
+        def save(text: str) -> str:
+            write_atomically(path, text)
+            return str(path)
+
+        loop = self._loop
+        units = item_texts.concerned(loop.settings.mode, loop.state.plan.units, assignment)
+        read = partial(bodies.read, loop.folder)
+        return item_texts.quotation(loop.contract.prompts, units, read, save, ITEM_BYTES) if units else ""
 
     def _too_late(self) -> Ended | None:
         """A session's last turn always ends after --max-time, and still gets its verdict."""

@@ -9,7 +9,7 @@ from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
 from perpetuum.core.errors import Obstacle, Refused
 from perpetuum.core.phases import Driver
-from perpetuum.engine import worktrees
+from perpetuum.engine import tickets, worktrees
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import configure, drives, note_death
 from perpetuum.engine.custody import Custody
@@ -122,6 +122,7 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
     """The caller is the sole writer. `fresh` is for a loop that this process has just measured."""
     clear_flags(loop, PAUSED, *([STOP_AFTER_CURRENT] if loop.state.phase == "ended" else []))
     if not fresh:
+        tickets.forget_reading(loop)
         for each in (loop, *loop.slots):
             forget_runs(each.private)
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""

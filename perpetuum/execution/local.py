@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 
-from perpetuum.execution import posix, process
+from perpetuum.execution import posix, process, tokens
 from perpetuum.execution.base import Command, Cut, Finished
 
 MAX_OUTPUT_BYTES = 1024**3
@@ -38,6 +38,8 @@ class LocalExecutor:
         finally:
             if child.returncode is None or not command.leaves_daemons:
                 _end(child, own_tag, command.interrupt_first)
+            for log in filter(None, (command.output, command.errors)):
+                tokens.blot_out(log)
         return Finished(child.wait(), cut)
 
 

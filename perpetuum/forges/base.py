@@ -9,6 +9,7 @@ from email.message import Message
 from typing import Any, ClassVar
 
 from perpetuum.core.errors import ForgeTrouble
+from perpetuum.core.text import conceal
 from perpetuum.core.tickets import Ticket
 from perpetuum.forges.api import Api
 from perpetuum.system.clock import Clock
@@ -36,6 +37,7 @@ class Forge(ABC):
 
     def __init__(self, address: Address, clock: Clock, stop: Callable[[], bool]) -> None:
         self.address = address
+        conceal(address.token)
         self.url = f"{address.server}/{address.repository}"
         login = {"Authorization": f"Bearer {address.token}"} if address.token else {}
         self.api = Api(address.api, self.headers | login, clock, stop)

@@ -1,10 +1,10 @@
 """Reads the variables that say where a forge is. No message repeats a value, which may hold a secret."""
 
-import os
 import re
 from urllib.parse import urlsplit
 
 from perpetuum.core.errors import ForgeTrouble
+from perpetuum.execution.tokens import owners_variable
 from perpetuum.forges.base import REPOSITORY
 from perpetuum.forges.remote import Remote, parse_remote, site_of
 
@@ -41,4 +41,4 @@ def repository_of(remote: Remote, variable: str, fallback: str = "") -> str:
 
 
 def _first(names: tuple[str, ...]) -> tuple[str, str]:
-    return next(((name, value) for name in names if (value := os.environ.get(name, "").strip())), ("", ""))
+    return next(((name, value) for name in names if (value := owners_variable(name).strip())), ("", ""))

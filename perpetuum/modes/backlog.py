@@ -58,13 +58,19 @@ def _ending(contract: Contract, state: State) -> Ended:
     return Ended(reason="completed", why=f"{done}, and none is open.", verified=queue.measured(settings))
 
 
+def _held(unit: Unit) -> str:
+    return f"{unit.id} by {' and '.join(unit.held_by)}"
+
+
 def _what_is_left(state: State) -> str:
     unfinished, failed = [unit for unit in state.plan.units if unit.open], queue.with_status(state, "failed")
     parked = [unit for unit in unfinished if queue.parked(state, unit)]
-    behind = [unit for unit in unfinished if unit not in parked]
+    held = [unit for unit in unfinished if unit.held_by and unit not in parked]
+    behind = [unit for unit in unfinished if not unit.held_by and unit not in parked]
     parts = (
         parked and f"Waiting for an answer to {queue.waiting_on(state, parked)}: {queue.names(u.id for u in parked)}.",
         failed and items.no_headway(failed),
+        held and f"Blocked by open tickets outside this backlog: {queue.names(map(_held, held))}.",
         behind and f"Held up by what they depend on: {queue.names(unit.id for unit in behind)}.",
     )
     return " ".join(part for part in parts if part)

@@ -68,6 +68,8 @@ class Facts(Typed):
     follows: str = ""
     """The id of the unit that it reworks, where each has a branch of its own."""
     cycle: int = 0
+    left: bool = False
+    """Its ticket is no longer listed."""
 
     @classmethod
     def of(cls, unit: Unit) -> Self:

@@ -12,7 +12,7 @@ from perpetuum.core.decide import out_of_time
 from perpetuum.core.errors import Moved, Obstacle, Refused
 from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
 from perpetuum.core.text import one_line
-from perpetuum.engine import waiting
+from perpetuum.engine import tickets, waiting
 from perpetuum.engine.control import pause_for_fault
 from perpetuum.engine.flags import read_flags
 from perpetuum.engine.iteration import Engine, Work
@@ -66,7 +66,7 @@ class Runner:
             self._give_up(engine, fault)
             return 1
         state = loop.state
-        trouble = next((each.trouble for each in engine.triggers if each.trouble), "")
+        trouble = next((each.trouble for each in engine.triggers if each.trouble), tickets.trouble(loop))
         if trouble and self.me.kind == "tick" and state.active:
             self.progress.line(f"perpetuum: this tick failed. {trouble}")
             return 1

@@ -120,6 +120,8 @@ def _move(reading: Reading, skip: bool, text: str, casual: bool, by_command: boo
         return None
     listed = re.fullmatch(rf"{_ID}(?:(?:,? and |, ?| ){_ID})*\.?", text)
     names = re.findall(_ID, text) if listed else [text]
+    if (parts := re.split(r",? and |, ?| ", text.rstrip("."))) and all(_by_name(reading, each) for each in parts):
+        names = parts
     found = [_find(reading, name) for name in names]
     if not listed and casual and not found[0]:
         return None
@@ -146,7 +148,20 @@ def _find(reading: Reading, name: str) -> list[Unit]:
     by_line = [unit for unit in units if same_words(name, _named(unit))]
     exact = [unit for unit in units if title_key(unit.title) == title_key(name)]
     live = [unit for unit in units if unit.status not in ("done", "skipped")]
-    return by_id or by_line or exact or [live[index] for index in _matches(name, [unit.title for unit in live])]
+    return (
+        _by_name(reading, name)
+        or by_id
+        or by_line
+        or exact
+        or [live[index] for index in _matches(name, [unit.title for unit in live])]
+    )
+
+
+def _by_name(reading: Reading, name: str) -> list[Unit]:
+    """A ticket's id may have any shape, and people also call it by its number."""
+    wanted, units = name.casefold(), [unit for unit in reading.state.plan.units if unit.ticket]
+    by_id = [unit for unit in units if unit.id.casefold() == wanted]
+    return by_id or [unit for unit in units if unit.ticket.casefold() in (wanted, f"#{wanted}")][-1:]
 
 
 def _only(name: str, matches: list[Unit]) -> Unit:

@@ -65,6 +65,7 @@ def _entry(state: State, unit: Unit) -> list[str]:
     marks: list[str] = [] if unit.status in ("pending", "done") else [unit.status]
     if unit.open and unit.depends_on:
         marks.append(f"after {', '.join(unit.depends_on)}")
+    marks += [f"waits for {escape(re.sub('[()]', '', key))}" for key in unit.held_by if unit.open]
     marks += [f"waits for {question.id}" for question in state.open_questions if question.unit == unit.id]
     title, *criteria = map(escape, _shown_words(unit))
     line = f"- [{'x' if unit.status == 'done' else ' '}] {unit.id}: {title}"

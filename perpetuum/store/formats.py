@@ -40,6 +40,7 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Unit.held_by",
         "Unit.ticket",
         "Unit.url",
+        "Wait.kind=tickets",
         "Answered.withdrawn",
         "Assurance",
         "Assured",

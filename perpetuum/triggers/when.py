@@ -11,6 +11,7 @@ from perpetuum.core.errors import Obstacle, Refused
 from perpetuum.core.events import Warned
 from perpetuum.core.record import Record
 from perpetuum.core.text import count_of, one_line
+from perpetuum.execution import tokens
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged
@@ -67,7 +68,7 @@ class When(Trigger):
         folder = working_folder(place.root, self._loop.settings)
         try:
             poll = Command(self._command, folder, self._output, timeout.total_seconds(), self._errors, stop=stop)
-            finished = LocalExecutor(self._loop.poll_tag).run(poll)
+            finished = LocalExecutor(self._loop.poll_tag).run(poll._replace(env=tokens.withheld()))
             self._polled_at = self._loop.clock.now()
             if self._too_long():
                 self._fail(f"it printed more than {OUTPUT_BYTES:,} bytes")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from perpetuum.core import events as on
 from perpetuum.execution import posix
 from perpetuum.execution.process import TAG_PREFIX
+from perpetuum.execution.tokens import withheld
 from perpetuum.system.installation import own_command
 from perpetuum.views import outbox, words
 from perpetuum.views.overview import Overview
@@ -97,7 +98,7 @@ def _start_sender(view: Overview) -> None:
         [*own_command(), SEND_COMMAND, "--name", view.name],
         cwd=view.loop.place.root,
         # With a tag it would be ended along with the worker or check that raised the notice.
-        env={name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)},
+        env={name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)} | withheld(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -12,6 +12,7 @@ from filelock import FileLock
 from perpetuum.core.errors import Refused
 from perpetuum.execution.base import Command
 from perpetuum.execution.local import LocalExecutor
+from perpetuum.execution.tokens import withheld
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail
 from perpetuum.system.installation import require_extra
@@ -79,7 +80,9 @@ def _which(url: str) -> str:
 def _by_command(loop: Loop, command: str, notice: Path, time_limit: float) -> str | None:
     with TemporaryDirectory() as scratch:
         output = Path(scratch, "output")
-        finished = LocalExecutor().run(Command(command, loop.place.root, output, time_limit, stdin=notice))
+        finished = LocalExecutor().run(
+            Command(command, loop.place.root, output, time_limit, stdin=notice, env=withheld())
+        )
         if finished.cut:
             return f"--notify-command did not finish in {time_limit:g}s"
         said = read_tail(output, 2000).strip().rpartition("\n")[2]
