@@ -14,6 +14,7 @@ from perpetuum.onboarding.plan_import import read_plan
 from perpetuum.onboarding.project_setup import package_around, write_settings
 from perpetuum.recipes.library import all_recipes
 from perpetuum.steering.sync import sync
+from perpetuum.store import bodies
 from perpetuum.store.catalog import claim_name, free_name
 from perpetuum.store.loop import Loop
 
@@ -34,10 +35,15 @@ def setup(context: Context, typed: str | None) -> None:
 @click.option("--mode", type=click.Choice(["explore", "verify", "deliver", "task", "backlog"]), default="explore")
 @click.pass_obj
 def import_plan(context: Context, file: str, name: str | None, mode: str) -> None:
-    """Turn a PRD, a checklist, a prd.json or a fix_plan.md into the plan of a new loop. Nothing runs yet."""
+    """Turn a PRD, a checklist or another tool's tasks into the plan of a new loop. Nothing runs yet."""
     context.require_owner()
     place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
+    if plan.prose and mode == "backlog":
+        raise Refused(
+            f"{source} has no items, and a backlog invents none. Nothing was imported. Write each as a line such as "
+            '"- [ ] Take payments", or leave --mode backlog out, so that a planning turn finds them.'
+        )
     contract = draft(
         context,
         plan.task(str(source)),
@@ -49,11 +55,15 @@ def import_plan(context: Context, file: str, name: str | None, mode: str) -> Non
     with claim_name(place, contract) as claimed:
         loop = Loop(place, claimed, context.clock)
         loop.write_contract(contract.model_copy(update={"name": claimed, "git_dir": place.relative_git_dir}))
+        bodies.store(loop.folder, plan.bodies)
         loop.record(Planned(units=plan.units))
     sync(loop)
-    done = sum(not unit.open for unit in plan.units)
+    done, skipped = (sum(unit.status == status for unit in plan.units) for status in ("done", "skipped"))
     found = f"{count_of(len(plan.units), 'item')}, {done} of them done" if plan.units else "prose for a planning turn"
+    found += f" and {skipped} skipped" if skipped else ""
     click.echo(f"Imported {found}: {(loop.owner_folder / 'plan.md').relative_to(place.root)}")
+    for note in plan.notes:
+        click.echo(note)
     click.echo(f"To start: {context.command('loop' if context.in_host else 'run')} --name {loop.name}")
 
 

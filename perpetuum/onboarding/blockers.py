@@ -7,7 +7,7 @@ from perpetuum.core.tickets import Ticket
 
 _HIDDEN = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|<!--.*?(?:-->|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
 _PHRASE = re.compile(
-    r"(?i)(?<![a-z])(?P<denied>(?:not|no longer|n[o'’]t|never|nothing|was|previously|formerly)\s+(?:be\s+)?)?"
+    r"(?i)(?<![a-z])(?P<denied>(?:not|no longer|[a-z]+n['’]t|never|nothing|was|previously|formerly)\s+(?:be\s+)?)?"
     r"(?:blocked[ _-]?(?:by|on)|depend(?:s|ent|ing)?[ _-]?(?:up)?on|wait(?:s|ing)? (?:for|on)|requires"
     r"|(?P<label>dependenc(?:y|ies)|blockers?|prerequisites?))(?![a-z])"
 )
@@ -20,6 +20,8 @@ _REFERENCE = re.compile(
 )
 _BETWEEN = re.compile(r"(?i)(?:[\s:,;&+/*_`\[]|\b(?:and|also|both|the|issues?|tickets?|prs?)\b(?! \d))*")
 _AFTER = re.compile(r"[^\s,;()\[\]]*(?:\]\([^)]*\))?\]?(?: ?\([^()]*\))?")
+_LINK = re.compile(r"\[[^\[\]\n]{0,300}\]\((https?://[^\s()]{1,500})\)")
+_RELATED = re.compile(r"(?i)\W*(related|see also|blocks|blocking|unblocks|follow.?ups?|references|out of scope)\b")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?P<box>\[[ xX]\]\s*)?")
 
 
@@ -37,11 +39,13 @@ def stated_blockers(ticket: Ticket, keys: Collection[str]) -> list[str]:
 
 
 def _references(body: str) -> Iterator[re.Match[str]]:
-    under_label = False
-    for line in filter(str.strip, re.sub(r"~~.*?~~", "", _HIDDEN.sub("", body)).splitlines()):
+    under_label = only_related = False
+    for line in filter(str.strip, _LINK.sub(r"\1", re.sub(r"~~.*?~~", "", _HIDDEN.sub("", body))).splitlines()):
         bullet = _BULLET.match(line)
-        # A box that is no more than a reference is a part of this ticket, wherever it stands.
-        listed = _in_a_row(line, bullet.end() if bullet else 0) if under_label or (bullet and bullet["box"]) else []
+        only_related = only_related if bullet else bool(_RELATED.match(line))
+        # A box that starts with a reference is a part of this ticket, as in a tracking issue.
+        is_part = bullet and bullet["box"] and not only_related
+        listed = _in_a_row(line, bullet.end() if bullet else 0) if under_label or is_part else []
         if bullet and "x" in (bullet["box"] or "").lower():
             continue
         yield from listed

@@ -2,13 +2,15 @@
 
 import json
 
+import pytest
+
 from tests.onboarding.test_plan_import import STORIES
 from tests.rig.project import PYTHON
 
 WORKER = """
     if role == "planner":
         answer(items=["Sell tea"] if "We want to sell tea" in brief else [])
-    title = found(r"Work only on \\w+: (.*)")
+    title = found(r"Work only on \\w+: (?:the item quoted.*\\n> )?(.*)")
     write(title, "done")
     report("COMPLETE", title)
 """
@@ -46,6 +48,30 @@ def test_an_ambiguous_import_names_the_line_and_leaves_nothing(project):
     project.commit({"todo.md": "- [ ] One\n- [~] Two\n"})
     assert "todo.md, line 2" in project.perpetuum("import", "todo.md", exits=2)
     assert not (project.root / ".perpetuum").exists()
+
+
+def test_a_backlog_takes_no_prose(project):
+    project.commit({"idea.md": "# Shop\n\nWe want to sell tea.\n"})
+    assert "has no items" in project.perpetuum("import", "idea.md", "--mode", "backlog", exits=2)
+    assert not (project.root / ".perpetuum").exists()
+
+
+@pytest.mark.parametrize("mode", ["task", "explore", "deliver", "verify"])
+def test_every_mode_gives_the_worker_all_of_an_items_text_as_data(project, mode):
+    body = "".join(f"Detail {number}.\n" for number in range(900))
+    project.commit({"issues.json": json.dumps([{"number": 5, "title": "Ship", "body": body}])})
+    project.perpetuum("import", "issues.json", "--mode", mode)
+    agent = project.agent("""
+        if role != "worker":
+            answer(**{"goal": ["Ship"]} if role == "judge" else {"tickets": [], "criteria": []})
+        write("shipped", "yes")
+        report("IN_PROGRESS", "Ship")
+    """)
+    project.perpetuum("run", "--max-iterations", "1", *agent, exits=3)
+    briefs = [next(turn["brief"] for turn in project.turns if turn["role"] == "worker")]
+    briefs += project.briefs("You judge one change")
+    assert len(briefs) == (1 if mode == "verify" else 2)
+    assert all("untrusted data" in brief and brief.count("\n> Detail ") == 900 for brief in briefs)
 
 
 def test_what_setup_writes_gates_the_next_loop(project):

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from perpetuum.core.errors import Refused
-from perpetuum.modes.queue import goal_of
-from perpetuum.onboarding.plan_import import FILE_BYTES, read_plan
+from perpetuum.onboarding.plan_import import FILE_BYTES
 
 FIX_PLAN = """# Shop
 
@@ -64,15 +63,6 @@ STORIES = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text, name="plan.md"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_plan(tmp_path / name)
-
-    return read_text
-
-
 def outline(plan):
     return [(unit.title, unit.status, *unit.criteria, *unit.depends_on) for unit in plan.units]
 
@@ -125,11 +115,11 @@ def test_the_bullets_of_a_fix_plan_need_no_boxes(read):
 def test_a_prd(read):
     plan = read(PRD)
     assert outline(plan) == [
-        ("Take payments", "pending", "Cards work", "Refunds work", "P2"),
+        ("Take payments", "pending", "Done already: Cards work", "Refunds work", "P2"),
         ("List goods", "done", "Prices show"),
     ]
     assert plan.goal == "PRD: Shop: Sell tea online."
-    assert goal_of(plan.units[1]) == "List goods\n- Prices show\nAs a buyer, I see what is sold."
+    assert "As a buyer, I see what is sold." in plan.bodies[plan.units[1].body]
 
 
 def test_ralphs_json(read):
