@@ -43,7 +43,7 @@ def _uncounted(state: State) -> list[on.Spent]:
 
 def cancel(loop: Loop, *, after_current: bool = False) -> None:
     with loop.locked() as state:
-        if after_current and state.active and state.worker.turn:
+        if after_current and state.active and (state.worker.turn or state.busy_slots or state.finished_items):
             loop.record(on.StopRequested())
             return
         loop.record(on.Ended(reason="cancelled", why="Cancelled by the owner."))

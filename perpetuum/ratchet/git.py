@@ -17,9 +17,12 @@ from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged, started_at
 
 ORPHAN_SECONDS = 10
-TRIES_BESIDE_GC = 4
+RACE_PAUSES = (0, 0.1, 1)
+"""Before each further try of a command that lost one of these two races, and so has done nothing."""
 FOLDER_WAS_PRUNED = "unable to create temporary file: No such file or directory"
 """`git gc` removes empty object folders, even one that another git has just made in order to write to it."""
+WORKTREE_HALF_MADE = "/commondir"
+"""Git fails to list the worktrees while another git is adding one."""
 NO_GIT = "git could not be run. Install it, check `git --version`, and try again."
 
 # Each of these would point git at another repository, or change what it prints.
@@ -78,12 +81,13 @@ class Git:
     def run(self, *args: str, index: Path | None = None, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         """Run with no hooks. `index` is a private index, which holds every path even in a sparse checkout."""
         settings = (*self._without_hooks(args), *(FULL_INDEX if index else ()), *settings)
-        for _ in range(TRIES_BESIDE_GC - 1):
+        for pause in RACE_PAUSES:
             try:
                 return cast(bytes, self._execute(args, index, stdin, settings))
             except GitFailed as failure:
-                if FOLDER_WAS_PRUNED not in failure.output:
+                if FOLDER_WAS_PRUNED not in failure.output and WORKTREE_HALF_MADE not in failure.output:
                     raise
+            time.sleep(pause)
         return cast(bytes, self._execute(args, index, stdin, settings))
 
     def line(self, *args: str, index: Path | None = None, stdin: bytes = b"") -> str:

@@ -238,3 +238,13 @@ def test_a_file_that_may_not_be_committed_outlives_its_worktree(backlog):
     """
     backlog.run(script, workers=1)
     assert [path.stat().st_size for path in backlog.loop.folder.glob("left-out/*/model.bin")] == [51 * 1024**2]
+
+
+def test_cancel_after_current_lands_what_those_turns_finish(backlog):
+    backlog.plan(4)
+    with backlog.running("meet('start', 2); until((outside / 'go').exists)") as runner:
+        assert both_at_work(backlog)
+        backlog.project.perpetuum("cancel", "--after-current")
+        (backlog.outside / "go").touch()
+        assert runner.wait(60) == 130
+    assert (sorted(backlog.landed), len(backlog.project.turns)) == (["P1", "P2"], 2)

@@ -1,4 +1,4 @@
-"""`git gc` may remove an object folder in the instant between another git's making it and writing to it."""
+"""Races with another git that are over in an instant, such as `git gc` removing a folder that was just made."""
 
 import os
 import shutil
@@ -6,6 +6,14 @@ import shutil
 import pytest
 
 from perpetuum.ratchet.git import FOLDER_WAS_PRUNED
+
+
+def test_the_worktrees_are_listed_again_if_one_was_half_made(repo, tmp_path, monkeypatch):
+    repo.start(f"git worktree add -q --detach '{tmp_path}/second'")
+    whole = (pointer := repo.root / ".git/worktrees/second/commondir").read_text()
+    pointer.write_text("")
+    monkeypatch.setattr("perpetuum.ratchet.git.time.sleep", lambda _: pointer.write_text(whole))
+    assert "second" in repo.checkout.git.line("worktree", "list")
 
 
 @pytest.mark.parametrize("command", ["hash-object", "write-tree", "commit"])
