@@ -113,8 +113,8 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
 
 
 def still_holds_checkout(loop: Loop, state: State) -> bool:
-    """For a loop that has been told to stop: its turn or its gate is still running."""
-    if state.active or state.worker.disputed or not state.worker.ownership.with_agent:
+    """For a loop that has been told to stop: a turn or a gate of some worker is still running."""
+    if state.active or state.worker.disputed or not any(each.ownership.with_agent for each in state.workers):
         return False
     driver = state.driver
     return process_lives(driver) and not expired(loop, state) and not stopped_turn(loop, state)

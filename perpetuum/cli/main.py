@@ -18,7 +18,7 @@ COMMANDS = {
     "steering": ("nudge", "answer"),
     "views": ("status", "log", "report", "board", "send-notices"),
     "attempts": ("restore", "prune"),
-    "morning": ("merge", "remove"),
+    "morning": ("merge", "drop", "remove"),
     "project": ("setup", "import", "recipes"),
     "doctor": ("doctor",),
     "demo": ("demo",),

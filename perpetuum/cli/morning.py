@@ -3,6 +3,9 @@
 import click
 
 from perpetuum.cli.context import Context, name_option
+from perpetuum.core.errors import Refused
+from perpetuum.core.text import one_line
+from perpetuum.liveness import how_to_go_on
 
 
 def _aside(line: str) -> None:
@@ -18,6 +21,28 @@ def merge(context: Context, name: str | None, squash: bool) -> None:
     from perpetuum.engine import merging
 
     click.echo(merging.merge(context.own_loop(name), context.place, _aside, squash=squash))
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@name_option
+@click.argument("iteration", metavar="N")
+@click.argument("reason", nargs=-1)
+@click.pass_obj
+def drop(context: Context, name: str | None, iteration: str, reason: tuple[str, ...]) -> None:
+    """Revert kept iteration N. With a REASON its item is done again, differently; without, it is skipped."""
+    from perpetuum.engine import dropping
+    from perpetuum.steering.orders import checked
+    from perpetuum.views.publish import publish, write_checkpoint
+
+    if not (number := iteration.removeprefix("#").rstrip(":,")).isdecimal():
+        raise Refused(f"{one_line(iteration, 40)!r} is not the number of an iteration. To see them: perpetuum log")
+    text, loop = " ".join(reason).strip(), context.own_loop(name)
+    for line in dropping.drop(loop, context.place, int(number), text and checked(text), _aside):
+        click.echo(context.localized(line))
+    write_checkpoint(loop)
+    publish(loop)
+    if loop.state.reason == "blocked":
+        click.echo(f"To go on: {how_to_go_on(loop, loop.state)}")
 
 
 @click.command()

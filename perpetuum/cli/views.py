@@ -9,6 +9,7 @@ import click
 
 from perpetuum.cli.context import Context, name_option
 from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.record import FIRST_FORMAT
 from perpetuum.store.place import Place
 
 if TYPE_CHECKING:
@@ -19,10 +20,25 @@ HOST_BYTES = 9000
 """A host cuts what it shows at 10,000 bytes."""
 
 
-def _view(context: Context, loop: "Loop") -> "Overview":
+def _view(context: Context, loop: "Loop", *, may_record: bool = True) -> "Overview":
     from perpetuum.views.overview import Overview
 
-    return Overview(loop, prefix=context.command(""))
+    view = Overview(loop, prefix=context.command(""))
+    if view.unrecorded and may_record and not view.state.active and view.contract.format > FIRST_FORMAT:
+        _bring_files_up_to_date(loop)
+        return Overview(loop, prefix=context.command(""))
+    return view
+
+
+def _bring_files_up_to_date(loop: "Loop") -> None:
+    """No driver will, and plan.md would go on showing as done what the owner has taken off the branch."""
+    from perpetuum.engine.following import catch_up
+    from perpetuum.views.publish import publish, write_checkpoint
+
+    with suppress(PerpetuumError, OSError):
+        catch_up(loop)
+        write_checkpoint(loop)
+        publish(loop)
 
 
 @click.command()
@@ -38,7 +54,7 @@ def status(context: Context, name: str | None, as_json: bool, every: bool, line:
 
     def read() -> list["Overview"]:
         loops = loops_in(context.place, context.clock) if every else [context.loop(name)]
-        return [_view(context, loop) for loop in loops]
+        return [_view(context, loop, may_record=not line) for loop in loops]
 
     if line and as_json:
         raise Refused("--line and --json are two forms of the status. Give one of them.")

@@ -12,6 +12,7 @@ from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
 from perpetuum.core.record import Record
 from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.undoing import Drop, iterations_named
 from perpetuum.core.work import Iteration, Measurements, OpenTurn, Question, Refusal, Unit
 
 
@@ -291,6 +292,41 @@ class SentBack(Event):
     item: str
     refusal: Refusal
     clashes: tuple[str, ...] = ()
+
+
+class DropRequested(Event):
+    drop: Drop
+
+
+class DropRefused(Event):
+    iteration: int
+    why: str
+
+
+class Undone(Event):
+    """Kept iterations are no longer on the branch. With no `drop`, the owner has done that by hand."""
+
+    iterations: tuple[int, ...]
+    summary: str
+    said: tuple[str, ...] = ()
+    """Those of their summaries and decisions that the state still lists."""
+    drop: Drop | None = None
+    leaves_work: bool = False
+    measured: Measurements | None = None
+    item: str = ""
+    commit: str = ""
+    """For an item that has not landed: it, and the revert that is now its last commit."""
+
+    @property
+    def what(self) -> str:
+        named = iterations_named(self.iterations)
+        return f"you dropped {named}" if self.drop else f"the branch has lost {named}"
+
+
+class Restored(Event):
+    """Iterations that were undone are on the branch again."""
+
+    iterations: tuple[int, ...]
 
 
 EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}

@@ -11,6 +11,7 @@ from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
 from perpetuum.core.slot import OWN_PARTS, Slot
 from perpetuum.core.turn import Spend
+from perpetuum.core.undoing import Drop
 from perpetuum.core.work import Measurements, Question, Unit
 from perpetuum.core.worker import WorkerState
 
@@ -69,6 +70,12 @@ class State(BaseModel):
     moves: tuple[Move, ...] = ()
     assurance: Assurance | None = None
 
+    last_commit: str = ""
+    branch_moves: int = 0
+    undoings: int = 0
+    """The loop's latest commit on its branch, how often others have moved that, and how often work has left it."""
+    drops: tuple[Drop, ...] = ()
+
     first_measured: Measurements | None = None
     done: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
@@ -94,6 +101,10 @@ class State(BaseModel):
         return self.model_copy(update={part: getattr(own, part) for part in OWN_PARTS})
 
     @property
+    def workers(self) -> list[WorkerState]:
+        return [self.worker, *(slot.worker for slot in self.busy_slots.values())]
+
+    @property
     def busy_slots(self) -> dict[int, Slot]:
         return {number: slot for number, slot in self.slots.items() if slot.item}
 
@@ -107,6 +118,13 @@ class State(BaseModel):
     @property
     def reserved_iterations(self) -> int:
         return sum(bool(slot.reserved) for slot in self.slots.values())
+
+    @property
+    def due_drops(self) -> list[Drop]:
+        """One waits for the turn or the repair that is under way, and for the worker that has its item."""
+        held = {slot.item for slot in self.busy_slots.values()} if self.drops else ()
+        is_free = not (self.worker.turn or self.worker.failed_tree)
+        return [drop for drop in self.drops if is_free and drop.item not in held]
 
     @property
     def active(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from perpetuum.core import circuit_breaker, ownership, rate_limiter, slot_transitions
+from perpetuum.core import circuit_breaker, ownership, rate_limiter, slot_transitions, undo_transitions
 from perpetuum.core import events as on
 from perpetuum.core.assurance import AWAITS_APPROVAL, DeclaredChange
 from perpetuum.core.origin import Move, with_move
@@ -54,6 +54,7 @@ def _apply_to_own_worker(before: State, entry: on.Entry) -> State:
     _change_phase(state, event)
     _change_records(state, event, before.worker)
     _change_origin(state, event, before)
+    undo_transitions.change(state, event, before)
     return state
 
 
@@ -145,8 +146,12 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
                 state.iterations = iteration.number
                 state.rejected += iteration.outcome == "set_aside"
             if iteration.counts and iteration.outcome == "kept":
-                state.kept, state.done = state.kept + 1, _remember(state.done, iteration.summary)
+                state.kept += 1
+                state.done = state.done if state.item else _remember(state.done, iteration.summary)
                 state.decisions = _remember(state.decisions, iteration.decisions)
+        case on.Landed():
+            landed = {each.item for each in event.arrivals}
+            state.done = _remember(state.done, *(unit.title for unit in state.plan.units if unit.id in landed))
         case on.SetAside():
             state.rejected += 1
         case on.Planned():

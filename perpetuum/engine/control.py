@@ -66,7 +66,7 @@ def pause(loop: Loop) -> None:
 
 def await_release(loop: Loop) -> None:
     while still_holds_checkout(loop, loop.state):
-        loop.clock.sleep(1, lambda: not loop.state.worker.ownership.with_agent)
+        loop.clock.sleep(1, lambda: not any(each.ownership.with_agent for each in loop.state.workers))
         settle(loop)
     settle(loop)
 

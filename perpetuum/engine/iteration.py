@@ -1,6 +1,7 @@
 """One iteration, for both drivers: read `Engine.iterate`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import briefs, gating, instructions, reports, tickets, waiting, worktrees
+from perpetuum.engine import briefs, following, gating, instructions, reports, tickets, waiting, worktrees
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import clear_slots, free_checkout
 from perpetuum.engine.custody import Custody
@@ -96,6 +97,8 @@ class Engine:
                 self.gatekeeper.outside_faults.after_landing()
             self._require_active()
 
+        if self._owner_has_news():
+            self._follow_owner()
         decision = self._decide()
         if isinstance(decision, on.Ended):
             self.end(decision)
@@ -185,6 +188,21 @@ class Engine:
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
 
+    def _owner_has_news(self) -> bool:
+        """Of the loop's commits: a drop to carry out, or some that have left the branch."""
+        return not self.loop.slot and (bool(self.loop.state.due_drops) or following.has_news(self.loop))
+
+    def _follow_owner(self, take_up: Callable[[], None] = lambda: None) -> None:
+        """`take_up` runs before any item is opened again."""
+        self._choose()
+        if self.loop.state.due_drops:
+            from perpetuum.engine.dropping import carry_out_requested
+
+            self.custody.let_go()
+            carry_out_requested(self.loop, self.show_progress, self.halted, take_up)
+        take_up()
+        following.catch_up(self.loop)
+
     def _look_after_checkout(self) -> None:
         worktrees.remake_if_gone(self.loop.place.sibling("."), self.loop, self.show_progress)
 
@@ -195,6 +213,9 @@ class Engine:
 
     def _stop(self) -> None:
         loop = self.loop
+        if loop.state.phase == "paused" and loop.state.due_drops and not self.halted():
+            with suppress(Interrupted, Obstacle):
+                self._follow_owner()
         self.let_go()
         has_told, self._has_told_of_stop = self._has_told_of_stop, False
         if not (has_told or loop.state.active):  # Another process has recorded it.

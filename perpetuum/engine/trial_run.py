@@ -11,7 +11,7 @@ from perpetuum.core.commit_message import own_message
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.position import Trees
-from perpetuum.core.work import Assignment, Measurements, Refusal
+from perpetuum.core.work import Assignment, CheckResult, Measurements, Refusal
 from perpetuum.engine.announcing import announce
 from perpetuum.engine.executors import executor_for
 from perpetuum.engine.judge import AgentJudge
@@ -43,9 +43,9 @@ class TrialRun:
         self.timeout = loop.settings.check_timeout.total_seconds()
         self.stop: Callable[[], bool] = lambda: False
 
-    def measure(self, commit: str, doing: str) -> Measurements:
+    def measure(self, commit: str, doing: str, tree: str | None = None) -> Measurements:
         """A check that cannot even run there, perhaps for want of a script that came later, counts as red."""
-        tree, measured = self.checkout.objects.tree_of(commit), Measurements()
+        tree, measured = tree or self.checkout.objects.tree_of(commit), Measurements()
         if not (self.settings.check or self.settings.metric):
             return measured
         with self._copy(commit, tree, doing, "before") as tools:
@@ -55,7 +55,8 @@ class TrialRun:
                     verdict = step(verdict, Terms(self.settings, measured, Assignment()), tools)
                 except Refused:
                     continue
-        return verdict.measured
+        red = tuple(CheckResult(command=line, green=False) for line in self.settings.check)
+        return verdict.measured.model_copy(update={"checks": verdict.measured.checks or red})
 
     def gate(self, commit: str, tree: str, before: Measurements, settings: Settings, doing: str) -> Verdict:
         """`tree` as an attempt on top of `commit`, with the final checks of `settings` too."""

@@ -130,6 +130,8 @@ class Dispatcher(Engine):
                 return bool(self._threads)
             if state.wait and not sharing.is_running(state.wait, now) and self._threads:
                 loop.record(on.Woke())
+            if OUTLET not in self._threads and self._owner_has_news():
+                self._start(OUTLET, self._follow_owner_at_the_tip)
             if OUTLET not in self._threads and self.outlet.has_work():
                 self._start(OUTLET, self.outlet.work)
             for number in state.busy_slots.keys() - self._threads.keys():
@@ -140,6 +142,13 @@ class Dispatcher(Engine):
                 self._assign(free, ready[0])
                 self._start_slot(free)
             return bool(self._threads)
+
+    def _follow_owner_at_the_tip(self) -> None:
+        """An item that is opened again has to begin on a tip without its work."""
+        try:
+            self._follow_owner(Baseline(self.kit).take_up)
+        finally:
+            self.custody.let_go()
 
     def _free_slot(self) -> int | None:
         """If one more item may be begun. A worktree is not made for a turn that no limit leaves room for."""
@@ -154,6 +163,7 @@ class Dispatcher(Engine):
         """Two that are in conflict over one file take turns, or the second would be sent back again."""
         under_way = {*(slot.item for slot in state.slots.values()), *state.finished_items} - {""}
         under_way |= set(state.merge.items if state.merge else ())
+        under_way |= {drop.item for drop in state.drops if drop.item}
         contested = {path for item in under_way for path in state.items.get(item, ItemWork()).clashes}
         return [
             unit

@@ -87,7 +87,7 @@ class ItemEngine(Engine):
             self._leave()
         if unit is None:
             self._leave(given_up=any(each.id == state.item for each in queue.with_status(state, "failed")))
-        if not state.worker.failed_tree and queue.parked(state, unit):
+        if not state.worker.failed_tree and (queue.parked(state, unit) or unit.id in (d.item for d in state.drops)):
             self._leave()
         if why := self._why_stuck(state):
             self._give_up(why)

@@ -66,7 +66,7 @@ def as_worktree(checkout: Checkout, copy: Path, parents: tuple[str, ...]) -> Ite
         yield Checkout(copy, git_dir, git_dir / "ratchet", checkout.loop)
 
 
-def _run_merge_hooks(checkout: Checkout, timeout: float) -> CommitRefused | None:
+def _run_merge_hooks(checkout: Checkout, timeout: float) -> Exception | None:
     """`git commit` leaves these to `git merge`."""
     with checkout.objects.scratch() as output:
         for line in checkout.git.hooks("pre-merge-commit"):

@@ -104,7 +104,7 @@ class Runner:
             guard=guard_command(loop.private),
             env={"GIT_COMMITTER_NAME": AGENT_NAME, "PERPETUUM_ITEM": item},
             stop=stop,
-            on_activity=lambda text: self.progress.activity(f"{item}: {text}" if loop.slot else text),
+            on_activity=partial(self.progress.activity, slot=loop.slot),
         )
         if stopped:
             loop.record(on.Spent(spend=turn.spend))

@@ -56,6 +56,7 @@ def _arguments(command: "click.Command | None", line: str) -> list[str]:
 
     # For each command that takes free text, the words that may come before it.
     leading = {"loop": SHORTHAND, "run": SHORTHAND, "tick": SHORTHAND, "nudge": "", "answer": r"\S+", "config": r"\S+"}
+    leading["drop"] = r"\S+"
     if command is None:
         return []
     if command.name not in leading:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,12 +11,14 @@ from pathlib import Path
 
 from perpetuum.core import ownership
 from perpetuum.core.errors import Moved
-from perpetuum.core.events import EVENTS, Entry
+from perpetuum.core.events import EVENTS, Entry, Event
 from perpetuum.core.record import FIRST_FORMAT, require_known_format, too_new
 from perpetuum.store import formats
 from perpetuum.store.state_file import StateFile
 
 JOURNAL = "journal.jsonl"
+HEAD_BYTES = 120
+"""Of a line, up to the event's name."""
 
 
 class Journal:
@@ -55,6 +58,12 @@ class Journal:
                     return
                 offset += len(line)
                 yield self._parse(line), offset
+
+    def only(self, *kinds: type[Event]) -> Iterator[Entry]:
+        """Much quicker than `read`, since the other lines are not parsed."""
+        wanted = re.compile(rb'"event": ?"(?:%b)"' % "|".join(kind.__name__ for kind in kinds).encode())
+        with self.path.open("rb") as file:
+            yield from filter(None, (self._parse(line) for line in file if wanted.search(line, 0, HEAD_BYTES)))
 
     def append(self, entries: Sequence[Entry], stored_format: int = FIRST_FORMAT) -> None:
         """All are of one slot."""

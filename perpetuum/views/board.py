@@ -29,6 +29,7 @@ from perpetuum.views.report import template
 REFRESH_SECONDS = 1
 MOST_VERDICTS = 30
 MOST_UNITS = 200
+MOST_BLOCKED = 3
 EXHIBIT_BYTES = 30_000
 COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
 _HEADINGS = ("Loop", "State", "Iter", "Asks", "Repository")
@@ -151,7 +152,7 @@ class Board(App[None]):
         view = self._views.get(self._chosen)
         self.needs.display = bool(view and view.needs)
         self.plan.display = bool(view and view.state.plan.units)
-        self.verdicts.display = bool(view and view.state.worker.last)
+        self.verdicts.display = bool(view and view.state.turns)
         if view is None:
             self.now.show([Text('There is no loop on this machine yet. Start one: perpetuum run "TASK"')])
             return
@@ -168,7 +169,7 @@ class Board(App[None]):
         if (turns := view.recent(MOST_VERDICTS)[::-1]) != self._turns:
             earlier = self._turns[self.verdicts.highlighted] if self.verdicts.highlighted else None
             self._turns = turns
-            self.verdicts.set_options(Option(styles.verdict_row(each.iteration, view.censor)) for each in turns)
+            self.verdicts.set_options(Option(styles.verdict_row(each, view.censor)) for each in turns)
             self.verdicts.highlighted = turns.index(earlier) if earlier in turns else 0
 
 
@@ -199,6 +200,7 @@ def _now(view: Overview) -> list[Text]:
     return [
         Text(view.task),
         Text(view.censor.line(view.sentence, 400), styles.MOODS[view.mood]),
+        *(Text.assemble((f"{key:<10}", "dim"), view.censor.line(text)) for key, text in view.crew.rows(MOST_BLOCKED)),
         Text(" · ".join(filter(None, [view.progress, tests]))),
         Text(" · ".join(filter(None, [f"Spent {view.spend}", metric])), "dim"),
     ]

@@ -80,7 +80,7 @@ def _clock_labels(origin: float, length: float, most: int) -> list[dict[str, Any
 
 
 def trends(view: Overview, history: Timeline) -> list[Chart]:
-    turns = [each for each in history.turns if each.iteration.counts]
+    turns = sorted((each for each in history.turns if each.iteration.counts), key=lambda each: each.iteration.number)
     if not turns:
         return []
     return list(filter(None, [_tests(view, turns), _metric(view, turns), _spend(history.turns)]))

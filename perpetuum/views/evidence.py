@@ -22,6 +22,7 @@ _TITLES = {
     "judge_change.txt": "The judge on the change",
     "judge_claim.txt": "The judge on the claim",
 }
+_FATES = {"gone": "gone: it was kept, and is no longer on the branch", "unlanded": "kept, but its item has not landed"}
 _FOR_MACHINES = (".json", ".jsonl", ".xml")
 
 
@@ -39,10 +40,12 @@ def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:
         "" if spend.tokens is None else f"{spend.tokens:,} tokens",
         "" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}",
     ]
+    because = f": {refusal.reason}" if refusal else ""
     fields = {
-        "Verdict": words.OUTCOMES[iteration.outcome] + (f": {refusal.reason}" if refusal else ""),
+        "Verdict": _FATES.get(logged.outcome) or words.OUTCOMES[iteration.outcome] + because,
+        "Item": logged.item and f"{logged.item}, by worker {logged.worker}",
         "Summary": iteration.summary,
-        "Claim": f"not done yet: {iteration.doubt}" if iteration.doubt else words.claim_of(iteration),
+        "Claim": f"not done yet: {iteration.doubt}" if iteration.doubt else logged.claim,
         "Commit": (iteration.commit or "")[:12],
         "Yours": f"committed first as {iteration.owner_commit[:12]}" if iteration.owner_commit else "",
         "Restore": view.commands(f"restore {iteration.label}") if iteration.outcome == "set_aside" else "",

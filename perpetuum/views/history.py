@@ -6,9 +6,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from perpetuum.core import events as on
+from perpetuum.core.slot_transitions import is_private
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Iteration
 from perpetuum.store.loop import Loop
+from perpetuum.views import words
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,24 @@ class LoggedTurn:
     iteration: Iteration
     at: datetime
     spend: Spend
-    """Since the turn before it, the judge included."""
+    """Since that worker's turn before it, the judge included."""
+    worker: int = 0
+    """Which of several."""
+    fate: Literal["gone", "unlanded"] | None = None
+    """Why it is not on the branch, though it was kept."""
+
+    @property
+    def outcome(self) -> str:
+        return self.fate or self.iteration.outcome
+
+    @property
+    def item(self) -> str:
+        """Only where several are worked at once."""
+        return self.iteration.assignment.unit or "" if self.worker else ""
+
+    @property
+    def claim(self) -> str:
+        return "" if self.fate == "gone" else words.claim_of(self.iteration)
 
     def as_json(self) -> dict[str, Any]:
         iteration, refusal = self.iteration, self.iteration.refusal
@@ -29,6 +48,9 @@ class LoggedTurn:
             "role": iteration.assignment.role,
             "unit": iteration.assignment.unit,
             **iteration.model_dump(mode="json", include=plain | {"claimed", "confirmed", "verified", "doubt", "notes"}),
+            "outcome": "gone" if self.fate == "gone" else iteration.outcome,
+            "on_branch": self.outcome == "kept",
+            "worker": self.worker or 1,
             "refused_by": refusal.step if refusal else None,
             "reason": refusal.reason if refusal else None,
             "tests_passed": passed,
@@ -62,7 +84,10 @@ class Timeline:
     drivers: set[str] = field(default_factory=set)
     reconfigured: set[str] = field(default_factory=set)
     """The settings that were changed along the way."""
-    _spend: Spend = field(default_factory=Spend)
+    landed: dict[int, str] = field(default_factory=dict)
+    """For each iteration of an item that has landed, the commit on the loop's branch."""
+    _unlanded: dict[str, list[int]] = field(default_factory=dict)
+    _spend: dict[int, Spend] = field(default_factory=dict)
 
     @classmethod
     def of(cls, loop: Loop, last_bytes: int | None = None) -> "Timeline":
@@ -88,20 +113,33 @@ class Timeline:
     def _take(self, entry: on.Entry) -> None:
         match event := entry.event:
             case on.Spent():
-                self._spend += event.spend
+                self._spend[entry.slot] = self._spend.get(entry.slot, Spend()) + event.spend
             case on.Concluded():
-                self.turns.append(LoggedTurn(event.iteration, entry.at, self._spend))
-                self._spend = Spend()
+                logged = LoggedTurn(event.iteration, entry.at, self._spend.pop(entry.slot, Spend()), entry.slot)
+                self.turns.append(logged)
+                if logged.item and event.iteration.commit:
+                    self._unlanded.setdefault(logged.item, []).append(event.iteration.number)
+            case on.Assigned():
+                self._spend.pop(entry.slot, None)  # It was for a turn on another item, which never reached the gate.
+                self._unlanded.setdefault(event.item, []).extend(self._unlanded.pop(event.follows, ()))
+            case on.Landed():
+                for each in event.arrivals:
+                    self.landed |= dict.fromkeys(self._unlanded.pop(each.item, ()), each.commit)
             case on.SetAside():
-                self._set_aside(event.label)
+                self._set_aside(event.label, entry.slot)
             case on.Pruned():
                 self.pruned_before = event.before
             case on.Configured():
                 self.reconfigured.update(event.changes)
+            case _:
+                self._take_phase(entry)
+
+    def _take_phase(self, entry: on.Entry) -> None:
+        match event := entry.event:
             case on.Bound():
                 self.drivers.add(event.driver.kind)
                 self._end_gap(entry.at)
-            case on.Waited():
+            case on.Waited() if not (entry.slot and is_private(event)):
                 self._end_gap(entry.at)
                 self.gaps.append(Gap("waiting", event.wait.why, entry.at))
             case on.Paused():
@@ -114,9 +152,9 @@ class Timeline:
         if self.gaps and self.gaps[-1].end is None:
             self.gaps[-1] = replace(self.gaps[-1], end=at)
 
-    def _set_aside(self, label: str) -> None:
-        last = self.turns[-1] if self.turns else None
-        if last and last.iteration.label == label:
-            self.turns[-1] = replace(last, iteration=last.iteration.model_copy(update={"outcome": "set_aside"}))
+    def _set_aside(self, label: str, worker: int) -> None:
+        at = next((at for at in reversed(range(len(self.turns))) if self.turns[at].worker == worker), None)
+        if at is not None and (last := self.turns[at]).iteration.label == label:
+            self.turns[at] = replace(last, iteration=last.iteration.model_copy(update={"outcome": "set_aside"}))
         else:
             self.unfinished.append(label)

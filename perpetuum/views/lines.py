@@ -1,24 +1,37 @@
 """The one line that the owner sees for an event."""
 
+from collections.abc import Mapping
+
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
+from perpetuum.core.slot_transitions import is_private
 from perpetuum.core.text import one_line
+from perpetuum.core.undoing import iterations_named
 from perpetuum.core.work import Iteration
+from perpetuum.steering.fates import GONE
 from perpetuum.views import words
 from perpetuum.views.censor import Censor
 from perpetuum.views.words import Commands
 
 
-def line_for(entry: on.Entry, contract: Contract, commands: Commands | None = None) -> str | None:
-    """None for bookkeeping."""
+def line_for(
+    entry: on.Entry, contract: Contract, commands: Commands | None = None, now: Mapping[int, str] = {}
+) -> str | None:
+    """None for bookkeeping. `now` has what has become of the iterations' commits since."""
     commands = commands or Commands(name=contract.name if contract.settings.worktree else None)
     event = entry.event
     if isinstance(event, on.Concluded):
         iteration = event.iteration
         count = words.out_of(iteration.number, contract.settings.max_iterations)
-        text: str | None = f"{count}  {verdict(iteration, commands)}"
+        item = f"{iteration.assignment.unit}  " if entry.slot and iteration.assignment.unit else ""
+        commit = now.get(iteration.number, iteration.commit) if iteration.commit else None
+        if commit == GONE:
+            text: str | None = f"{count}  {item}gone from the branch  {iteration.summary}"
+        else:
+            shown = iteration if entry.slot else iteration.model_copy(update={"commit": commit})
+            text = f"{count}  {item}{verdict(shown, commands)}"
     else:
-        text = _about_the_owner(event, commands) or _about_the_loop(entry, commands)
+        text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_the_loop(entry, commands)
     return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
 
 
@@ -59,8 +72,31 @@ def _about_the_owner(event: on.Event, commands: Commands) -> str | None:
     return None
 
 
+def _about_the_branch(event: on.Event, now: Mapping[int, str]) -> str | None:
+    match event:
+        case on.Landed() if event.arrivals:
+            commits = ((each.item, now.get(each.iteration, each.commit)) for each in event.arrivals)
+            landed = ", ".join(
+                f"{item} as {commit[:7]}" if commit else f"{item} (gone since)" for item, commit in commits
+            )
+            return f"landed {landed}" + ("  (tested as one batch)" if len(event.arrivals) > 1 else "")
+        case on.Bisected():
+            return f"{', '.join(event.items)} failed as one batch, so each half is tried: {event.reason}"
+        case on.SentBack():
+            return f"sent back {event.item}: {event.refusal.reason}"
+        case on.Undone():
+            return f"gone: {event.what} ({event.summary})"
+        case on.Restored():
+            return f"back on the branch: {iterations_named(event.iterations)}"
+        case on.DropRefused():
+            return f"iteration {event.iteration} was not dropped: {event.why}"
+    return None
+
+
 def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
     match event := entry.event:
+        case on.Waited() if entry.slot and is_private(event):
+            return f"worker {entry.slot} is {words.waiting_for(event.wait, entry.at)}" if event.wait.until else None
         case on.Waited():
             return words.waiting_for(event.wait, entry.at)
         case on.Paused():

@@ -42,6 +42,7 @@ def all_lines(view: Overview, as_json: bool, room: int | None) -> Iterator[Text 
     with suppress(*([PerpetuumError] if view.damage else [])):  # The damage is told below.
         for entry in Timeline().catch_up(view.loop):
             lines += filter(None, [_line(view, entry)])
+    lines += filter(None, (_line(view, on.Entry(view.now, event)) for event in view.unrecorded))
     shown = _latest(lines, room)
     if len(shown) < len(lines):
         yield f"{len(lines) - len(shown)} earlier lines are left out. In a shell: perpetuum log --name {view.name}"
@@ -61,7 +62,7 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
             if not as_json and (line := _line(view, entry)):
                 yield line
             elif as_json and isinstance(entry.event, on.Concluded) and entry.event.iteration.counts:
-                yield _json(view, history.turns[-1])
+                yield _json(view, view.as_it_stands(history.turns[-1], history))
             del history.turns[:-1], history.gaps[:-1]
         if view.dead and not as_json:
             yield view.censor(f"{view.dead} To go on: {view.go_on}")
@@ -72,12 +73,12 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
 
 def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[Text | str]:
 
-    label, turn = label.strip().removeprefix("#"), view.state.worker.turn
+    label = label.strip().removeprefix("#")
     logged = next((each for each in reversed(view.history().turns) if each.iteration.label == label), None)
     size = room // 6 if room else EXHIBIT_BYTES
     if logged:
         fields, exhibits = evidence.particulars(view, logged), evidence.exhibits(view, logged.iteration, size)
-    elif turn and turn.label == label:
+    elif any(each.turn and each.turn.label == label for each in view.state.workers):
         fields, exhibits = [("Verdict", "none yet")], evidence.turn_files(view, label, size)
     else:
         known = f"It has 1 to {view.state.iterations}" if view.state.iterations else "It has none yet"
@@ -93,11 +94,17 @@ def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -
 
 
 def _line(view: Overview, entry: on.Entry) -> Text | None:
-    line = line_for(entry, view.contract, view.commands)
-    if not line:
+    line = line_for(entry, view.contract, view.commands, view.fates.now)
+    if not line or _is_outdated(view, entry.event):
         return None
     when = f"{entry.at.astimezone():%b %d %H:%M}  "
     return Text.assemble((when, "dim"), styles.news_text(line.removeprefix("perpetuum ")))
+
+
+def _is_outdated(view: Overview, event: on.Event) -> bool:
+    """An item was done, and has lost its commit since."""
+    done = {unit.id for unit in event.units if unit.status == "done"} if isinstance(event, on.Planned) else set()
+    return bool(done and view.fates.gone) and any(u.id in done and u.status != "done" for u in view.state.plan.units)
 
 
 def _json(view: Overview, logged: LoggedTurn) -> str:

@@ -1,5 +1,6 @@
 """The read model's present tense: where a loop stands, at a cost that does not grow with its iterations."""
 
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -8,21 +9,25 @@ from typing import Literal
 
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError
+from perpetuum.core.events import Event
 from perpetuum.core.phases import Phase
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of
-from perpetuum.core.transitions import elapsed
+from perpetuum.core.transitions import apply_all, elapsed
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Question
 from perpetuum.hosts.table import command_prefix
-from perpetuum.liveness import how_to_go_on, still_holds_checkout, why_dead
+from perpetuum.liveness import how_to_go_on, process_lives, still_holds_checkout, why_dead
 from perpetuum.ratchet.repository import still_uncommitted
 from perpetuum.ratchet.snapshot import Snapshotter
+from perpetuum.steering.fates import GONE, UNTOUCHED, fates_of
+from perpetuum.steering.rewrites import consequences
 from perpetuum.steering.sync import problems
-from perpetuum.store.loop import DOING_FILE, Loop
-from perpetuum.system.files import listing, read_tail
+from perpetuum.store.loop import Loop
+from perpetuum.system.files import listing
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
+from perpetuum.views.crew import Crew, at_work_on
 from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.words import Commands
 
@@ -61,21 +66,53 @@ class Overview:
             self.damage = str(error)
         self.settings = self.contract.settings
         self.censor = Censor(self.settings)
+        self.fates, self.unrecorded = UNTOUCHED, list[Event]()
+        """What the owner has done to the loop's commits, and what the journal has yet to take in of that."""
+        with suppress(PerpetuumError, OSError):
+            state = self.state
+            is_held = state.worker.ownership.with_agent and (from_driver or process_lives(state.driver))
+            self.fates = UNTOUCHED if self.damage else fates_of(loop, state, is_held=is_held)
+            self.unrecorded = consequences(state, self.fates)
+            self.state = apply_all(state, self.unrecorded, state.active_at or self.now)
 
     def history(self, last_bytes: int | None = None) -> Timeline:
         """Its cost does grow with the iterations, unless `last_bytes` bounds it."""
         try:
-            return Timeline.of(self.loop, last_bytes)
+            history = Timeline.of(self.loop, last_bytes)
         except (PerpetuumError, OSError):
             if not self.damage:
                 raise
             return Timeline()
+        history.turns = [self.as_it_stands(logged, history) for logged in history.turns]
+        return history
+
+    def as_it_stands(self, logged: LoggedTurn, history: Timeline) -> LoggedTurn:
+        """With the commit that holds it today."""
+        iteration = logged.iteration
+        if not iteration.commit or not (logged.worker or iteration.number in self.fates.now):
+            return logged
+        commit = self.fates.now.get(iteration.number, history.landed.get(iteration.number))
+        if commit:
+            return replace(logged, iteration=iteration.model_copy(update={"commit": commit}))
+        if commit == GONE:
+            return replace(logged, fate="gone")
+        return logged if iteration.assignment.unit in self._done_items else replace(logged, fate="unlanded")
+
+    @cached_property
+    def _done_items(self) -> set[str]:
+        """One may be done without landing, as a pull request."""
+        return {unit.id for unit in self.state.plan.units if unit.status == "done" and self.settings.pr}
+
+    @cached_property
+    def crew(self) -> Crew:
+        return Crew(self.loop, self.state, self.settings, self.now, self.active or self.pausing)
 
     def recent(self, most: int) -> list[LoggedTurn]:
-        if most <= 0 or (last := self.state.worker.last) is None:
+        if most <= 0 or not self.state.turns:
             return []
+        latest = [LoggedTurn(last, last.started_at, Spend())] if (last := self.state.worker.last) else []
         # A long wait can push every verdict out of the journal's end.
-        return self.history(most * BYTES_PER_ITERATION).turns[-most:] or [LoggedTurn(last, last.started_at, Spend())]
+        return self.history(most * BYTES_PER_ITERATION).turns[-most:] or latest
 
     @cached_property
     def commands(self) -> Commands:
@@ -158,13 +195,7 @@ class Overview:
             return self.why or "It has not started."
         if self.phase == "waiting" and wait:
             return words.waiting_for(wait, self.now)
-        if turn is None:
-            return read_tail(self.loop.folder / DOING_FILE, 200) or "preparing the next brief"
-        role = turn.assignment.role
-        what = f"iteration {turn.label}" if role == "worker" else f"the {role}'s turn"
-        doing = read_tail(self.loop.folder / DOING_FILE, 200) if turn.ended else ""
-        where = f"is at the gate{doing and f' ({doing})'}" if turn.ended else "is under way"
-        return f"{what} {where}, {words.span(self.now - turn.started_at)} in"
+        return (turn is None and self.crew.summary) or at_work_on(self.loop, turn, self.now)
 
     @property
     def sentence(self) -> str:
@@ -196,7 +227,12 @@ class Overview:
         state, limit = self.state, self.settings.max_iterations
         count = f"{state.iterations:,} of {limit:,} iterations" if limit else count_of(state.iterations, "iteration")
         cycles = f", {count_of(state.cycles, 'cycle')}" if self.settings.triggered else ""
-        return f"{count}, {state.kept:,} kept, {state.rejected:,} set aside{cycles}"
+        return f"{count}, {self.kept}, {state.rejected:,} set aside{cycles}"
+
+    @property
+    def kept(self) -> str:
+        gone = len(self.fates.gone)
+        return f"{self.state.kept:,} kept" + (f" ({gone:,} of them gone since)" if gone else "")
 
     @property
     def tests(self) -> str:
@@ -284,6 +320,9 @@ class Overview:
         if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
             text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
             needs.append(Need("ungated", text, self.commands(f"restore {intent.label}")))
+        for drop in () if self.active or self.pausing else self.state.drops:
+            command = self.commands(shlex.join(filter(None, ["drop", str(drop.iteration), drop.reason])))
+            needs.append(Need("ungated", f"The loop stopped before iteration {drop.iteration} was dropped.", command))
         if damaged := self.state.damaged_lines:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))

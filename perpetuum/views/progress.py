@@ -68,11 +68,12 @@ class Progress:
     def aside(self, text: str) -> None:
         """A sign of life, kept out of what a program reads. Any thread may call."""
         if self._footer:
-            self.activity(text)
+            if not self._loop.state.busy_slots:  # Each worker's own line says it.
+                self.activity(text)
         elif not self._quiet:
             Forgiving(sys.stderr).write(text + "\n")
 
-    def activity(self, text: str) -> None:
+    def activity(self, text: str, slot: int = 0) -> None:
         """What the agent is doing now. Only a terminal shows it, until the next replaces it. Any thread may call."""
         if self._footer:
-            self._footer.doing = self._censor.line(text)
+            self._footer.doing[slot] = self._censor.line(text)

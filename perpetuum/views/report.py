@@ -53,8 +53,10 @@ def report_markdown(view: Overview) -> str:
 def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
     """What both reports tell."""
     state = view.state
-    turns = [logged.iteration for logged in history.turns]
+    turns = [logged.iteration for logged in history.turns if not logged.fate]
     kept = [each for each in turns if each.outcome == "kept"][-MOST_LISTED:]
+    gone = [logged.iteration for logged in history.turns if logged.fate == "gone"][-MOST_LISTED:]
+    elsewhere = len(view.fates.gone) + sum(logged.fate == "unlanded" for logged in history.turns)
     aside = [each for each in turns if each.outcome == "set_aside" and each.counts][-MOST_LISTED:]
     decided = {each.decisions: each.number for each in turns if each.decisions and each.outcome != "set_aside"}
     task = view.censor(view.contract.task)
@@ -66,7 +68,9 @@ def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:
         "task": task if len(task) <= MOST_TASK_BYTES else task[:MOST_TASK_BYTES] + "\n[… the task goes on]",
         "verification": _verification(view, history),
         "kept": kept,
-        "kept_left_out": max(0, state.kept - len(kept)),
+        "kept_left_out": max(0, state.kept - len(kept) - elsewhere),
+        "gone": gone,
+        "crew": view.crew.rows(MOST_LISTED),
         "aside": aside,
         "aside_left_out": max(0, state.rejected - len(aside) - len(history.unfinished)),
         "unfinished": history.unfinished,

@@ -12,6 +12,7 @@ from perpetuum.views.overview import Need, Overview
 
 HEIGHT = 23
 MOST_RECENT = 5
+MOST_BLOCKED = 4
 MOST_NEEDS_OF_A_KIND = 3
 LINES_FOR_A_NEED = (6, 3, 2, 1)
 """The first that lets everything fit."""
@@ -41,7 +42,7 @@ class Layout:
         lines = [*next((each for each in layouts if len(each) <= room), layouts[-1]), *facts]
         recent = view.recent(min(MOST_RECENT, HEIGHT - len(lines)))
         for index, logged in enumerate(reversed(recent)):
-            row = styles.verdict_row(logged.iteration, view.censor, len(str(view.state.iterations)))
+            row = styles.verdict_row(logged, view.censor, len(str(view.state.iterations)))
             lines.append(self._field("" if index else "Latest", row))
         return lines
 
@@ -126,6 +127,7 @@ class Layout:
             ("Task", view.task),
             ("Wait", words.PAUSING if view.pausing else ""),
             ("Now" if view.active else "Why", "" if told else view.activity),
+            *view.crew.rows(MOST_BLOCKED),
             *view.facts,
             ("Next", "it ends after the current iteration" if finishing else view.next),
             ("To go on", "" if told else view.go_on),

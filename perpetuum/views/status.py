@@ -24,6 +24,7 @@ def fields_of(view: Overview) -> dict[str, Any]:
         "iterations": state.iterations,
         "kept": state.kept,
         "rejected": state.rejected,
+        "gone": view.fates.gone,
         "cycles": state.cycles,
         "verified": state.verified and state.phase == "ended",
         "unverified_because": view.unverified_because or None,
@@ -52,6 +53,9 @@ def fields_of(view: Overview) -> dict[str, Any]:
         "tests_total": total,
         "metric": state.worker.measured.metric,
         "plan": [{"id": unit.id, "title": unit.title, "status": unit.status} for unit in state.plan.units],
+        "workers": [each._asdict() for each in view.crew.workers],
+        "merge_queue": view.crew.queue,
+        "blocked": [each._asdict() for each in view.crew.blocked],
         "next": view.next or None,
         "warnings": state.warnings,
         "driver": state.driver.model_dump(include={"kind", "host", "pid"}) if state.driver else None,
@@ -68,12 +72,22 @@ def status_line(view: Overview) -> str:
     parts = [
         f"{view.name} {words.out_of(state.iterations, view.settings.max_iterations)}",
         f"waiting until {words.moment(until, view.now)}" if until else view.label,
+        *_crew(view),
         count_of(len(state.open_questions), "question") if state.open_questions else "",
         "tests {}/{}".format(*state.worker.measured.tests) if state.worker.measured.tests else "",
         "" if state.worker.measured.metric is None else f"metric {words.figure(state.worker.measured.metric)}",
         "" if state.spend.cost_usd is None else f"${state.spend.cost_usd:,.2f}",
     ]
     return " · ".join(filter(None, parts))
+
+
+def _crew(view: Overview) -> list[str]:
+    crew = view.crew
+    if not view.settings.in_slots:
+        return []
+    at_work = f"{len(crew.busy)}/{len(crew.workers)} workers" if view.active else ""
+    counts = ((len(crew.queue), "to land"), (len(crew.blocked), "blocked"))
+    return [at_work, view.plan, *(f"{count} {what}" for count, what in counts if count)]
 
 
 def _time(at: datetime | None) -> str | None:

@@ -2,17 +2,17 @@
 
 from rich.text import Text
 
-from perpetuum.core.work import Iteration
 from perpetuum.views import words
 from perpetuum.views.censor import Censor
+from perpetuum.views.history import LoggedTurn
 
 MOODS = {"good": "bold green", "busy": "bold cyan", "idle": "bold yellow", "bad": "bold red"}
-OUTCOMES = {"kept": "green", "unchanged": "dim", "repair": "yellow", "set_aside": "red"}
+OUTCOMES = {"kept": "green", "unchanged": "dim", "repair": "yellow", "set_aside": "red", "gone": "dim"}
 COMMAND = "cyan"
 _NEWS = {
-    r"kept \w+|ended: (?:completed|plateau)|cycle done": "green",
+    r"kept \w+|ended: (?:completed|plateau)|cycle done|landed": "green",
     r"set aside|ended: (?:error|stalled|blocked)": "red",
-    r"needs repair|waiting|paused|asks Q\d+|needs your consent|ended: (?:max_\w+|cancelled)": "yellow",
+    r"needs repair|sent back|gone|waiting|paused|asks Q\d+|needs your consent|ended: (?:max_\w+|cancelled)": "yellow",
 }
 
 
@@ -20,20 +20,24 @@ def news_text(line: str) -> Text:
     """A line of `lines.line_for`, with or without the product's name."""
     text = Text(line)
     for pattern, style in _NEWS.items():
-        text.highlight_regex(rf"^(?:perpetuum )?(?:[\d/]+  )?(?:{pattern})", style)
+        text.highlight_regex(rf"^(?:perpetuum )?(?:[\d/]+  (?:[\w.#-]+  )?)?(?:{pattern})", style)
     return text
 
 
-def verdict_row(iteration: Iteration, censor: Censor, number_width: int = 3) -> Text:
+def verdict_row(logged: LoggedTurn, censor: Censor, number_width: int = 3) -> Text:
     """In columns, for a list of recent verdicts."""
-    outcome = words.OUTCOMES[iteration.outcome].removeprefix("needs ") if iteration.counts else None
+    iteration, kind = logged.iteration, "gone" if logged.fate == "gone" else logged.iteration.outcome
+    outcome = words.FATES[kind].removeprefix("needs ") if iteration.counts else None
     said = iteration.refusal.reason if iteration.refusal else iteration.summary
-    more = " · ".join(filter(None, [words.figures(iteration), words.claim_of(iteration)]))
+    more = " · ".join(
+        filter(None, [words.figures(iteration), logged.claim, "not landed" * (logged.fate == "unlanded")])
+    )
     if iteration.refusal:
         more = iteration.summary
     return Text.assemble(
         (f"{iteration.number:>{number_width}} ", "dim"),
-        (f"{outcome or iteration.assignment.role:<10}", OUTCOMES[iteration.outcome]),
+        (f"{outcome or iteration.assignment.role:<10}", OUTCOMES[kind]),
+        (logged.item and f"{censor.line(logged.item)} ", "bold"),
         censor.line(said),
         (f"{'  ' if said and more else ''}{censor.line(more)}", "dim"),
         no_wrap=True,

@@ -10,6 +10,7 @@ from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
+FATES = OUTCOMES | {"gone": "gone", "unlanded": "not landed"}
 DIFF_BYTES = 500
 PAUSING = "Its turn is still running. Until it says paused, your edits in its checkout count as the agent's."
 

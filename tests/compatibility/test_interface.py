@@ -29,6 +29,7 @@ COMMANDS = {
     "config": "--name= [KEY] [VALUE]...",
     "restore": "ITERATION --name=",
     "merge": "--name= --squash",
+    "drop": "--name= ITERATION [REASON]...",
     "remove": "--name= --force",
     "prune": "--name= --keep=100 --dry-run",
     "setup": "--dir=",
