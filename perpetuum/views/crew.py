@@ -17,10 +17,12 @@ from perpetuum.store.loop import DOING_FILE, Loop
 from perpetuum.system.files import listing, read_tail
 from perpetuum.views import words
 
+Doing = Literal["working", "gate", "preparing", "waiting", "idle"]
+
 
 class Worker(NamedTuple):
     worker: int
-    state: Literal["working", "gate", "preparing", "waiting", "idle"]
+    state: Doing
     activity: str
     item: str | None = None
     title: str | None = None
@@ -91,7 +93,7 @@ class Crew:
         gating = [str(each["item"]) for each in self.queue if each["at_the_gate"]]
         waiting = [str(each["item"]) for each in self.queue if not each["at_the_gate"]]
         at_the_gate = f"{', '.join(gating)} at the gate{' as one batch' * (len(gating) > 1)}"
-        return "; ".join(filter(None, [gating and at_the_gate, waiting and f"{', '.join(waiting)} waiting"]))
+        return "; ".join([at_the_gate] * bool(gating) + [f"{', '.join(waiting)} waiting"] * bool(waiting))
 
     @cached_property
     def blocked(self) -> list[Blocked]:
@@ -109,7 +111,7 @@ class Crew:
     @property
     def summary(self) -> str:
         """Empty while the loop itself is planning or finishing."""
-        working = sum(each.state != "waiting" for each in self.busy)
+        working = sum(each.state not in ("waiting", "idle") for each in self.busy)
         parts = [f"{working} of {count_of(len(self.workers), 'worker')} at work"] * bool(self.busy)
         parts += [f"{count_of(len(self.queue), 'item')} in the merge queue"] * bool(self.queue)
         return ", ".join(parts)
@@ -128,18 +130,24 @@ class Crew:
 
     def _worker(self, number: int, loop: Loop, slot: Slot) -> Worker:
         unit, turn = self._units.get(slot.item), slot.worker.turn
-        item = (unit.id, unit.title) if unit else (None, None)
         label = int(turn.label) if turn and turn.label.isdecimal() else None
-        wait = None if turn and slot.worker.ownership.with_agent and loop.slot else slot.wait or self.state.wait
-        if not self.is_driven or (loop.slot and not slot.item):
-            return Worker(number, "idle", "stopped" if unit else "idle", *item, label)
-        if wait:
-            return Worker(number, "waiting", words.waiting_for(wait, self.now), *item, label)
+        doing, activity = self._doing(loop, slot)
+        return Worker(number, doing, activity, unit.id if unit else None, unit.title if unit else None, label)
+
+    def _doing(self, loop: Loop, slot: Slot) -> tuple[Doing, str]:
+        turn, is_at_it = slot.worker.turn, slot.worker.ownership.with_agent
+        if loop.slot and not slot.item:
+            return "idle", "idle"
+        if not self.is_driven or (loop.slot and not self.state.active and not is_at_it):
+            return "idle", "stopped"
+        # One of several finishes its turn even if another has met a limit.
+        if (wait := slot.wait or self.state.wait) and not (loop.slot and turn and is_at_it):
+            return "waiting", words.waiting_for(wait, self.now)
         if turn:
-            return Worker(number, "gate" if turn.ended else "working", at_work_on(loop, turn, self.now), *item, label)
-        if loop.slot and slot.base and not slot.worker.ownership.with_agent:
-            return Worker(number, "waiting", "waiting for its next turn", *item)
-        return Worker(number, "preparing", at_work_on(loop, None, self.now), *item)
+            return "gate" if turn.ended else "working", at_work_on(loop, turn, self.now)
+        if loop.slot and slot.base and not is_at_it:
+            return "waiting", "waiting for its next turn"
+        return "preparing", at_work_on(loop, None, self.now)
 
     def _obstacle(self, unit: Unit, work: ItemWork) -> str:
         awaited = unit.facts and Facts.of(unit).awaits
