@@ -8,7 +8,7 @@ from perpetuum.core.state import State
 def change(state: State, event: on.Event, before: State) -> None:
     """`state` and its worker are copies."""
     match event:
-        case on.Held() | on.Released() | on.Intended() if not state.item and (old := before.worker.position):
+        case on.Held() if not state.item and (old := before.worker.position):
             state.branch_moves += old.head != event.position.head
         case on.Concluded() if not state.item and event.iteration.commit:
             state.last_commit = event.iteration.commit

@@ -61,9 +61,12 @@ STATUS = """
     limits limits.max_iterations limits.max_time_seconds limits.max_tokens limits.max_cost checks checks.command
     checks.green tests_passed tests_total metric plan plan.id plan.title plan.status next warnings driver driver.kind
     driver.host driver.pid branch checkout started_at updated_at ungated_files shown unverified_because
+    gone merge_queue blocked workers workers.worker workers.state workers.activity workers.item workers.title
+    workers.iteration
 """
 LOG = """
     iteration label role unit outcome summary decisions next files claimed confirmed verified doubt notes refused_by
+    on_branch worker
     reason metric tests_passed tests_total commit owner_commit tokens cost_usd started_at ended_at
 """
 NOTICE = """
