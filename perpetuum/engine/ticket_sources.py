@@ -63,7 +63,16 @@ class Labelled:
     label: str
 
     def read(self) -> list[Ticket]:
-        return _with_stated_blockers(self.forge.tickets(self.label), cache(self.forge.is_open))
+        return _with_stated_blockers(self.forge.tickets(self.label), cache(self._may_be_open))
+
+    def _may_be_open(self, key: str) -> bool:
+        """A repository that is closed to us holds up the ticket that names it, and not the whole reading."""
+        try:
+            return self.forge.is_open(key)
+        except ForgeTrouble as trouble:
+            if trouble.passing or key.startswith("#"):
+                raise
+            return True
 
 
 @dataclass

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 
+from perpetuum.core.text import one_line
 from perpetuum.core.tickets import Ticket
 
+MOST_STATED = 100
+"""Each may cost a request at every reading."""
 _HIDDEN = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|<!--.*?(?:-->|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
 _PHRASE = re.compile(
     r"(?i)(?<![a-z])(?P<denied>(?:not|no longer|[a-z]+n['’]t|never|nothing|was|previously|formerly)\s+(?:be\s+)?)?"
@@ -27,7 +30,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?P<box>\[[ xX]\]\s*)?")
 
 def key_of(name: object) -> str:
     """A bare number is written as a forge writes it."""
-    text = str(name).strip()
+    text = one_line(str(name))
     return f"#{int(text.lstrip('#'))}" if re.fullmatch(r"#?[0-9]{1,18}", text) else text
 
 
@@ -35,7 +38,7 @@ def stated_blockers(ticket: Ticket, keys: Collection[str]) -> list[str]:
     """`keys` are the tracker's. They tell ENG-7 from UTF-8."""
     projects = {key.rpartition("-")[0] for key in keys}
     found = (_key(reference, ticket.url, projects) for reference in _references(ticket.body))
-    return [key for key in dict.fromkeys(found) if key and key != ticket.key]
+    return [key for key in dict.fromkeys(found) if key and key != ticket.key][:MOST_STATED]
 
 
 def _references(body: str) -> Iterator[re.Match[str]]:

@@ -47,7 +47,7 @@ class Fields(dict[str, Any]):
 
 def parse_values(text: str) -> list[Any]:
     breaks = [found.start() for found in re.finditer("\n", text)]
-    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_constant=str, parse_float=str)
+    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_constant=str, parse_float=_as_written)
     parse_pairs = decoder.parse_object
 
     def parse_object(place: tuple[str, int], *rest: Any) -> tuple[Fields, int]:
@@ -72,6 +72,11 @@ def parse_values(text: str) -> list[Any]:
     except (RecursionError, ValueError):
         raise Trouble("its JSON is nested too deeply, or has a number that is too long") from None
     return values
+
+
+def _as_written(number: str) -> str:
+    """As an id, 3.10 is not 3.1. But 2.0 is a spreadsheet's 2."""
+    return number.removesuffix(".0")
 
 
 def plain(text: str) -> str:

@@ -184,7 +184,7 @@ def test_the_issues_of_gh(read):
         {"number": 4, "title": "No", "state": "CLOSED", "stateReason": "NOT_PLANNED"},
         {"number": 3, "title": "Same", "body": "Depends on #1, #80", **blocked(2)},
         {"number": 2, "title": "Same", "url": "https://example.com/a/b/issues/2", **blocked(70, "CLOSED")},
-        {"number": 1, "title": "First", "state": "CLOSED"},
+        {"number": 1.0, "title": "First", "state": "CLOSED"},
     ]
     plan = read(json.dumps(issues), "issues.json")
     assert list(graph(plan).items()) == [

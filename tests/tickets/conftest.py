@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 from tests.parallel.conftest import Backlog
+from tests.rig.fixtures import *  # noqa: F403
 from tests.rig.project import project  # noqa: F401
 
 

@@ -156,3 +156,15 @@ def test_a_loop_without_tickets_keeps_its_environment(project):
     agent = project.agent('write("token", os.environ["GH_TOKEN"])\nreport("COMPLETE", "Done")')
     project.perpetuum("run", "Go", "--judge", "never", *agent)
     assert (project.root / "token").read_text() == "plainword-one"
+
+
+def test_the_owner_steers_tickets_by_number_and_in_the_plan(tracker):
+    same = [{"key": key, "title": "Same \ud800 <!--", "body": "\ud800"} for key in (1, 2, "PAYMENTS2-7", 4, 5)]
+    tracker.lists(*same)
+    tracker.run("", "--max-iterations", "1", workers=1, exits=3)
+    assert "Skipped T2" in tracker.project.perpetuum("nudge", "SKIP #2, payments2-7")
+    plan = tracker.project.root / ".perpetuum/night/plan.md"
+    plan.write_text(plan.read_text().replace("T5: Same", "T5: Mine"))
+    tracker.run("", "--max-iterations", "0", workers=1)
+    assert tracker.landed == ["T1", "T4", "T5"] and "> Mine" in tracker.briefs("T5")[0]
+    assert [unit.ticket for unit in tracker.loop.state.plan.units] == ["#1", "#2", "PAYMENTS2-7", "#4", "#5"]
