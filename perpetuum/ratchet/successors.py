@@ -1,7 +1,8 @@
 """Finds what has become of commits on a branch that was rebased, squashed, reset or reverted."""
 
+import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from perpetuum.ratchet.combine import combine
@@ -12,6 +13,8 @@ MERGED_TRAILER = "Perpetuum-Merged"
 """On a squash: the last commit that it stands for."""
 MOST_MERGES = 200
 """Each takes several processes, and only a commit that was squashed by hand needs one."""
+MOST_COMPARED = 200
+"""Of the latest commits, in search of a revert that does not say so."""
 _REVERTS = re.compile(r"This reverts commit\s+([0-9a-f]{7,64})")
 
 
@@ -44,7 +47,7 @@ def log(git: Git, tips: Collection[str], without: Collection[str] = (), *, walk:
     if not tips:
         return []
     order = ("--topo-order", "--reverse") if walk else ("--no-walk=unsorted",)
-    revisions = "".join(f"{each}\n" for each in (*tips, *(f"^{each}" for each in without))).encode()
+    revisions = _lines((*tips, *(f"^{each}" for each in without)))
     shape = "--format=%x00%H%x00%T%x00%P%x00%B%x00"
     output = git.run("rev-list", *order, shape, "--ignore-missing", "--stdin", stdin=revisions)
     fields = output.decode(errors="replace").split("\0")
@@ -66,17 +69,34 @@ def successors(objects: Objects, commits: Sequence[str], tip: str) -> dict[str, 
         strays = [old for old in olds if old.id in left_behind]
         candidates = [each for each in under if each.id not in found and len(each.parents) < 2]
         found |= _Search(objects, strays, candidates).run()
-    undone = _reverted(under)
+    undone = reverted(git, under)
     return {old: new for old, new in found.items() if not any(id.startswith(undone) for id in (old, new))}
 
 
-def _reverted(commits: Sequence[Logged]) -> tuple[str, ...]:
-    """The starts of ids. A revert that was itself reverted does not count."""
+def reverted(git: Git, commits: Sequence[Logged]) -> tuple[str, ...]:
+    """The starts of the ids that `commits` revert. A revert that was itself reverted does not count."""
     undone: tuple[str, ...] = ()
+    unsaid = unsaid_reverts(git, commits)
     for commit in reversed(commits):
         if not commit.id.startswith(undone):
-            undone += tuple(commit.reverts)
+            undone += (*commit.reverts, *filter(None, [unsaid.get(commit.id)]))
     return undone
+
+
+def unsaid_reverts(git: Git, commits: Sequence[Logged]) -> dict[str, str]:
+    """Those that no loop made and that take back just what an earlier commit did, each with that commit."""
+    others = [each for each in commits if len(each.parents) == 1 and not (each.marks or each.reverts)][-MOST_COMPARED:]
+    paths = {min(each) for each in _paths_of(git, others).values()}
+    if not (paths := {path for path in paths if "\n" not in path}):
+        return {}
+    options = ("--topo-order", "--no-merges", f"--max-count={2 * MOST_COMPARED}", "--stdin")
+    nearby = git.line("--literal-pathspecs", "rev-list", *options, stdin=_lines([commits[-1].id, "--", *paths])).split()
+    backwards, latest, found = dict(_patch_ids(git, (each.id for each in others), "-R")), dict[str, str](), {}
+    for commit, patch in _patch_ids(git, reversed(nearby)):
+        if earlier := latest.get(backwards.get(commit, "")):
+            found[commit] = earlier
+        latest[patch] = commit
+    return found
 
 
 class _Search:
@@ -117,18 +137,21 @@ class _Search:
 
     def _by_patch(self) -> Iterator[tuple[str, str]]:
         taken = set(self._found.values())
-        news = {patch: new for new, patch in self._patch_ids([c for c in self._candidates if c.id not in taken])}
+        news = {
+            patch: new for new, patch in _patch_ids(self._git, (c.id for c in self._candidates if c.id not in taken))
+        }
         if news:
-            yield from ((old, news[patch]) for old, patch in self._patch_ids(self._missing) if patch in news)
+            olds = _patch_ids(self._git, (each.id for each in self._missing))
+            yield from ((old, news[patch]) for old, patch in olds if patch in news)
 
     def _by_content(self) -> Iterator[tuple[str, str]]:
         """Newest first: lines that a later commit of the same squash wrote over count as squashed with it."""
         touching: dict[str, list[Logged]] = {}
-        for new, paths in self._paths_of(self._candidates).items():
+        for new, paths in _paths_of(self._git, self._candidates).items():
             for path in paths:
                 touching.setdefault(path, []).append(new)
         squashed: dict[str, str] = {}
-        for old, paths in reversed(self._paths_of(self._missing).items()):
+        for old, paths in reversed(_paths_of(self._git, self._missing).items()):
             if not (paths and paths <= touching.keys()):
                 continue
             for new in (each for each in touching[min(paths)] if self._merges_left > 0):
@@ -143,22 +166,25 @@ class _Search:
     def _paths(self, commit: Logged) -> set[str]:
         return set(self._objects.diff(next(iter(commit.parents), None), commit.id))
 
-    def _paths_of(self, commits: Sequence[Logged]) -> dict[Logged, set[str]]:
-        by_id, paths = {each.id: each for each in commits}, dict[Logged, set[str]]()
-        options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--name-only")
-        for field in self._git.fields("diff-tree", *options, stdin=_lines(commits)):
-            if field in by_id:
-                current = paths[by_id[field]] = set()
-            else:
-                current.add(field)
-        return paths
 
-    def _patch_ids(self, commits: Sequence[Logged]) -> list[tuple[str, str]]:
-        options = ("--stdin", "-p", "-U0", "--root", "--full-index", "--no-ext-diff", "--no-textconv")
-        patches = self._git.run("diff-tree", *options, stdin=_lines(commits)) if commits else b""
-        pairs = self._git.line("patch-id", "--stable", stdin=patches).split() if patches else []
-        return list(zip(pairs[1::2], pairs[::2], strict=True))
+def _paths_of(git: Git, commits: Sequence[Logged]) -> dict[Logged, set[str]]:
+    by_id, paths = {each.id: each for each in commits}, dict[Logged, set[str]]()
+    options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--name-only")
+    for field in git.fields("diff-tree", *options, stdin=_lines(by_id)) if commits else ():
+        if field in by_id:
+            current = paths[by_id[field]] = set()
+        else:
+            current.add(field)
+    return paths
 
 
-def _lines(commits: Sequence[Logged]) -> bytes:
-    return "".join(f"{each.id}\n" for each in commits).encode()
+def _patch_ids(git: Git, commits: Iterable[str], *more: str) -> list[tuple[str, str]]:
+    """Each commit that changes anything, with the id of its patch."""
+    options = ("--stdin", "-p", "-U0", "--root", "--full-index", "--no-prefix", "--no-ext-diff", "--no-textconv")
+    patches = git.run("diff-tree", *options, *more, stdin=lines) if (lines := _lines(commits)) else b""
+    pairs = git.line("patch-id", "--stable", stdin=patches).split() if patches else []
+    return list(zip(pairs[1::2], pairs[::2], strict=True))
+
+
+def _lines(words: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{each}\n" for each in words))

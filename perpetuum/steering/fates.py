@@ -16,7 +16,7 @@ from perpetuum.core.work import Iteration, Unit
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
 from perpetuum.ratchet.objects import Objects
-from perpetuum.ratchet.successors import log, successors
+from perpetuum.ratchet.successors import log, reverted, successors, unsaid_reverts
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
 
@@ -172,7 +172,9 @@ def _has_only_grown(git: Git, known: _Known, now: _Known) -> bool:
     if git.ask("rev-list", "--max-count=1", *had, f"^{now.tip}", "--") != "":
         return False
     gone, added = set(map(str, known.fates.gone)), log(git, [now.tip], [known.tip])
-    return not any(each.reverts or any(number in gone for _, number in each.marks) for each in added)
+    if any(each.reverts or any(number in gone for _, number in each.marks) for each in added):
+        return False
+    return not unsaid_reverts(git, added)
 
 
 def _work_out(loop: Loop, git: Git, tip: str) -> Fates:
@@ -201,6 +203,6 @@ def _by_trailers_alone(loop: Loop, git: Git, pieces: list[Piece], tip: str) -> I
     }
     if wanted:
         commits = log(git, [tip])
-        reverted = tuple(old for each in commits for old in each.reverts)
-        standing = (each for each in commits if not each.id.startswith(reverted))
+        undone = reverted(git, commits)
+        standing = (each for each in commits if not each.id.startswith(undone))
         yield from ((wanted[mark], each.id) for each in standing for mark in each.marks if mark in wanted)

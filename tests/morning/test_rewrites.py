@@ -38,6 +38,11 @@ def test_each_kind_of_rewrite_is_told_from_a_loss(night, perpetuum):
     assert list(standing(perpetuum)) == [2, 3]
     night.git("revert", "--no-edit", "HEAD")
     assert list(standing(perpetuum)) == [1, 2, 3]
+    night.git("rm", "-q", "b.txt")
+    night.git("commit", "-qm", "No b after all")
+    assert list(standing(perpetuum)) == [1, 3]
+    night.project.commit({"b.txt": "b\n"})
+    assert list(standing(perpetuum)) == [1, 2, 3]
 
 
 def test_no_view_lists_what_is_gone_as_done_and_the_agent_is_told(project, night, perpetuum):
