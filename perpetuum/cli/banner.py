@@ -69,6 +69,7 @@ def banner(
         *([("Trigger", "each tick")] if settings.only_ticked else _given("Trigger", settings, *TRIGGERS)),
         *_folder(context, contract, earlier),
         ("Branch", _branch(context, contract, earlier)),
+        *(("Push", line) for line in _pushes(contract)),
         *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
         *_agents(settings, kind, host),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
@@ -138,6 +139,14 @@ def _tickets(context: Context, contract: Contract, tickets: "list[Ticket] | None
     from perpetuum.cli.tickets import banner_rows
 
     return banner_rows(context, contract, tickets)
+
+
+def _pushes(contract: Contract) -> list[str]:
+    if not contract.settings.pr:
+        return []
+    from perpetuum.engine.pulls.consenting import banner_lines
+
+    return banner_lines(contract) or ["To origin, as draft pull requests. A dry run does not ask the forge."]
 
 
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:

@@ -153,6 +153,17 @@ class Launch:
         require_programs(self.contract.settings, self.driver.kind, self.driver.host)
         # Last, or a loop that is at work already would be taken for a stranger on its webhook's port.
         self._check_settings()
+        if self.contract.settings.pr:
+            self._check_forge()
+
+    def _check_forge(self) -> None:
+        from perpetuum.engine.pulls import consenting
+
+        root, clock = self.context.place.root, self.context.clock
+        if self._new:
+            self.contract = consenting.with_destination(root, self.contract, clock)
+        else:
+            consenting.require_usable(root, self.contract, clock)
 
     def _check_settings(self) -> None:
         settings, earlier = self.contract.settings, self.earlier

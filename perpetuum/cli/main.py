@@ -19,6 +19,7 @@ COMMANDS = {
     "views": ("status", "log", "report", "board", "send-notices"),
     "attempts": ("restore", "prune"),
     "morning": ("merge", "drop", "remove"),
+    "pull_request": ("pr",),
     "project": ("setup", "import", "recipes"),
     "doctor": ("doctor",),
     "demo": ("demo",),

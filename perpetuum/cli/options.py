@@ -23,7 +23,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Backlog (run)": {
         "workers": ("N", "Work on up to N items of the plan at once."),
         "tickets": ("SOURCE", "Fill a backlog from github:LABEL, gitea:LABEL or command:CMD."),
-        "pr": ("", "Hand each finished item over as a draft pull request, instead of landing it."),
+        "pr": ("", "Open a draft pull request: for each finished item, or else for the whole loop."),
     },
     "Limits (0 means none)": {
         "max_iterations": ("N", "End after N iterations."),

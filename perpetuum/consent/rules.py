@@ -98,7 +98,7 @@ COMMAND_RULES = {
         "jira issue create|edit|move|assign|comment|delete",
     ),
     "control": (
-        "perpetuum merge|drop|remove",
+        "perpetuum merge|drop|remove|pr",
         "perpetuum cancel|pause|resume|answer|nudge|loop|run|tick|prune",
         "perpetuum config * *",
     ),

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from perpetuum.core.pull_requests import Destination
 from perpetuum.core.record import FIRST_FORMAT, Record
 
 SETTINGS_FILE = "perpetuum.toml"
@@ -116,6 +117,11 @@ class Settings(Record):
         return self.worktree and (self.workers > 1 or self.mode == "backlog" or (self.pr and self.mode == "explore"))
 
     @property
+    def hands_over_items(self) -> bool:
+        """Each as a pull request of its own. With --pr, the other modes open one for the whole loop."""
+        return self.pr and self.in_slots and self.mode in ("backlog", "explore")
+
+    @property
     def only_ticked(self) -> bool:
         return self.every == EVERY_TICK
 
@@ -137,5 +143,6 @@ class Contract(Record):
     started_from: str = ""
     """The owner's branch, such as `main`, when a loop with a branch of its own first ran."""
     created_at: datetime
+    destination: Destination | None = None
     four_rules: bool = False
     """It is verified by the four rules of docs/verified.md. A loop from before them goes on without."""

@@ -10,6 +10,7 @@ from perpetuum.core.items import Arrival, Carry, Merge
 from perpetuum.core.origin import Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
+from perpetuum.core.pull_requests import WHOLE, PullRequest
 from perpetuum.core.record import Record
 from perpetuum.core.turn import OpenCall, Spend
 from perpetuum.core.undoing import Drop, iterations_named
@@ -327,6 +328,23 @@ class Restored(Event):
     """Iterations that were undone are on the branch again."""
 
     iterations: tuple[int, ...]
+
+
+class HandedOver(Event):
+    """Work was pushed, and is in a pull request. With no `pull`, the item had nothing to push."""
+
+    item: str = WHOLE
+    pull: PullRequest | None = None
+    closing: Unit | None = None
+    """None if the owner has reopened the item meanwhile."""
+    is_update: bool = False
+
+
+class PullChanged(Event):
+    item: str = WHOLE
+    pull: PullRequest
+    news: str = ""
+    """For the owner."""
 
 
 EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}

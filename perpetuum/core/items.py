@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from perpetuum.core.assurance import Assurance
 from perpetuum.core.origin import Origin
 from perpetuum.core.record import Record
 from perpetuum.core.work import Measurements, Refusal, Unit
@@ -26,6 +27,8 @@ class ItemWork(Record):
     clashes: tuple[str, ...] = ()
     """The files in which it conflicts with the branch."""
     times_red: int = 0
+    assurance: Assurance | None = None
+    """Of `head`, where the item is to be handed over."""
     gains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """What it has made pass, by check."""
     mail: tuple[str, ...] = ()

@@ -36,6 +36,8 @@ def change_slot(state: State, slot: Slot, event: on.Event, before: State) -> Slo
         case on.Finished():
             closing = None if slot.owed_a_turn else event.closing
             _change_item(state, slot.item, closing=closing, gains=event.gains or state.items[slot.item].gains)
+        case on.Assured():
+            _change_item(state, slot.item, assurance=event.assurance)
         case on.Left():
             _leave(state, slot, event)
             slot = Slot(git_dir=slot.git_dir)
@@ -64,7 +66,7 @@ def _change_turn(state: State, slot: Slot, event: on.Event, before: State) -> No
             if iteration.outcome == "kept":
                 slot.has_kept = True
                 kept = {"base": slot.base, "start": slot.start, "head": iteration.commit, "iteration": iteration.number}
-                _change_item(state, slot.item, **kept, sent_back=None)
+                _change_item(state, slot.item, **kept, sent_back=None, assurance=None)
 
 
 def _leave(state: State, slot: Slot, left: on.Left) -> None:
@@ -74,7 +76,7 @@ def _leave(state: State, slot: Slot, left: on.Left) -> None:
     mail = tuple(each for each in (*work.mail, *slot.mail) if each not in state.mail)
     work = work.model_copy(update={"message": left.message, "mail": mail})
     if work.closing and not slot.has_kept:
-        _close(state, work.closing)
+        close(state, work.closing)
     elif work.head or work.mail:
         others[slot.item] = work  # The queue is in the order of finishing.
     state.items = others
@@ -94,7 +96,7 @@ def change_queue(state: State, event: on.Event) -> None:
             for item in merge.items:
                 if closing := state.items[item].closing:
                     note = f"Commit {commits[item][:12]}" if item in commits else "The branch had it all already."
-                    _close(state, closing.now("done", note))
+                    close(state, closing.now("done", note))
             reopened = {key: ItemWork(mail=each.mail) for key in merge.items if not (each := state.items[key]).closing}
             state.items = {key: each for key, each in state.items.items() if key not in merge.items} | reopened
         case on.SentBack(item=item):
@@ -149,7 +151,7 @@ def _tell(state: State, item: str, message: str, asked: Question | None) -> None
         _reopen(state, item)
 
 
-def _close(state: State, unit: Unit) -> None:
+def close(state: State, unit: Unit) -> None:
     state.plan, state.given_up_in_a_row = state.plan.after(on.Planned(units=(unit,))), 0
     state.worker = state.worker.model_copy()
     circuit_breaker.note_progress(state.worker)

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, Field
 
 from perpetuum.core.assurance import Assurance, DeclaredChange
+from perpetuum.core.contract import Settings
 from perpetuum.core.items import ItemWork, Merge
 from perpetuum.core.origin import Move, Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
+from perpetuum.core.pull_requests import WHOLE, PullRequest
 from perpetuum.core.slot import OWN_PARTS, Slot
 from perpetuum.core.turn import Spend
 from perpetuum.core.undoing import Drop
@@ -28,6 +30,8 @@ class State(BaseModel):
     """That of the slot through whose eyes this state is seen."""
     items: dict[str, ItemWork] = Field(default_factory=dict)
     merge: Merge | None = None
+    pulls: dict[str, PullRequest] = Field(default_factory=dict)
+    """By item."""
     numbered: int = 0
     spare_numbers: tuple[int, ...] = ()
     """The highest number that a slot has reserved for an iteration, and those that were given back."""
@@ -179,6 +183,17 @@ class State(BaseModel):
                 kept = (old for old in declined if is_declined or set(old.tests).isdisjoint(each.change.tests))
                 declined = [*kept, *[each.change] * is_declined]
         return tuple(declined)
+
+    @property
+    def progress_mark(self) -> str:
+        """Changes with each kept iteration and each ending."""
+        return f"{self.kept} {self.revivals} {self.reason}"
+
+    def owes_pull_request(self, settings: Settings) -> bool:
+        """With --pr, the loop or a cycle has ended with kept work that its one pull request does not show yet."""
+        is_over = self.reason != "cancelled" if self.reason else bool(self.cycles and not self.cycle)
+        is_told = WHOLE in self.pulls and self.pulls[WHOLE].told == self.progress_mark
+        return settings.pr and not settings.hands_over_items and is_over and self.kept > 0 and not is_told
 
     def outages_before(self, *, crash: bool) -> int:
         """Crashes are counted apart, or the first one after a bad hour at the API would end the loop."""

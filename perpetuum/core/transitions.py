@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from perpetuum.core import circuit_breaker, ownership, rate_limiter, slot_transitions, undo_transitions
+from perpetuum.core import (
+    circuit_breaker,
+    ownership,
+    pull_transitions,
+    rate_limiter,
+    slot_transitions,
+    undo_transitions,
+)
 from perpetuum.core import events as on
 from perpetuum.core.assurance import AWAITS_APPROVAL, DeclaredChange
 from perpetuum.core.origin import Move, with_move
@@ -29,6 +36,8 @@ def apply(before: State, entry: on.Entry) -> State:
     if entry.slot:
         return _apply_to_slot(before, entry)
     state = _apply_to_own_worker(before, entry)
+    if isinstance(entry.event, on.HandedOver | on.PullChanged):
+        pull_transitions.change_pulls(state, entry.event)
     if state.slots:
         slot_transitions.change_queue(state, entry.event)
         slot_transitions.pass_on(state, entry.event, before)

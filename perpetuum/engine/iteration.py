@@ -166,6 +166,17 @@ class Engine:
         self.publish()
         free_checkout(self.loop)
 
+    def hand_over(self, *, patient: bool, stop: Callable[[], bool] | None = None) -> bool:
+        """Opens or updates the loop's one pull request, if --pr calls for that now. False if that failed."""
+        if not self.loop.state.owes_pull_request(self.loop.settings):
+            return True
+        from perpetuum.engine.pulls.whole_loop import hand_over_if_due
+
+        try:
+            return hand_over_if_due(self.loop, self.tell, stop or self._stopped, patient=patient)
+        finally:
+            self.publish()
+
     def publish(self) -> None:
         for entry in self.loop.unpublished.copy():
             if isinstance(entry.event, on.Ended | on.Paused | on.TurnStarted):
@@ -299,6 +310,7 @@ class Engine:
         loop, until = self.loop, wait.until
         if wait.kind == "trigger":
             self.custody.let_go()
+            self.hand_over(patient=False)
             if self.starts_cycles() and waiting.start_cycle_if_due(loop, self.triggers):
                 return
             until = waiting.next_look(loop, self.triggers)

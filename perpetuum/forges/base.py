@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from email.message import Message
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from perpetuum.core.errors import ForgeTrouble
 from perpetuum.core.text import conceal
 from perpetuum.core.tickets import Ticket
 from perpetuum.forges.api import Api
+from perpetuum.forges.records import Check
 from perpetuum.system.clock import Clock
 
 Json = dict[str, Any]
@@ -103,6 +105,22 @@ class Forge(ABC):
     @abstractmethod
     def every(self, path: str, inside: str = "", **query: object) -> Iterator[Json]:
         """The entries of a list, through all its pages. `inside` names the field that holds it."""
+
+    @abstractmethod
+    def pulls_that_may_be_from(self, branch: str, since: datetime) -> Iterator[Json]:
+        """Open or not, newest first. Those from before `since` may be left out."""
+
+    @abstractmethod
+    def branch_of(self, pull: Json) -> str:
+        """The one that it came from, even if that has been deleted."""
+
+    @abstractmethod
+    def draft_titled(self, title: str) -> Json:
+        """The fields that make a new pull request a draft."""
+
+    def check_runs(self, commit: str) -> Iterator[Check]:
+        """Results of CI that are not among the commit's statuses."""
+        return iter(())
 
     @abstractmethod
     def _issues(self, label: str) -> Iterator[Json]:

@@ -1,7 +1,8 @@
 """Gitea, and Forgejo, which has its API."""
 
 from collections.abc import Iterator
-from itertools import count
+from datetime import datetime
+from itertools import count, takewhile
 from pathlib import Path
 
 from perpetuum.core.errors import ForgeTrouble
@@ -25,6 +26,17 @@ class Gitea(Forge):
             yield from new
             if not new or (not inside and headers["X-Total-Count"] == str(len(seen))):
                 return
+
+    def pulls_that_may_be_from(self, branch: str, since: datetime) -> Iterator[Json]:
+        """It cannot pick them by their branch."""
+        newest_first = self.every("/pulls", state="all")
+        return takewhile(lambda pull: datetime.fromisoformat(pull["created_at"]) >= since, newest_first)
+
+    def branch_of(self, pull: Json) -> str:
+        return str(pull["head"]["label"])
+
+    def draft_titled(self, title: str) -> Json:
+        return {"title": f"WIP: {title}"}
 
     def _issues(self, label: str) -> Iterator[Json]:
         """For a label that it does not know, Gitea lists every issue."""

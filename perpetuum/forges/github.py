@@ -3,19 +3,23 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
+from perpetuum.core.errors import ForgeTrouble
 from perpetuum.core.tickets import ENTERPRISE_TOKENS, GITHUB_TOKENS, TOKEN_VARIABLES
 from perpetuum.forges.base import Address, Forge, Json
 from perpetuum.forges.programs import answer_of
+from perpetuum.forges.records import Check
 from perpetuum.forges.remote import Remote, host_of, site_of
 from perpetuum.forges.variables import first_set, repository_of, token_in, url_in
 from perpetuum.system.clock import Clock
 
 PUBLIC = "github.com"
+MOST_ANNOTATIONS = 20
 
 
 class GitHub(Forge):
@@ -36,6 +40,36 @@ class GitHub(Forge):
             yield from found[inside] if inside else found
             link = re.search(r'<([^>]*)>; *rel="next"', headers.get("Link", ""))
             page = dict(parse_qsl(urlsplit(link[1]).query)) if link else None
+
+    def pulls_that_may_be_from(self, branch: str, since: datetime) -> Iterator[Json]:
+        owner = self.get("")["owner"]["login"]  # It is not the remote's after a transfer.
+        return self.every("/pulls", state="all", head=f"{owner}:{branch}")
+
+    def branch_of(self, pull: Json) -> str:
+        return str(pull["head"]["ref"])
+
+    def draft_titled(self, title: str) -> Json:
+        return {"title": title, "draft": True}
+
+    def check_runs(self, commit: str) -> Iterator[Check]:
+        try:
+            runs = list(self.every(f"/commits/{commit}/check-runs", "check_runs"))
+        except ForgeTrouble as trouble:
+            if trouble.status != 403:  # Else it is a kind of token that cannot read them.
+                raise
+            return
+        for run in runs:
+            if run["conclusion"] in ("failure", "timed_out"):
+                yield Check(run["name"], "failed", "\n".join(filter(None, self._output_of(run))))
+            else:
+                yield Check(run["name"], "passed" if run["status"] == "completed" else "pending")
+
+    def _output_of(self, run: Json) -> Iterator[str | None]:
+        yield from (run["output"][part] for part in ("title", "summary", "text"))
+        if run["output"]["annotations_count"]:
+            for note in islice(self.every(f"/check-runs/{run['id']}/annotations"), MOST_ANNOTATIONS):
+                yield f"{note['path']}:{note['start_line']}: {note['message']}"
+        yield run["html_url"]
 
     def _issues(self, label: str) -> Iterator[Json]:
         wanted = {} if "," in label else {"labels": label}  # A comma would part it into two labels.

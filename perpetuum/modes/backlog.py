@@ -53,7 +53,7 @@ def _ending(contract: Contract, state: State) -> Ended:
         if settings.triggered:
             return Ended(reason="completed", why=f"Nothing more can be done in this cycle. {left}".strip())
         return Ended(reason="blocked", why=f"{done}. {left}" if units else EMPTY)
-    if missing := queue.shortfall(settings, state):
+    if missing := queue.shortfall_of_branch(settings, state):
         return Ended(reason="completed", why=f"{done}, and no item is left for this: {missing}")
     return Ended(reason="completed", why=f"{done}, and none is open.", verified=queue.measured(settings))
 

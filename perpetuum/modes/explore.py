@@ -109,7 +109,7 @@ def _notice_change(contract: Contract, state: State) -> list[Event]:
 
 
 def _add_shortfall(contract: Contract, state: State) -> list[Event]:
-    title = queue.shortfall(contract.settings, state)
+    title = queue.shortfall_of_branch(contract.settings, state)
     if not title or not _planned_out(state) or any(unit.open for unit in state.plan.units):
         return []
     earlier = next((unit for unit in state.plan.units if unit.title == title), None)
@@ -132,7 +132,7 @@ def _planned_out(state: State) -> bool:
 def _ending(contract: Contract, state: State) -> Ended:
     settings, failed = contract.settings, queue.with_status(state, "failed")
     waiting = queue.waiting_on(state, (unit for unit in state.plan.units if unit.open)) or Exploration.of(state).awaits
-    missing = queue.shortfall(settings, state)
+    missing = queue.shortfall_of_branch(settings, state)
     if settings.triggered and (waiting or failed or missing):
         return Ended(reason="completed", why="Nothing more can be done in this cycle.")
     if waiting:

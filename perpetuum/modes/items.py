@@ -12,7 +12,9 @@ from perpetuum.modes.typed import Facts, ModeState
 def assignment(state: State, unit: Unit, prompt: str) -> Assignment:
     proof = Facts.of(unit).prove
     facts = queue.unit_facts(state, unit) | {"prove": "yes" if proof else ""}
-    return Assignment(prompt=prompt, unit=unit.id, goal=queue.goal_of(unit), proof=proof, facts=facts)
+    feedback = Facts.of(unit).feedback
+    facts["goal"], goal = ("\n\n".join(filter(None, (each, feedback))) for each in (facts["goal"], queue.goal_of(unit)))
+    return Assignment(prompt=prompt, unit=unit.id, goal=goal, proof=proof, facts=facts)
 
 
 def to_try_again(state: State) -> list[Unit]:

@@ -179,6 +179,11 @@ def shortfall(settings: Settings, state: State) -> str:
     return ""
 
 
+def shortfall_of_branch(settings: Settings, state: State) -> str:
+    """Where items are handed over the loop's branch stays as it began, and says nothing of them."""
+    return "" if settings.hands_over_items else shortfall(settings, state)
+
+
 def measured(settings: Settings) -> bool:
     return settings.has_checks or settings.target is not None
 

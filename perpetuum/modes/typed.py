@@ -68,6 +68,10 @@ class Facts(Typed):
     follows: str = ""
     """The id of the unit that it reworks, where each has a branch of its own."""
     cycle: int = 0
+    feedback: str = ""
+    """What CI or a reviewer wants of its pull request."""
+    unshown: bool = False
+    """It is done, but has no commit that the gate could examine."""
     left: bool = False
     """Its ticket is no longer listed."""
 

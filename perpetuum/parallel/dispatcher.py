@@ -42,7 +42,7 @@ class Dispatcher(Engine):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.custody.shares_tag = True
-        self.outlet: Outlet = MergeQueue(self.kit)
+        self.outlet = self._outlet()
         self._threads: dict[int, threading.Thread] = {}
         self._roster = threading.Lock()
         """Held while threads are started, so that what an ending one leaves to do is never overlooked."""
@@ -53,6 +53,16 @@ class Dispatcher(Engine):
     def next_work(self) -> Work | None:
         self._recover()
         return super().next_work()
+
+    def _outlet(self) -> Outlet:
+        if not self.loop.settings.hands_over_items:
+            return MergeQueue(self.kit)
+        from perpetuum.parallel.handing_over import HandingOver
+
+        return HandingOver(self.loop, self._stopped)
+
+    def _whole_is_unseen(self) -> bool:
+        return not self.outlet.conclude() and super()._whole_is_unseen()
 
     def _recover(self) -> None:
         """Before any thread runs, since clearing up after a kill removes lock files that the slots share."""

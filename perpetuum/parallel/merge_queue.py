@@ -75,6 +75,9 @@ class MergeQueue:
     def objection(self, gatekeeper: Gatekeeper) -> str:
         return ""
 
+    def conclude(self) -> bool:
+        return False
+
     def wait(self) -> Wait | None:
         return None
 

@@ -20,5 +20,8 @@ class Outlet(Protocol):
     def work(self) -> None:
         """Takes finished items on. It has a thread of its own, and the loop's own worktree to itself."""
 
+    def conclude(self) -> bool:
+        """Before a verified ending. True: it has recorded what that rests on, in place of the loop's branch."""
+
     def wait(self) -> Wait | None:
         """What the loop has to wait for before it may end."""

@@ -118,10 +118,10 @@ class Git:
         with self.stream(command, "-p", "-M", "--no-ext-diff", "--no-textconv", "--no-color", *args, "--") as output:
             return output.read(limit).decode(errors="replace")
 
-    def run_as_owner(self, command: Command, index: Path, settings: Sequence[str]) -> Finished:
+    def run_as_owner(self, command: Command, index: Path | None, settings: Sequence[str]) -> Finished:
         """With the owner's hooks and locale. A daemon that a hook starts is not ours to end."""
         line = ["git", *self._options(settings), *command.line]
-        env = {**dict.fromkeys(INHERITED), "GIT_INDEX_FILE": str(index)}
+        env = {**command.env, **dict.fromkeys(INHERITED), "GIT_INDEX_FILE": str(index) if index else None}
         return LocalExecutor().run(command._replace(line=line, env=env, leaves_daemons=True))
 
     def hooks_folder(self) -> Path:

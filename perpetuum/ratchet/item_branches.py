@@ -74,8 +74,17 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return git.ask("merge-base", "--is-ancestor", commit, of) is not None
 
 
-def commit_on(git: Git, parent: str, tree: str, message: str) -> str:
+def commit_on(git: Git, parent: str, tree: str, message: str, merged: str | None = None) -> str:
     """As a rebase makes one: signed if the owner signs, and without hooks, which have seen these lines already."""
     signing = ["-S"] if git.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
-    arguments = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *signing, "-p", parent, tree)
+    arguments = (
+        "-c",
+        "i18n.commitEncoding=UTF-8",
+        "commit-tree",
+        *signing,
+        "-p",
+        parent,
+        *(("-p", merged) if merged else ()),
+        tree,
+    )
     return git.line(*arguments, stdin=message.encode(errors="replace"))

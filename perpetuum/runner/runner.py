@@ -60,12 +60,17 @@ class Runner:
                 self._work(engine)
                 while self._stand_by(engine):
                     self._work(engine)
+            handed_over = engine.hand_over(
+                patient=self.me.kind != "tick", stop=lambda: self.signalled() or not self._ours()
+            )
         except Exception as fault:
             if not loop.folder.is_dir():
                 raise Moved(loop.folder) from None
             self._give_up(engine, fault)
             return 1
         state = loop.state
+        if not handed_over and not (state.reason and EXIT_STATUS[state.reason]):
+            return 1
         trouble = next((each.trouble for each in engine.triggers if each.trouble), tickets.trouble(loop))
         if trouble and self.me.kind == "tick" and state.active:
             self.progress.line(f"perpetuum: this tick failed. {trouble}")

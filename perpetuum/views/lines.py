@@ -31,7 +31,8 @@ def line_for(
             shown = iteration if entry.slot else iteration.model_copy(update={"commit": commit})
             text = f"{count}  {item}{verdict(shown, commands)}"
     else:
-        text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_the_loop(entry, commands)
+        text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_pulls(event)
+        text = text or _about_the_loop(entry, commands)
     return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
 
 
@@ -90,6 +91,16 @@ def _about_the_branch(event: on.Event, now: Mapping[int, str]) -> str | None:
             return f"back on the branch: {iterations_named(event.iterations)}"
         case on.DropRefused():
             return f"iteration {event.iteration} was not dropped: {event.why}"
+    return None
+
+
+def _about_pulls(event: on.Event) -> str | None:
+    match event:
+        case on.HandedOver(pull=pull) if pull:
+            conflicts = f"  conflicts with {', '.join(pull.conflicts)}" if pull.conflicts else ""
+            return f"{event.item} {'updated' if event.is_update else 'handed over'}: {pull.url}{conflicts}".strip()
+        case on.PullChanged() if event.news:
+            return f"{event.item} {event.pull.url} {event.news}"
     return None
 
 

@@ -254,6 +254,16 @@ class Overview:
         return f"{sum(unit.status == 'done' for unit in units)} of {len(units)} done" if units else ""
 
     @property
+    def pulls(self) -> str:
+        """The open ones first. Only the first is spelled out."""
+        pulls = sorted(self.state.pulls.items(), key=lambda pair: pair[1].state != "open")
+        named = (
+            f"{item} {f'#{pull.number}' if at else pull.url} ({pull.state})".removesuffix(" (open)").strip()
+            for at, (item, pull) in enumerate(pulls)
+        )
+        return ", ".join(named)
+
+    @property
     def spend(self) -> str:
         spend, settings = self.state.spend, self.settings
         parts = [words.span(self.elapsed) + (f" of {words.span(settings.max_time)}" if settings.max_time else "")]
@@ -295,6 +305,7 @@ class Overview:
             "Lacking": self.state.unverified_because,
             "Metric": self.metric,
             "Plan": self.plan,
+            "Pulls": self.pulls,
             "Spend": self.spend,
         }
         return [(heading, self.censor.line(text, 600)) for heading, text in facts.items() if text]
@@ -314,6 +325,9 @@ class Overview:
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
             needs.append(Need("stopped", self.activity, self.go_on))
+        unsent = self.settings.hands_over_items and self.state.finished_items
+        if self.state.reason and (unsent or self.state.owes_pull_request(self.settings)):
+            needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
             needs.append(Need("ungated", text, "git status"))

@@ -16,7 +16,16 @@ from perpetuum.views.status import fields_of
 from perpetuum.views.words import PAUSING
 
 _FROM_A_DRIVER = (on.Bound, on.TurnStarted, on.Concluded, on.Waited)
-_CHANGE_THE_REPORT = (on.Ended, on.Concluded, on.SetAside, on.Answered, on.Released, on.Undone, on.Restored)
+_CHANGE_THE_REPORT = (
+    on.Ended,
+    on.Concluded,
+    on.SetAside,
+    on.Answered,
+    on.Released,
+    on.Undone,
+    on.Restored,
+    on.HandedOver,
+)
 
 
 def publish(loop: Loop) -> list[str]:

@@ -7,6 +7,7 @@ from minijinja import Environment
 
 from perpetuum.system.installation import templates_dir
 from perpetuum.views import words
+from perpetuum.views.censor import Censor
 from perpetuum.views.history import Timeline
 from perpetuum.views.overview import Overview
 
@@ -22,32 +23,35 @@ def template(name: str) -> str:
 
 
 def report_markdown(view: Overview) -> str:
+    facts = report_facts(view, view.history(JOURNAL_BYTES))
+    return markdown_environment(view.censor).render_template("report.md", **facts).strip() + "\n"
+
+
+def markdown_environment(censor: Censor) -> Environment:
     def text(value: str) -> str:
-        return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", view.censor.line(value, 1500)))
+        return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", censor.line(value, 1500)))
 
     def code(value: str) -> str:
-        value = view.censor.line(value, 500)
+        value = censor.line(value, 500)
         ticks = _longer_than_any_in(value, 1)
         return f"{ticks} {value} {ticks}" if "`" in value else f"`{value}`"
 
     def prose(value: str) -> str:
         """Our own sentences, which quote commands."""
-        parts = view.censor.line(value, 1500).split("`")
+        parts = censor.line(value, 1500).split("`")
         return " ".join(filter(None, (code(part) if at % 2 else text(part) for at, part in enumerate(parts))))
 
     def fenced(value: str) -> str:
-        fence = _longer_than_any_in(value := view.censor(value).strip("\n"), 3)
+        fence = _longer_than_any_in(value := censor(value).strip("\n"), 3)
         return f"{fence}text\n{value}\n{fence}"
 
-    environment = Environment(
+    return Environment(
         loader=template,
         filters={"text": text, "code": code, "prose": prose, "fenced": fenced},
         undefined_behavior="strict",
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    history = view.history(JOURNAL_BYTES)
-    return environment.render_template("report.md", **report_facts(view, history)).strip() + "\n"
 
 
 def report_facts(view: Overview, history: Timeline) -> dict[str, Any]:

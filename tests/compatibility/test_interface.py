@@ -30,6 +30,7 @@ COMMANDS = {
     "restore": "ITERATION --name=",
     "merge": "--name= --squash",
     "drop": "--name= ITERATION [REASON]...",
+    "pr": "--name=",
     "remove": "--name= --force",
     "prune": "--name= --keep=100 --dry-run",
     "setup": "--dir=",

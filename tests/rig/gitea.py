@@ -9,7 +9,9 @@ import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from itertools import count
+from typing import NamedTuple
 
+from tests.rig.desk import until
 from tests.rig.toolchains import gitea_program
 
 PASSWORD = "a-password-for-tests"
@@ -47,6 +49,16 @@ ENABLED = false
 LEVEL = Warn
 """
 """Pages are short, so that a few issues fill several."""
+
+
+class SeenPull(NamedTuple):
+    number: int
+    branch: str
+    base: str
+    title: str
+    body: str
+    draft: bool
+    url: str
 
 
 class Gitea:
@@ -142,6 +154,41 @@ class GiteaRepository:
     def close(self, number):
         """An issue or a pull request."""
         self.call("PATCH", f"/issues/{number}", {"state": "closed"})
+
+    def pulls(self):
+        """Oldest first."""
+        found = []
+        while page := self.call("GET", f"/pulls?state=all&sort=oldest&page={len(found) // 5 + 1}")[len(found) % 5 :]:
+            found += page
+        return [
+            SeenPull(
+                p["number"],
+                p["head"]["label"],
+                p["base"]["ref"],
+                p["title"].removeprefix("WIP: "),
+                p["body"],
+                p["draft"],
+                p["html_url"],
+            )
+            for p in sorted(found, key=lambda each: each["number"])
+        ]
+
+    def edit(self, number, body):
+        self.call("PATCH", f"/pulls/{number}", {"body": body})
+
+    def status(self, commit, state, text=""):
+        self.call("POST", f"/statuses/{commit}", {"state": state, "context": "build", "description": text})
+
+    def review(self, number, user, text, on_line=None):
+        """Asks for changes. `on_line` is a path and a comment on its first line."""
+        comments = [{"path": on_line[0], "body": on_line[1], "new_position": 1}] if on_line else []
+        review = {"event": "REQUEST_CHANGES", "body": text, "comments": comments}
+        self.call("POST", f"/pulls/{number}/reviews", review, user)
+
+    def merge(self, number):
+        self.call("PATCH", f"/pulls/{number}", {"title": "Ready"})
+        assert until(lambda: self.call("GET", f"/pulls/{number}")["mergeable"], 60)
+        self.call("POST", f"/pulls/{number}/merge", {"Do": "squash"})
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from tests.rig.programs import OWN_ENVIRONMENT, Unavailable
 CACHE = Path(os.environ.get("TOOLCHAIN_CACHE") or Path(tempfile.gettempdir(), "perpetuum-toolchains"))
 NPM_PINS = {"vitest": "4.1.12", "jest": "30.5.2", "mocha": "12.0.3", "pnpm": "10.34.10"}
 NPM_PINS |= {"@commitlint/cli": "19.8.1", "@commitlint/config-conventional": "19.8.1"}
+NPM_PINS |= {"ajv": "8.17.1"}
+GITHUB_API = "@octokit/openapi@24.0.0"
 CONDA_PINS = {"go": "go-nocgo=1.26.3", "cargo-nextest": "cargo-nextest=0.9.132", "ctest": "cmake", "mvn": "maven"}
 """For a program that the machine does not have."""
 SETTINGS = {
@@ -57,6 +60,20 @@ def git_with_configured_hooks() -> Path:
 def gitea_program() -> Path:
     with _skipping_outside_ci():
         return _from_conda("gitea=1.25.5") / "gitea"
+
+
+def github_description() -> bytes:
+    """GitHub's published OpenAPI description. The whole package would unpack to 400 MB."""
+    folder = CACHE / GITHUB_API.replace("@", "-").replace("/", "-").lstrip("-")
+    with _skipping_outside_ci():
+        _install(folder, "sh", "-c", f'mkdir "$0" && npm pack {GITHUB_API} --pack-destination "$0"')
+    with FileLock(f"{folder}.lock"):
+        if not (file := folder / "description.json").exists():
+            with tarfile.open(next(folder.glob("*.tgz")), "r|gz") as package:
+                wanted = next(each for each in package if each.name == "package/generated/api.github.com.json")
+                (folder / "part").write_bytes(package.extractfile(wanted).read())
+            (folder / "part").rename(file)
+    return file.read_bytes()
 
 
 def node_modules(*names: str) -> Path:

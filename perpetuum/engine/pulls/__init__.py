@@ -1,0 +1,1 @@
+"""Hands work over as pull requests."""
