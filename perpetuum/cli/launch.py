@@ -96,7 +96,7 @@ class Launch:
             click.echo(notes)
         if loop.settings.worktree and self.driver.kind != "tick":
             branch = loop.settings.branch or f"perpetuum/{loop.name}"
-            click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged for you.")
+            click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged until `merge`.")
         if detach:
             why = "This needs its own processes, so a detached runner has it" if handed_over else "It runs detached"
             status, cancel = (self.context.command(f"{word} --name {loop.name}") for word in ("status", "cancel"))

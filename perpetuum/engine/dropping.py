@@ -14,7 +14,7 @@ from perpetuum.engine.control import settle
 from perpetuum.engine.trial_run import TrialRun, trial_run
 from perpetuum.liveness import in_a_turn
 from perpetuum.ratchet import item_branches
-from perpetuum.ratchet.advance import advance, holder_of, require_way_clear
+from perpetuum.ratchet.advance import advance, require_way_clear
 from perpetuum.ratchet.combine import combine
 from perpetuum.ratchet.objects import empty_tree
 from perpetuum.ratchet.successors import log
@@ -89,7 +89,7 @@ def _get_checkout(loop: Loop, held: ExitStack) -> bool:
         if not loop.state.active:
             settle(loop)
         try:
-            held.enter_context(sole_writer(loop.place, patience=0 if loop.state.active else 5))
+            held.enter_context(sole_writer(loop.place, patience=1))
         except Refused:
             if loop.place.claimed_by() != loop.name:
                 raise
@@ -136,7 +136,7 @@ class _Reverter(NamedTuple):
             raise self._refusal("The loop's branch no longer exists, or it had none.")
         self._require_commit_of_its_own()
         tree, branch = self._without_it(tip), ref.removeprefix("refs/heads/")
-        if holder := holder_of(checkout.git, branch):
+        if holder := trial.holder_of(branch):
             require_way_clear(checkout.objects, holder, tip, tree)
         measured, red = self._gate(tip, tree)
         revert = self._commit(tip, tree)

@@ -10,13 +10,12 @@ from perpetuum.engine.control import settle
 from perpetuum.engine.trial_run import TrialRun, trial_run
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.objections import named
-from perpetuum.liveness import how_to_go_on, still_holds_checkout, why_dead
-from perpetuum.ratchet.advance import Holder, advance, holder_of, require_way_clear
+from perpetuum.liveness import how_to_go_on, still_holds_checkout
+from perpetuum.ratchet.advance import advance, holder_of, require_way_clear
 from perpetuum.ratchet.combine import combine
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.item_branches import is_ancestor
 from perpetuum.ratchet.successors import MERGED_TRAILER, Logged, log, successors
-from perpetuum.store.catalog import active_loop
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.files import listing, readable
@@ -40,12 +39,14 @@ def merge(loop: Loop, home: Place, show: Callable[[str], None], *, squash: bool)
     branch = position.branch.removeprefix("refs/heads/")
     if not (loop.settings.worktree or loop.settings.branch):
         return f"Loop {loop.name} worked on {branch or 'your checkout'} itself, so there is nothing to merge."
+    if loop.settings.pr and loop.settings.in_slots and not loop.state.last_commit:
+        return f"The items of loop {loop.name} go out as pull requests, one each. Merge them there."
     _require_at_rest(loop)
     _require_tests_settled(loop)
     if (target := starting_branch(home.root, loop.contract)) is None:
         raise Refused(f"There is no telling which branch loop {loop.name} started from. Type: git merge {branch}")
     with trial_run(loop, home, "merge", show) as trial:
-        merger = _Merger(trial, branch, target, _tip(trial, branch), squash)
+        merger = _Merger(trial, home, branch, target, _tip(trial, branch), squash)
         try:
             for _ in range(TRIES):
                 if said := merger.attempt():
@@ -101,6 +102,7 @@ def _tip(trial: TrialRun, branch: str) -> str:
 
 class _Merger(NamedTuple):
     trial: TrialRun
+    home: Place
     branch: str
     target: str
     tip: str
@@ -118,15 +120,15 @@ class _Merger(NamedTuple):
         if conflicts:
             files = listing(map(readable, conflicts), 10)
             raise NotMerged(f"{self.branch} conflicts with {target} in {files}.\n{self._cure('resolve that')}")
-        if holder := self._holder():
+        if holder := trial.holder_of(target):
             require_way_clear(objects, holder, onto, tree)
         tested = self._gate(onto, tree, commits)
         commit = self._commit(onto, tree, commits)
-        holder = self._holder()
+        holder = trial.holder_of(target)
         if not advance(trial.checkout, target, onto, commit, f"merge {self.branch}", trial.timeout):
             return None
         way_back = f"git reset --keep {onto[:12]}" if holder else f"git branch --force {target} {onto[:12]}"
-        where = f", in {holder.root}" if holder and holder.root != holder.root.cwd() else ""
+        where = f", in {holder.root}" if holder and holder.root != self.home.root else ""
         return (
             f"Merged {count_of(len(commits), 'commit')} of {self.branch} into {target}"
             f"{' as one' if self.squash else ''}, which is now at {commit[:7]}. {tested}{self._left_out()}\n"
@@ -150,8 +152,6 @@ class _Merger(NamedTuple):
 
     def _nothing_new(self) -> str:
         loop = self.trial.loop
-        if loop.settings.pr and loop.settings.in_slots:
-            return f"The items of loop {loop.name} go out as pull requests, one each. Merge them there."
         if not loop.state.kept:
             return f"Loop {loop.name} has kept nothing, so there is nothing to merge."
         return f"{self.branch} is already merged into {self.target}.{self._left_out()}"
@@ -159,15 +159,6 @@ class _Merger(NamedTuple):
     def _left_out(self) -> str:
         items = [item for item, work in self.trial.loop.state.items.items() if work.head]
         return f" Not included, because it has not landed: {listing(items, 10)}." if items else ""
-
-    def _holder(self) -> Holder | None:
-        loop, holder = self.trial.loop, holder_of(self.trial.checkout.git, self.target)
-        other = active_loop(Place.around(holder.root), loop.clock) if holder else None
-        if other and (still_holds_checkout(other, other.state) or _is_at_work(other)):
-            raise CheckoutTrouble(
-                f"Loop {other.name} is at work on {self.target}. Type: perpetuum pause --name {other.name}"
-            )
-        return holder
 
     def _gate(self, onto: str, tree: str, commits: list[Logged]) -> str:
         trial, state = self.trial, self.trial.loop.state
@@ -217,10 +208,6 @@ class _Merger(NamedTuple):
         holder = holder_of(self.trial.checkout.git, self.branch)
         where = f"In {holder.root}, type" if holder else f"Type `git switch {self.branch}` and"
         return f"{where} `git merge {self.target}`, {what} and commit. Then type the command again."
-
-
-def _is_at_work(loop: Loop) -> bool:
-    return loop.state.phase == "running" and not why_dead(loop, loop.state)
 
 
 def _wants_merge_commits(git: Git) -> bool:

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from perpetuum.core.errors import PerpetuumError, Refused
@@ -17,7 +17,7 @@ from perpetuum.ratchet.advance import holder_of
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.objects import Objects
 from perpetuum.store.catalog import loops_in
-from perpetuum.store.loop import OWNER_FOLDER, Loop
+from perpetuum.store.loop import OWNER_FOLDER, Loop, sole_writer
 from perpetuum.store.place import Place
 from perpetuum.system.files import listing
 from perpetuum.workspace.starting_branch import starting_branch
@@ -31,7 +31,9 @@ def remove(loop: Loop, home: Place, *, force: bool) -> Iterator[str]:
     _require_ended(loop)
     if loop.place.git_dir.is_dir():
         settle(loop)
-    with sole_trial(loop):
+    has_checkout = loop.settings.worktree and loop.place.git_dir.is_dir()
+    with sole_trial(loop), sole_writer(loop.place) if has_checkout else nullcontext():
+        _require_ended(loop)
         removal = _Removal(loop, home)
         if (losses := list(removal.losses())) and not force:
             listed = "".join(f"\n- {loss}" for loss, _ in losses)
@@ -64,6 +66,8 @@ class _Removal:
         own = f"refs/heads/perpetuum/{loop.name}"
         self._branches = self._refs(f"{own}.*", *[own] * (loop.settings.worktree and not loop.settings.branch))
         self._pins = self._refs(f"refs/perpetuum/{loop.name}/")
+        self._pushed = self._refs(f"refs/perpetuum/{loop.name}/remote/")
+        """What the branches of its pull requests hold on the server."""
         self._worktrees = [place for place in self._places() if self._is_its_own(place)]
         if guest := next(self._guests(), None):
             raise Refused(
@@ -75,6 +79,7 @@ class _Removal:
         """Each in words, with a commit that holds it."""
         loop, target = self._loop, starting_branch(self._home.root, self._loop.contract)
         targets = [self._git.line("rev-parse", f"refs/heads/{target}")] if target else []
+        targets += self._pushed.values()
         for name, tip in self._tips().items():
             if lacking := unsaved.commits(self._objects, tip, targets, self._staying()):
                 yield f"{count_of(len(lacking), 'commit')} of {name} that {target or 'every other branch'} lacks", tip
@@ -131,7 +136,7 @@ class _Removal:
     def _staying(self) -> list[str]:
         """A commit that is pushed, tagged or on another branch is not lost."""
         named, refs = f"refs/heads/{self._loop.settings.branch}", self._refs("refs/heads", "refs/remotes", "refs/tags")
-        return [commit for ref, commit in refs.items() if ref not in self._branches and ref != named]
+        return [commit for ref, commit in (refs | self._pushed).items() if ref not in self._branches and ref != named]
 
     def _places(self) -> list[Place]:
         """By git's register, which also has a slot that was killed before it could record its worktree."""

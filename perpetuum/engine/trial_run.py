@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from perpetuum.core.commit_message import own_message
 from perpetuum.core.contract import Settings
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import CheckoutTrouble, Refused
 from perpetuum.core.position import Trees
 from perpetuum.core.work import Assignment, CheckResult, Measurements, Refusal
 from perpetuum.engine.announcing import announce
@@ -22,10 +22,12 @@ from perpetuum.gate.evaluate import evaluate
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import run_each
 from perpetuum.gate.outcomes import PASSED, RecordedTests, failing
-from perpetuum.ratchet.advance import NewCommit, as_worktree, commit_as_owner
+from perpetuum.liveness import still_holds_checkout, why_dead
+from perpetuum.ratchet.advance import Holder, NewCommit, as_worktree, commit_as_owner, holder_of
 from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.objects import as_changes
+from perpetuum.store.catalog import active_loop
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.workspace.copier import Copier
@@ -82,6 +84,16 @@ class TrialRun:
                 copy_hooks(checkout.root, copy.root)
                 return commit_as_owner(there, NewCommit(tree, parents, message, self.settings.signoff), self.timeout)
 
+    def holder_of(self, branch: str) -> Holder | None:
+        """Its files are not changed under the agent of another loop."""
+        holder = holder_of(self.checkout.git, branch)
+        other = active_loop(Place.around(holder.root), self.loop.clock) if holder else None
+        if other and other.name != self.loop.name and _is_at_work(other):
+            raise CheckoutTrouble(
+                f"Loop {other.name} is at work on {branch}. Type: perpetuum pause --name {other.name}"
+            )
+        return holder
+
     def failing(self, measured: Measurements) -> set[str]:
         """Each test that fails, and each red check that names none."""
         return {
@@ -131,6 +143,12 @@ def sole_trial(loop: Loop) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _is_at_work(loop: Loop) -> bool:
+    state = loop.state
+    is_busy = state.phase == "running" or (state.active and state.worker.at_work)
+    return still_holds_checkout(loop, state) or (is_busy and not why_dead(loop, state))
 
 
 def _copy_notes(ratchet: Path, folder: Path) -> None:

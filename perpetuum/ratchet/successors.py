@@ -146,8 +146,10 @@ class _Search:
 
     def _by_content(self) -> Iterator[tuple[str, str]]:
         """Newest first: lines that a later commit of the same squash wrote over count as squashed with it."""
-        touching: dict[str, list[Logged]] = {}
-        for new, paths in _paths_of(self._git, self._candidates).items():
+        touching, mere_copies = dict[str, list[Logged]](), self._mere_copies()
+        for new, paths in _paths_of(
+            self._git, [each for each in self._candidates if each.id not in mere_copies]
+        ).items():
             for path in paths:
                 touching.setdefault(path, []).append(new)
         squashed: dict[str, str] = {}
@@ -162,6 +164,11 @@ class _Search:
                     squashed |= dict.fromkeys(paths, new.id)
                     yield old.id, new.id
                     break
+
+    def _mere_copies(self) -> set[str]:
+        """Nothing was squashed into a commit that has the same patch as before."""
+        patches = dict(_patch_ids(self._git, {*self._found, *self._found.values()}))
+        return {new for old, new in self._found.items() if patches.get(old) == patches.get(new)}
 
     def _paths(self, commit: Logged) -> set[str]:
         return set(self._objects.diff(next(iter(commit.parents), None), commit.id))

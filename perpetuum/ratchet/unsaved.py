@@ -15,7 +15,7 @@ def commits(objects: Objects, tip: str, targets: Sequence[str], staying: Sequenc
     """Those under `tip` that none of `staying` has, nor a target in some other form."""
     lacking = [each.id for each in log(objects.git, [tip], staying) if len(each.parents) < 2]
     for target in targets:
-        found = successors(objects, lacking, target)
+        found = successors(objects, lacking, target) if lacking else {}
         lacking = [each for each in lacking if each not in found]
     return lacking
 

@@ -38,6 +38,7 @@ class Footer:
             state = view.state
             count = words.out_of(state.iterations, view.settings.max_iterations)
             figures = [f"{count} done, {state.kept} kept", view.tests and f"tests {view.tests}", view.spend]
+            figures[0] = f"{view.plan}, {view.progress}" if view.settings.in_slots and view.plan else figures[0]
             now = Text.assemble(" ", view.censor.line(view.activity), self._doing(view, 0))
             lines = [
                 cast(Text, self._spinner.render(self._console.get_time())) + now,

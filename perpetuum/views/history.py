@@ -25,6 +25,8 @@ class LoggedTurn:
     """Which of several."""
     fate: Literal["gone", "unlanded"] | None = None
     """Why it is not on the branch, though it was kept."""
+    handed_over: bool = False
+    """It is done, as part of a pull request."""
 
     @property
     def outcome(self) -> str:
@@ -49,7 +51,7 @@ class LoggedTurn:
             "unit": iteration.assignment.unit,
             **iteration.model_dump(mode="json", include=plain | {"claimed", "confirmed", "verified", "doubt", "notes"}),
             "outcome": "gone" if self.fate == "gone" else iteration.outcome,
-            "on_branch": self.outcome == "kept",
+            "on_branch": self.outcome == "kept" and not self.handed_over,
             "worker": self.worker or 1,
             "refused_by": refusal.step if refusal else None,
             "reason": refusal.reason if refusal else None,

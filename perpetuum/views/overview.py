@@ -96,7 +96,9 @@ class Overview:
             return replace(logged, iteration=iteration.model_copy(update={"commit": commit}))
         if commit == GONE:
             return replace(logged, fate="gone")
-        return logged if iteration.assignment.unit in self._done_items else replace(logged, fate="unlanded")
+        if iteration.assignment.unit in self._done_items:
+            return replace(logged, handed_over=True)
+        return replace(logged, fate="unlanded")
 
     @cached_property
     def _done_items(self) -> set[str]:

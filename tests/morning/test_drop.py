@@ -114,3 +114,11 @@ def test_an_item_that_is_dropped_while_others_work_begins_again_without_its_work
         perpetuum("drop", str(backlog.events(on.Landed)[0].arrivals[0].iteration), "again")
         assert runner.wait(60) == 0
     assert (backlog.show("saw.txt"), backlog.statuses) == ("False", {"P1": "done", "P2": "done"})
+
+
+def test_nothing_is_dropped_under_the_agent_of_another_loop(night, perpetuum):
+    project = night.run().project
+    with project.running("run", "More", "--name", "second", *project.agent("import time; time.sleep(600)")):
+        assert until(lambda: len(project.turns) == 4, 60)
+        assert "second is at work" in perpetuum("drop", "1", "--name", "night", exits=2)
+    assert (night.root / "a.txt").exists()
