@@ -4,6 +4,9 @@ from perpetuum.core import events as on
 from perpetuum.core.items import ItemWork
 from perpetuum.core.state import State
 
+REPORTED_DONE = "The agent reported the work done."
+HAD_COMPLETED = "It had completed, but"
+
 
 def change(state: State, event: on.Event, before: State) -> None:
     """`state` and its worker are copies."""
@@ -23,6 +26,10 @@ def change(state: State, event: on.Event, before: State) -> None:
             _withdraw_claims(state, event)
         case on.Restored():
             state.undoings += 1
+            is_all_back = not any(unit.open for unit in state.plan.units)
+            if state.reason == "blocked" and state.why.startswith(HAD_COMPLETED) and is_all_back:
+                state.reason, state.why = "completed", REPORTED_DONE
+                state.unverified_because = "Since it ended, some of its work has left the branch and come back."
 
 
 def _forget(state: State, undone: on.Undone) -> None:
@@ -50,7 +57,7 @@ def _withdraw_claims(state: State, undone: on.Undone) -> None:
         worker.last = worker.last.model_copy(update={"confirmed": False, "next": ""})
     if state.reason == "completed":
         state.verified, state.unverified_because = False, f"Since it ended, {undone.what}."
-        state.why = "The agent reported the work done."
+        state.why = REPORTED_DONE
         if undone.leaves_work:
             state.reason, state.unverified_because = "blocked", ""
-            state.why = f"It had completed, but {undone.what}. Continuing gives that back to the agent."
+            state.why = f"{HAD_COMPLETED} {undone.what}. Continuing gives that back to the agent."

@@ -137,7 +137,7 @@ def fates_of(loop: Loop, state: State, *, is_held: bool) -> Fates:
     known = known if known and known.undoings == state.undoings else None
     if known and at_position and known.branch_moves == state.branch_moves:
         return known.fates
-    tip = tip or _in_place_of_deleted(loop, history, position.head)
+    tip = tip or _in_place_of_deleted(loop, history, position.head, known)
     moves = state.branch_moves if at_position else None
     now = _Known(tip=tip, last_commit=state.last_commit, undoings=state.undoings, branch_moves=moves)
     is_same = known is not None and _has_only_grown(history.git, known, now)
@@ -154,15 +154,18 @@ def _load(loop: Loop) -> _Known | None:
     return None
 
 
-def _in_place_of_deleted(loop: Loop, history: History, head: str) -> str:
-    """The branch that the work went into, or one that still has it."""
-    holders = history.git.line(
-        "for-each-ref", "--format=%(objectname)", f"--contains={head}", "refs/heads", "refs/remotes"
-    )
-    names = (loop.contract.started_from or None, "main", "master")
-    target = next(filter(None, (history.resolve(f"refs/heads/{name}") for name in names if name)), None)
-    holding = holders.split()
-    return holding[0] if holding and target not in holding else target or history.head() or head
+def _in_place_of_deleted(loop: Loop, history: History, head: str, known: _Known | None) -> str:
+    """The tip of a branch that has the loop's last commit, in whatever form."""
+    git, names = history.git, (loop.contract.started_from or "main", "main", "master")
+    likely = [*(history.resolve(f"refs/heads/{name}") for name in names), history.head()]
+    tips = list(dict.fromkeys(filter(None, likely)))
+    if known and known.tip in tips and not known.fates.gone:
+        return known.tip
+    listing = ("for-each-ref", "--format=%(objectname)", f"--contains={head}", "refs/heads", "refs/remotes")
+    holders = (git.ask(*listing) or "").split()
+    objects = Objects(git, loop.folder / "fates")
+    having = (tip for tip in tips if tip in holders or successors(objects, [head], tip))
+    return next(having, None) or (*holders, *tips, head)[0]
 
 
 def _has_only_grown(git: Git, known: _Known, now: _Known) -> bool:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from perpetuum.core import events as on
 from tests.morning.conftest import BRANCH
 from tests.rig import until
@@ -100,6 +102,7 @@ def test_an_item_is_dropped_whole_if_it_has_landed_and_on_its_own_branch_if_not(
     assert backlog.git("ls-tree", "--name-only", BRANCH).split() == ["P1.txt", "P2.txt", "README.md"]
 
 
+@pytest.mark.long
 def test_an_item_that_is_dropped_while_others_work_begins_again_without_its_work(backlog, perpetuum):
     backlog.plan(2)
     script = """
@@ -116,6 +119,7 @@ def test_an_item_that_is_dropped_while_others_work_begins_again_without_its_work
     assert (backlog.show("saw.txt"), backlog.statuses) == ("False", {"P1": "done", "P2": "done"})
 
 
+@pytest.mark.long
 def test_nothing_is_dropped_under_the_agent_of_another_loop(night, perpetuum):
     project = night.run().project
     with project.running("run", "More", "--name", "second", *project.agent("import time; time.sleep(600)")):

@@ -60,6 +60,7 @@ def test_a_squash_goes_on_from_the_last_one_with_the_target_checked_out_nowhere(
     assert (night.git("show", "main:n.txt"), night.git("branch", "--show-current")) == ("3", "work")
 
 
+@pytest.mark.long
 def test_the_gate_runs_again_if_the_target_moves_meanwhile(night, perpetuum):
     mark = night.project.outside / "move"
     move = f"if test -e {mark}; then rm {mark}; cd {night.root}; touch enemy.txt; git add .; git commit -qm Enemy; fi"
@@ -69,6 +70,7 @@ def test_the_gate_runs_again_if_the_target_moves_meanwhile(night, perpetuum):
     assert night.files("main") == ["README.md", "enemy.txt"]
 
 
+@pytest.mark.long
 def test_what_fails_on_the_target_itself_is_no_obstacle_but_a_test_that_breaks_is(night, perpetuum):
     night.project.commit({"test_c.py": "import os\ndef test_c(): assert os.path.exists('c.txt')\n"})
     night.run("--worktree", check=PYTEST)

@@ -1,7 +1,10 @@
 import shutil
+from itertools import islice
 
 import pytest
 
+from perpetuum.engine.removal import remove
+from perpetuum.store.place import Place
 from tests.morning.conftest import BRANCH
 from tests.rig import until
 from tests.rig.project import MAIN
@@ -58,6 +61,7 @@ def test_a_loop_in_place_leaves_its_commits_and_guards_what_was_pinned(night, pe
     assert traces(night) == ("", []) and "c.txt" in night.files("main")
 
 
+@pytest.mark.long
 def test_the_branch_of_a_blocked_item_counts_too(backlog, night, perpetuum):
     backlog.plan(2)
     backlog.run('if item == "P1": write("half.txt", "half"); report("BLOCKED", "Half", "A or B?")', exits=5)
@@ -94,3 +98,15 @@ def test_the_agent_may_use_none_of_these(night):
     """
     night.run("--worktree", "--max-iterations", "1", script=script, exits=3)
     assert all("Only the owner" in (night.project.outside / each).read_text() for each in ("merge", "remove", "cancel"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("steps", range(1, 5))
+def test_a_removal_that_is_cut_off_can_be_typed_again(night, perpetuum, steps):
+    worktree = night.run("--worktree").loop.place.root
+    perpetuum("merge")
+    removing = remove(night.loop, Place.around(night.root), force=False)
+    assert len(list(islice(removing, steps))) == steps
+    removing.close()
+    perpetuum("remove")
+    assert traces(night) == ("", []) and not list(worktree.parent.iterdir())

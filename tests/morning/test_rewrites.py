@@ -51,6 +51,7 @@ def test_no_view_lists_what_is_gone_as_done_and_the_agent_is_told(project, night
     script = 'item = os.environ["PERPETUUM_ITEM"]; write(item, item); report("COMPLETE", f"Do {item}")'
     run = ("run", "--name", "night", "--judge", "never", "--check", "true", *project.agent(script))
     project.perpetuum(*run)
+    second = night.git("rev-parse", BRANCH)
     night.there("reset", "-q", "--hard", "HEAD~")
     night.there("commit", "-q", "--amend", "-m", "Reworded")
     new = night.git("rev-parse", BRANCH)
@@ -67,6 +68,11 @@ def test_no_view_lists_what_is_gone_as_done_and_the_agent_is_told(project, night
     perpetuum("report", "--html", str(project.outside / "page.html"))
     assert ">gone<" in (project.outside / "page.html").read_text()
 
+    night.there("cherry-pick", second)
+    assert (project.status["reason"], project.status["plan"][1]["status"]) == ("completed", "done")
+    night.there("reset", "-q", "--hard", "HEAD~")
+    assert project.status["reason"] == "blocked"
+
     project.perpetuum(*run)
     brief = project.turns[-1]["brief"]
     assert "has taken iteration 2 (Do P2) off the branch" in brief and "it is tidy" in brief
@@ -76,7 +82,7 @@ def test_no_view_lists_what_is_gone_as_done_and_the_agent_is_told(project, night
 @pytest.mark.parametrize("how", [(), ("--squash",)])
 def test_a_branch_that_was_merged_and_deleted_has_lost_nothing(night, perpetuum, how):
     night.run("--branch", "work")
-    night.git("switch", "-q", "main")
+    night.git("switch", "-qc", "develop", "main")
     night.project.commit({"other.txt": ""})
     night.git("merge", "-q", "--no-commit", *how, "work")
     night.git("commit", "-qm", "Take it")
