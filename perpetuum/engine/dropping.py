@@ -160,7 +160,8 @@ class _Reverter(NamedTuple):
         """With no gate: whatever becomes of the item has to pass that before it lands."""
         loop, checkout, item = self.trial.loop, self.trial.checkout, self.wanted.item
         if (work := loop.state.items.get(item)) is None or not work.head:
-            how = "went out as a pull request, so change it there" if loop.settings.pr else "brought no commit"
+            went_out = loop.settings.hands_over_items
+            how = "went out as a pull request, so change it there" if went_out else "brought no commit"
             raise NotDropped(f"Iteration {self.wanted.iteration} belongs to {item}, which {how}.")
         tip = item_branches.as_left(checkout, item, work, work.base).head
         revert = self._commit(tip, self._without_it(tip))

@@ -1,6 +1,5 @@
 """Hands each finished item over as a draft pull request, and watches those while the loop runs."""
 
-import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
@@ -34,7 +33,6 @@ class HandingOver:
 
     def __init__(self, loop: Loop, stop: Callable[[], bool] = lambda: False) -> None:
         self._loop, self._pulls = loop, ItemPulls(loop, stop)
-        self._fetching = threading.Lock()
         self._next_look = self._retry_at = loop.clock.now()
         self._looked_after: object = None
         self._pending: list[str] = []
@@ -44,15 +42,14 @@ class HandingOver:
     def start_for(self, slot: Loop) -> str:
         state, checkout, pulls = slot.state, checkout_of(self._loop), self._pulls
         own, needed = state.pulls.get(state.item), stacking.needed_by(state, state.item).values()
-        with self._fetching:
-            if own and own.state == "open":
-                return pulls.latest(own.branch) or own.commit
-            if state.items[state.item].sent_back and (pushed := pulls.latest(pulls.branch_of(state.item))):
-                return pushed
-            unmerged = [each for each in needed if (each.state, each.base) != ("merged", pulls.destination.base)]
-            starts = [(each.state == "open" and pulls.latest(each.branch)) or each.commit for each in unmerged]
-            if not starts or len(unmerged) < len(needed):
-                starts.append(self._base(afresh=bool(needed or own) or slot.settings.triggered))
+        if own and own.state == "open":
+            return pulls.latest(own.branch) or own.commit
+        if state.items[state.item].sent_back and (pushed := pulls.latest(pulls.branch_of(state.item))):
+            return pushed
+        unmerged = [each for each in needed if (each.state, each.base) != ("merged", pulls.destination.base)]
+        starts = [(each.state == "open" and pulls.latest(each.branch)) or each.commit for each in unmerged]
+        if not starts or len(unmerged) < len(needed):
+            starts.append(self._base(afresh=bool(needed or own) or slot.settings.triggered))
         try:
             return stacking.joined(checkout, starts)
         except stacking.Clash as clash:
@@ -111,8 +108,7 @@ class HandingOver:
     def hand_over_finished(self) -> None:
         for item in self._loop.state.finished_items:
             try:
-                with self._fetching:
-                    self._pulls.hand_over(item)
+                self._pulls.hand_over(item)
             except Declined as declined:
                 self._give_up(self._loop, item, str(declined))
 

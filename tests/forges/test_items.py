@@ -4,6 +4,7 @@ import pytest
 
 from perpetuum.core import events
 from tests.forges.conftest import branches, colleague_pushes, mainly, on, only
+from tests.parallel.conftest import PYTEST
 from tests.rig import until
 
 WATCHING = ("--pr", "--poll", "1s")
@@ -219,3 +220,58 @@ def test_explore_hands_over_what_it_plans(hub, backlog, pulls):
     backlog.project.perpetuum("run", "Improve it", *backlog.command(script, "--pr", "--mode", "explore", workers=1)[1:])
 
     assert [pull.title for pull in pulls().values()] == ["One", "Two"]
+
+
+@pytest.mark.long
+@only("github")
+def test_the_body_tells_of_decisions_and_a_declared_change_which_keeps_the_ending_unverified(hub, backlog, pulls):
+    test = "from shop import price\ndef test_price():\n    assert price() == {}\n"
+    backlog.project.commit({"shop.py": "def price():\n    return 1\n", "test_shop.py": test.format(1)})
+    backlog.plan(1)
+    script = f"""
+    write("shop.py", "def price():\\n    return 20\\n")
+    write("test_shop.py", {test.format(20)!r})
+    report("COMPLETE", "Raise the price\\nDECISIONS: Keep whole numbers\\nTEST_CHANGES: The price is now 20")
+    """
+
+    backlog.run(script, "--pr", check=PYTEST)
+
+    body = pulls()["P1"].body
+    assert "- Keep whole numbers" in body and "+    assert price() == 20" in body
+    assert "The price is now 20 (Q1, **not approved yet**)" in body
+    assert "awaits your approval" in backlog.project.status["unverified_because"]
+
+
+@pytest.mark.long
+@only("github")
+def test_a_review_that_leads_to_no_change_is_heard_once_and_keeps_the_ending_unverified(hub, backlog, pulls):
+    backlog.plan(1)
+    hub.review(1, "colleague", "Is this right?")
+    script = """
+    if "came back from it" in brief:
+        if "proof.md" in brief:
+            prove("It is right.")
+        report("COMPLETE", "Nothing to change")
+    """
+
+    backlog.run(script, "--pr", workers=1)
+
+    assert backlog.loop.state.plan.units[0].note == pulls()["P1"].url and len(backlog.project.turns) == 3
+    assert "was not made" in backlog.project.status["unverified_because"]
+
+
+@pytest.mark.long
+@only("github")
+def test_pr_hands_over_what_a_detached_runner_could_not(hub, backlog, pulls):
+    backlog.plan(1)
+    hub.interfere = lambda method, path: (503, {}, None) if backlog.project.turns else None
+    backlog.run("", "--pr", "--detach")
+    assert backlog.until(lambda state: state.wait and "answered 503" in state.wait.why)
+    backlog.project.perpetuum("cancel")
+    hub.interfere = lambda method, path: None
+
+    assert "not been handed over yet" in backlog.project.perpetuum("status")
+    assert "P1 handed over" in backlog.project.perpetuum("pr")
+    assert set(pulls()) == {"P1"} and backlog.statuses == {"P1": "done"}
+    backlog.project.perpetuum("remove", "--name", "night")
+    assert backlog.git("for-each-ref", "refs/perpetuum") == "" and len(branches(hub)) == 2

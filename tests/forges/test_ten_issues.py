@@ -133,7 +133,7 @@ def test_on_a_real_host(gitea_is_installed, host, desk, model, tmp_path, pr):
 
 
 @pytest.mark.long
-def test_pr_typed_in_a_host_needs_no_model(gitea_is_installed, host, desk, model, tmp_path):
+def test_pr_typed_in_a_host_needs_no_model(gitea_is_installed, host, desk, model, terminal, tmp_path):
     with running_gitea(tmp_path) as server:
         hub = server.repository()
         desk.must("git", "remote", "add", "origin", hub.remote)
@@ -144,5 +144,7 @@ def test_pr_typed_in_a_host_needs_no_model(gitea_is_installed, host, desk, model
         desk.install(host)
         calls = []
         model.policy = lambda request: calls.append(request) or Say("Nothing.")
-        desk.prompt(host, {"claude": "/perpetuum:pr", "codex": "$perpetuum:pr"}[host])
+        screen = terminal(host)
+        screen.say({"claude": "/perpetuum:pr", "codex": "$perpetuum:pr"}[host])
+        screen.wait_for(rf"handed over: {server.url}/{hub.name}/pulls/1")
         assert [pull.title for pull in hub.pulls()] == ["Write a"] and calls == []
