@@ -146,7 +146,9 @@ class HandingOver:
             checks = feedback.checks(forge, pull.commit) if is_ours else []
             reviews = feedback.reviews(forge, pull.number, reopening.reviews_heard(pull))
             self._pulls.note(item, failing=tuple(one_line(c.name, 100) for c in checks if c.result == "failed")[:20])
-            reopening.reopen(loop, item, reopening.unheard(pull, checks, reviews))
+            # It may have been merged while those were read, and a turn costs more than a second look.
+            if (news := reopening.unheard(pull, checks, reviews)) and self._pulls.look_at(item):
+                reopening.reopen(loop, item, news)
             age = loop.clock.now() - pull.at
             is_due = age < CI_STARTS_WITHIN and is_ours and not checks and self._ran_before(pull.commit)
             if is_due or (age < PATIENCE and any(check.result == "pending" for check in checks)):

@@ -42,7 +42,7 @@ def reopen(loop: Loop, item: str, feedback: list[Feedback]) -> None:
     with loop.locked() as state:
         pull = state.pulls[item]
         unit = next((unit for unit in state.plan.units if unit.id == item and unit.status == "done"), None)
-        if not (unit and feedback):
+        if unit is None:
             return
         causes = ", ".join(dict.fromkeys(each.source for each in feedback))
         pull = pull.model_copy(update={"heard": (*pull.heard, *(each.key for each in feedback)), "reopened": True})
