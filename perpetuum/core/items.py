@@ -7,6 +7,9 @@ from perpetuum.core.origin import Origin
 from perpetuum.core.record import Record
 from perpetuum.core.work import Measurements, Refusal, Unit
 
+CONFLICT_NOTE = ".perpetuum-conflict"
+"""The ending of a file that stands for the markers which git cannot put in a binary or a deleted one."""
+
 
 class ItemWork(Record):
     """Of an item that has been begun and has not landed."""
@@ -39,6 +42,8 @@ class Carry(Record):
     """Earlier work on an item, laid on a newer tip as an attempt."""
 
     head: str = ""
+    tree: str = ""
+    """As it was laid, with the markers of its conflicts."""
     files: int = 0
     clashes: tuple[str, ...] = ()
 

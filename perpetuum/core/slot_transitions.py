@@ -62,7 +62,7 @@ def _change_turn(state: State, slot: Slot, event: on.Event, before: State) -> No
             slot.wait = None
         case on.Concluded(iteration=iteration) if iteration.counts:
             state.iterations, slot.reserved = before.iterations + 1, 0
-            slot.carry = Carry() if iteration.outcome in ("kept", "set_aside") else slot.carry
+            slot.carry = slot.carry if iteration.outcome == "repair" else Carry()
             if iteration.outcome == "kept":
                 slot.has_kept = True
                 kept = {"base": slot.base, "start": slot.start, "head": iteration.commit, "iteration": iteration.number}

@@ -44,7 +44,9 @@ class GateKit:
         worker, judging = state.worker, loop.settings.judging(state.driver.kind if state.driver else "session")
         referred = bool(worker.last and worker.last.referred)
         terms = Terms(loop.settings, worker.measured, assignment, report.claim, judging, referred, proof_file(loop))
-        terms = terms._replace(carried=state.slots[loop.slot].carry) if loop.slot else terms
+        if loop.slot:
+            step = worker.last.refusal.step if worker.last and worker.last.refusal else ""
+            terms = terms._replace(carried=state.slots[loop.slot].carry, refused_for=step)
         if state.origin is None:
             return terms
         return terms._replace(

@@ -351,6 +351,7 @@ class Engine:
         if loop.state.origin and loop.settings.has_checks:
             self.kit.copier().surroundings.note_owners_contents()
         if assignment.proof:
+            loop.make_owner_folder()
             (loop.place.root / proof_file(loop)).unlink(missing_ok=True)
         with loop.locked() as state:
             if not self._may_begin(state):

@@ -1,5 +1,6 @@
 """What lies around a checkout's tree: whether the attempt has changed it, how a check fares in it, and its repair."""
 
+import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -10,11 +11,12 @@ from perpetuum.core.status_block import Report
 from perpetuum.core.work import Assignment
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.setting_up import set_up
+from perpetuum.engine.worktrees import replenish
 from perpetuum.gate.base import Terms, Tools
 from perpetuum.gate.in_copy import copy_of, run_each
 from perpetuum.gate.last_good import Decay, decay_of
 from perpetuum.gate.memory import forget_runs
-from perpetuum.ratchet.exclusions import CACHE_TAG
+from perpetuum.ratchet.exclusions import CACHE_TAG, is_dependency_folder
 from perpetuum.ratchet.handover import is_untouched
 from perpetuum.workspace.in_place import InPlace
 from perpetuum.workspace.surroundings import Surroundings
@@ -84,6 +86,15 @@ class Machine:
             self._workspace.take_in_owners_changes()
             custody.record_holds(self._workspace)
         return fault
+
+    def set_up_afresh(self) -> str:
+        """Only for a worktree of the loop's own. An install over the old one would leave a package that was dropped."""
+        root = self._workspace.root
+        for folder in (root / path for path in self._workspace.attempt.snapshot.ignored):
+            if folder.is_dir() and not folder.is_symlink() and is_dependency_folder(folder):
+                shutil.rmtree(folder)
+        replenish(self._loop)
+        return self.set_up()
 
     def _decay(self, command: str, tests: Collection[str], tools: Tools) -> Decay | None:
         with tools.announce("trying a check on the last good tree"):

@@ -40,8 +40,10 @@ def leave(slot: Loop, *, given_up: bool = False) -> None:
     save_branch(slot)
     state, own = slot.state, slot.state.slots[slot.slot]
     work = state.items[state.item]
-    commits = checkout_of(slot.whole).history.commits(work.base, work.head) if own.has_kept else []
-    message = squashed([work.message, *(commit.message for commit in commits)], slot.name, work.iteration, state.item)
+    latest = item_branches.messages(checkout_of(slot.whole), work) if own.has_kept else []
+    was_finished = work.clashes or work.times_red  # What came since is then only a repair.
+    messages = [work.message, *latest] if was_finished else [*latest, work.message]
+    message = squashed(messages, slot.name, work.iteration, state.item)
     with slot.locked() as state:
         resting = [unit for unit in state.plan.units if unit.id == state.item and unit.status == "active"]
         waits = () if state.items[state.item].closing else tuple(unit.now("pending", unit.note) for unit in resting)

@@ -1,5 +1,6 @@
 """A loop's own checkout: made at the start, and again if it is deleted."""
 
+import shutil
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -37,16 +38,21 @@ def path_of(slot: Loop) -> Path:
     return own.with_name(f"{own.name}.{slot.slot}")
 
 
-def furnish_slot(slot: Loop) -> None:
-    """Each source gives only what is still missing. The loop may have been started in neither's checkout."""
+def replenish(slot: Loop) -> None:
+    """Gives a worktree what it still lacks: from the loop's own, and then from the main checkout."""
     for source in (slot.whole.place.root, slot.place.sibling(".").root):
-        if (source / ".git").exists():
+        if (source / ".git").exists() and source != slot.place.root:
             furnish(source, slot.place.root, slot.settings, _plan_files(slot), again=True)
 
 
 def link_owner_folder(home: Place, loop: Loop) -> None:
     with suppress(OSError, PerpetuumError):
-        (make_owner_root(home) / loop.name).symlink_to(loop.make_owner_folder())
+        link, folder = make_owner_root(home) / loop.name, loop.make_owner_folder()
+        if link.is_dir() and not link.is_symlink():  # `import` has written the plan there.
+            for file in link.iterdir():
+                shutil.move(file, folder / file.name)
+            link.rmdir()
+        link.symlink_to(folder)
 
 
 def is_gone(loop: Loop) -> bool:

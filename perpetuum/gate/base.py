@@ -46,6 +46,8 @@ class Terms(NamedTuple):
     afresh: bool = False
     """No earlier result stands in for a run: the point is whether the machine has changed."""
     carried: Carry = Carry()
+    refused_for: str = ""
+    """The step that refused the turn before."""
 
     @property
     def can_copy(self) -> bool:

@@ -19,4 +19,6 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
 
 
 def doubt(verdict: Verdict, terms: Terms) -> str | None:
-    return f"no evidence was written to {terms.proof_file}" if terms.assignment.proof and not verdict.proof else None
+    was_for_no_change = terms.assignment.facts.get("prove") and verdict.trees.changes
+    is_missing = terms.assignment.proof and not (verdict.proof or was_for_no_change)
+    return f"no evidence was written to {terms.proof_file}" if is_missing else None

@@ -3,7 +3,7 @@
 from perpetuum.core.contract import Contract
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.state import State
-from perpetuum.core.text import count_of
+from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import items, queue
 from perpetuum.modes.typed import ModeState
@@ -54,12 +54,19 @@ def _ending(contract: Contract, state: State) -> Ended:
             return Ended(reason="completed", why=f"Nothing more can be done in this cycle. {left}".strip())
         return Ended(reason="blocked", why=f"{done}. {left}" if units else EMPTY)
     if missing := queue.shortfall_of_branch(settings, state):
-        return Ended(reason="completed", why=f"{done}, and no item is left for this: {missing}")
+        return Ended(reason="completed", why=f"{done}, and none is open. {_lack(state, missing)}".strip())
     return Ended(reason="completed", why=f"{done}, and none is open.", verified=queue.measured(settings))
 
 
 def _held(unit: Unit) -> str:
     return f"{unit.id} by {' and '.join(unit.held_by)}"
+
+
+def _lack(state: State, shortfall: str) -> str:
+    """The ending tells of the gate's own doubt anyway."""
+    if red := [check.command for check in state.worker.measured.checks if not check.green]:
+        return f"But `{one_line(red[0])}` still fails, and no item is for that."
+    return "" if state.assurance and state.assurance.doubt else f"But no item is for this: {shortfall}."
 
 
 def _what_is_left(state: State) -> str:

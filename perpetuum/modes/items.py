@@ -30,6 +30,7 @@ def no_headway(failed: list[Unit]) -> str:
 
 def review(contract: Contract, state: State, unit: Unit, iteration: Iteration, message: str) -> list[Event]:
     settings, unit = contract.settings, queue.after_try(unit, iteration)
+    unit = Facts(prove=False).onto(unit) if iteration.outcome == "kept" else unit
     if iteration.confirmed:
         commit = Facts.of(unit).commit
         if missing := queue.unmet(settings, state, unit):

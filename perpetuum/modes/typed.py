@@ -50,6 +50,8 @@ class Facts(Typed):
     tries: int = 0
     """Turns since its last kept change."""
     obstacle: str = ""
+    objections: int = 0
+    """How often it was closed in a slot, and that did not stand."""
     awaits: str = ""
     """The id of a question that another unit asked first."""
     green: bool = False

@@ -19,6 +19,7 @@ from perpetuum.gate.gains import gains
 from perpetuum.modes import queue
 from perpetuum.modes.table import shared_mode
 from perpetuum.modes.typed import Facts
+from perpetuum.parallel.objections import declined_change, objection
 from perpetuum.parallel.outlet import Outlet
 from perpetuum.parallel.taking_up import carry_earlier_work
 from perpetuum.ratchet import laying
@@ -82,9 +83,9 @@ class ItemEngine(Engine):
         loop, mode = self.loop, shared_mode(self.loop.settings.mode)
         slots.save_branch(loop)
         self._review()
-        state, unit = loop.state, self._unit
-        if state.items[state.item].closing and not self._is_objected_to():
+        if loop.state.items[loop.state.item].closing and not self._is_objected_to():
             self._leave()
+        state, unit = loop.state, self._unit
         if unit is None:
             self._leave(given_up=any(each.id == state.item for each in queue.with_status(state, "failed")))
         if not state.worker.failed_tree and (queue.parked(state, unit) or unit.id in (d.item for d in state.drops)):
@@ -96,19 +97,22 @@ class ItemEngine(Engine):
             raise Interrupted
         if state.worker.failed_tree and state.worker.last:
             return state.worker.last.assignment
-        return mode.work_on(loop.contract, loop.state, self._unit or unit)
+        if declined := declined_change(self.custody):
+            unit = Facts(obstacle=declined, prove=False).onto(unit)
+        return mode.work_on(loop.contract, loop.state, unit)
 
     def _review(self) -> None:
         """The mode takes its item for done. The plan shows that only once it has landed."""
         loop = self.loop
         with loop.locked() as state:
-            if not (state.worker.unreviewed and state.worker.last):
+            if not (state.worker.unreviewed and (last := state.worker.last)):
                 return
-            events = reports.review(loop, shared_mode(loop.settings.mode), state.worker.last)
+            events = reports.review(loop, shared_mode(loop.settings.mode), last)
             for at, event in enumerate(events.copy()):
                 units = event.units if isinstance(event, on.Planned) else ()
                 if closing := next((unit for unit in units if (unit.id, unit.status) == (state.item, "done")), None):
-                    events[at] = event.model_copy(update={"units": tuple(u for u in units if u is not closing)})
+                    still_open = queue.after_try(self._unit or closing, last)
+                    events[at] = event.model_copy(update={"units": tuple(still_open if u is closing else u for u in units)})
                     events.append(on.Finished(closing=closing, gains=self._gains(state)))
             loop.record(*events, on.Reviewed())
 
@@ -117,10 +121,13 @@ class ItemEngine(Engine):
         return gains(start, state.worker.measured, self.loop.folder, state.items[state.item].gains)
 
     def _is_objected_to(self) -> bool:
-        if (objection := self.outlet.objection(self.gatekeeper)) and (unit := self._unit):
-            planned = on.Planned(units=(Facts(obstacle=one_line(objection, 1500)).onto(unit),))
-            self.loop.record(planned, on.Finished())
-        return bool(objection)
+        why = objection(self.custody) or self.outlet.objection(self.gatekeeper)
+        if why and (unit := self._unit):
+            facts = Facts(obstacle=one_line(why, 1500), objections=Facts.of(unit).objections + 1, evidence="", tries=0, prove=False)
+            self.loop.record(on.Planned(units=(facts.onto(unit),)), on.Finished())
+            if facts.objections % queue.MOST_TRIES == 0:
+                self._give_up(why)
+        return bool(why)
 
     def _why_stuck(self, state: State) -> str | None:
         settings, own = self.loop.settings, state.slots[self.loop.slot]

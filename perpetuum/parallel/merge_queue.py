@@ -22,12 +22,16 @@ from perpetuum.engine.gating import Gatekeeper
 from perpetuum.engine.machine import Machine
 from perpetuum.gate import gains
 from perpetuum.gate.base import Terms, Verdict
+from perpetuum.gate.checks import DETAIL_BYTES
+from perpetuum.gate.claim.clean_run import first_worse
+from perpetuum.gate.commands import quoted
+from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.owners.declaration import TESTS_STORED
 from perpetuum.modes.table import shared_mode
 from perpetuum.parallel.taking_up import with_declared_changes
 from perpetuum.ratchet import item_branches, laying
 from perpetuum.ratchet.combine import combine
-from perpetuum.ratchet.objects import news
+from perpetuum.ratchet.objects import news, olds
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import listing, readable
@@ -158,7 +162,7 @@ class MergeQueue:
         if loop.state.merge and attempt.tree != loop.state.merge.tree:
             unwritten = listing(self._objects.diff(attempt.tree, loop.state.merge.tree))
             return self._refused(workspace, f"{unwritten} could not be written in the loop's worktree")
-        if self._changes_dependencies(workspace) and (fault := Machine(kit, workspace).set_up()):
+        if self._changes_dependencies(workspace) and (fault := Machine(kit, workspace).set_up_afresh()):
             return self._refused(workspace, fault)
         turn = OpenTurn(assignment=Assignment(), label=attempt.label, started_at=loop.clock.now())
         verdict = Gatekeeper(kit).verdict(workspace, turn, Report())
@@ -166,7 +170,24 @@ class MergeQueue:
         if verdict.change and len(known) < TESTS_STORED and (more := set(verdict.change.tests) - known):
             return self._refused(workspace, f"it changes more of the owner's tests than it declared: {listing(more)}")
         lost = (gains.lost(each.work.gains, verdict.measured, loop.folder) for each in batch)
-        return verdict._replace(refusal=verdict.refusal or next(filter(None, lost), None))
+        refusal = verdict.refusal or next(filter(None, lost), None)
+        return verdict._replace(refusal=refusal or self._without_owners_edits(workspace, verdict, batch[0].work))
+
+    def _without_owners_edits(self, workspace: InPlace, verdict: Verdict, work: ItemWork) -> Refusal | None:
+        """What lies uncommitted in the loop's worktree is on no tip. What every worktree is given may stay."""
+        objects, position, terms = self._objects, workspace.attempt.position, self._kit.terms(Assignment(), Report())
+        uncommitted, given = objects.diff(position.head, position.tree), objects.diff(work.base, work.start)
+        edits = uncommitted.keys() - given.keys() - objects.diff(position.tree, verdict.trees.tree).keys()
+        if not (edits and terms.can_copy):
+            return None
+        tree, tools = (
+            objects.graft(verdict.trees.tree, olds(uncommitted, edits)),
+            self._kit.tools(workspace, workspace.attempt.label),
+        )
+        if (run := first_worse(tree, position.head, verdict.measured, terms, tools)) is None:
+            return None
+        reason = f"{quoted(run.command)} passes only with {listing(edits)}, which the branch does not have"
+        return Refusal(step="checks", reason=one_line(reason, 240), detail=excerpt(run.output, DETAIL_BYTES))
 
     def _refused(self, workspace: InPlace, reason: str) -> Verdict:
         refusal = Refusal(step="merge", reason=one_line(reason, 240), detail=reason)
@@ -208,7 +229,7 @@ class MergeQueue:
             self._loop.record(on.Abandoned())
             if self._changes_dependencies(workspace):
                 workspace = self._kit.workspace(self._custody.collect(self._custody.spare_label))
-                self._custody.warn(*filter(None, [Machine(self._kit, workspace).set_up()]))
+                self._custody.warn(*filter(None, [Machine(self._kit, workspace).set_up_afresh()]))
 
     def _send_back(self, item: str, refusal: Refusal, clashes: tuple[str, ...] = ()) -> None:
         loop = self._loop

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from perpetuum.core.items import ItemWork
 from perpetuum.ratchet.checkout import Checkout, writes
 from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.history import Commit
 
 
 class Span(NamedTuple):
@@ -68,6 +69,18 @@ def as_left(checkout: Checkout, item: str, work: ItemWork, onto: str) -> Span:
     if shared and is_ancestor(git, shared, work.base) and is_ancestor(git, work.base, tip):
         return Span(work.base, tip)
     return Span(shared or work.base, tip)
+
+
+def messages(checkout: Checkout, work: ItemWork) -> list[str]:
+    """Of its commits in their order, except that the largest comes first: it says best what the item did."""
+    commits = checkout.history.commits(work.base, work.head)
+
+    def lines_changed(commit: Commit) -> int:
+        counts = checkout.git.line("diff-tree", "--shortstat", "--no-commit-id", commit.id)
+        return sum(map(int, re.findall(r"(\d+) (?:insertion|deletion)", counts)))
+
+    largest = max(commits, key=lines_changed) if len(commits) > 1 else None
+    return [commit.message for commit in sorted(commits, key=lambda commit: commit is not largest)]
 
 
 def is_ancestor(git: Git, commit: str, of: str) -> bool:

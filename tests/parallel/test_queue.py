@@ -54,7 +54,7 @@ def test_a_blocked_item_keeps_its_branch_and_holds_up_only_its_dependents(backlo
     backlog.run(script)
     assert sorted(backlog.landed) == ["P1", "P2", "P3", "P4"]
     assert (backlog.show("half.txt"), backlog.branches) == ("half", [])
-    assert "Half of P1" in backlog.project.subjects(BRANCH)
+    assert backlog.git("log", "--format=%B", "--grep=Item: P1", BRANCH).split("\n")[:3] == ["Do P1", "", "Half of P1"]
 
 
 def test_two_that_are_green_apart_and_red_together(backlog):

@@ -149,7 +149,7 @@ def test_a_declared_change_to_the_tests_lands_and_awaits_the_owner(backlog, answ
         if item == "P2":
             write("new.py", "ok = True")
         else:
-            n = 1 if "declined" in brief else 22
+            n = 1 if "declined" in brief and not first_time("lazy") else 22
             write("it.py", f"N = {{n}}\\n")
             write("test_it.py", {test!r}.format(n))
             print("---PERPETUUM_STATUS---\\nSTATUS: COMPLETE\\nSUMMARY: Set N\\nTEST_CHANGES: N is 22 now")
@@ -183,15 +183,12 @@ def test_each_worktree_is_set_up_once_and_again_when_the_dependencies_change(bac
     backlog.project.commit({"requirements.txt": "a\n", ".gitignore": "installed\n.env\n"})
     (backlog.project.root / ".env").write_text("KEY=1")
     backlog.plan(4, after={2: [1], 3: [2], 4: [3]})
-    setup = f"cp requirements.txt installed; basename $PWD >> {backlog.outside}/setups"
+    setup = f"cp requirements.txt installed; pwd >> {backlog.outside}/setups"
     script = "item == 'P2' and (write('requirements.txt', 'b'), write('installed', 'b'))"
     backlog.run(script, "--setup", setup, "--copy", ".env", check="test -e .env && cmp requirements.txt installed")
     assert len(backlog.landed) == 4
-    assert [each for each in (backlog.outside / "setups").read_text().split() if each.startswith("night")] == [
-        "night",
-        "night.1",
-        "night",
-    ]
+    places = [Path(each).name for each in (backlog.outside / "setups").read_text().split() if "/worktrees/" in each]
+    assert places == ["night", "night.1", "night"]
 
 
 def test_hooks_and_sign_off_hold_for_the_landed_commit(backlog):

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.file_kinds import names_dependencies
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.gate import commands
 from perpetuum.gate.base import Terms, Tools
@@ -57,7 +58,7 @@ def _in_a_copy(owners: OwnersTests, measured: Measurements) -> Fault | None:
         return Fault(f"{quoted(run.command)} has begun to fail", "", excerpt(here.output, EXCERPT_BYTES))
     what = f"{quoted(run.command)} passes in the checkout, but not in a clean copy of the commit"
     surroundings = tools.copier.surroundings
-    if _needs_a_fresh_install(terms, tools):
+    if _needs_a_fresh_install(owners):
         advice = "If the work needs a package that is installed here, declare it, and update the lock file."
         cure = "Have --setup install all that the checks need."
         return Fault(f"{what} after a fresh --setup", cure, f"{advice}\n{excerpt(run.output, EXCERPT_BYTES)}")
@@ -94,7 +95,7 @@ def _first_worse_on_a_claim(owners: OwnersTests, measured: Measurements) -> Chec
     if not checks or (runs and not any(map(_is_worse, runs, checks))):
         return None
     in_a_copy = partial(_until_worse, trees.tree, trees.head, checks, terms, tools)
-    runs = (_needs_a_fresh_install(terms, tools) and in_a_copy(install=True)) or in_a_copy()
+    runs = (_needs_a_fresh_install(owners) and in_a_copy(install=True)) or in_a_copy()
     if _is_worse(runs[-1], checks[len(runs) - 1]):
         return runs[-1]
     tools.memory.keep(trees.tree, what, [run.stored() for run in runs])
@@ -105,9 +106,12 @@ def _comparable(measured: Measurements) -> list[CheckResult]:
     return [check for check in measured.checks if check.green or check.total is not None]
 
 
-def _needs_a_fresh_install(terms: Terms, tools: Tools) -> bool:
+def _needs_a_fresh_install(owners: OwnersTests) -> bool:
     """A copy shares the installed packages, among which there may now be one that the commit does not name."""
-    return bool(terms.settings.setup) and tools.copier.surroundings.installed_since_the_first_turn()
+    if not owners.terms.settings.setup:
+        return False
+    changed = owners.tools.objects.diff(owners.origin.code, owners.trees.tree)
+    return any(map(names_dependencies, changed)) or owners.tools.copier.surroundings.installed_since_the_first_turn()
 
 
 def _until_worse(
