@@ -112,7 +112,9 @@ class ItemEngine(Engine):
                 units = event.units if isinstance(event, on.Planned) else ()
                 if closing := next((unit for unit in units if (unit.id, unit.status) == (state.item, "done")), None):
                     still_open = queue.after_try(self._unit or closing, last)
-                    events[at] = event.model_copy(update={"units": tuple(still_open if u is closing else u for u in units)})
+                    events[at] = event.model_copy(
+                        update={"units": tuple(still_open if u is closing else u for u in units)}
+                    )
                     events.append(on.Finished(closing=closing, gains=self._gains(state)))
             loop.record(*events, on.Reviewed())
 
@@ -123,7 +125,13 @@ class ItemEngine(Engine):
     def _is_objected_to(self) -> bool:
         why = objection(self.custody) or self.outlet.objection(self.gatekeeper)
         if why and (unit := self._unit):
-            facts = Facts(obstacle=one_line(why, 1500), objections=Facts.of(unit).objections + 1, evidence="", tries=0, prove=False)
+            facts = Facts(
+                obstacle=one_line(why, 1500),
+                objections=Facts.of(unit).objections + 1,
+                evidence="",
+                tries=0,
+                prove=False,
+            )
             self.loop.record(on.Planned(units=(facts.onto(unit),)), on.Finished())
             if facts.objections % queue.MOST_TRIES == 0:
                 self._give_up(why)
