@@ -19,7 +19,7 @@ from perpetuum.cli.sandboxing import require_plain_names
 from perpetuum.core.contract import Contract
 from perpetuum.core.decide import limit_reached
 from perpetuum.core.errors import PerpetuumError, Refused
-from perpetuum.core.events import Ended
+from perpetuum.core.events import Ended, Planned
 from perpetuum.core.options import option
 from perpetuum.core.phases import Driver
 from perpetuum.core.state import State
@@ -40,6 +40,7 @@ from perpetuum.triggers.table import validate
 
 if TYPE_CHECKING:
     from perpetuum.core.tickets import Ticket
+    from perpetuum.onboarding.plan_import import ImportedPlan
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Launch:
     driver: Driver
     tickets: "list[Ticket] | None" = None
     """As read for a new loop."""
+    checklist: "ImportedPlan | None" = None
 
     @classmethod
     def of(
@@ -89,6 +91,7 @@ class Launch:
             return 0
         self._check()
         self._read_tickets()
+        self.checklist = self._checklist()
         if not quiet:
             self._show_banner()
         is_new, loop = self._new, self._bind(detach)
@@ -122,6 +125,8 @@ class Launch:
             from perpetuum.cli.tickets import rehearsal
 
             self.tickets, state, texts, note = rehearsal(self.context, contract, state)
+        if checklist := self._checklist():
+            state, texts = apply_all(state, [Planned(units=checklist.units)], contract.created_at), checklist.bodies
         state = apply_all(state, mode.prepare(contract, state), self.context.clock.now())
         choice = mode.choose(contract, state)
         self._show_banner()
@@ -144,6 +149,15 @@ class Launch:
             from perpetuum.cli.tickets import before_a_start
 
             self.tickets = before_a_start(self.context, self.contract.settings, is_new=self._new)
+
+    def _checklist(self) -> "ImportedPlan | None":
+        """The items in the task of a new backlog that has no others."""
+        settings, has_plan = self.contract.settings, self.earlier and self.earlier.state.plan.units
+        if settings.mode != "backlog" or settings.tickets or has_plan or not self._new:
+            return None
+        from perpetuum.onboarding.plan_import import read_plan
+
+        return read_plan(Path(settings.task_file or "The task"), self.contract.task)
 
     def _check(self) -> None:
         if self.earlier and not self._new:
@@ -179,6 +193,9 @@ class Launch:
             if self.tickets is not None:
                 take_in(loop, self.tickets, self.context.place.relative_git_dir)
                 sync(loop)
+            if self.checklist:
+                bodies.store(loop.folder, self.checklist.bodies)
+                loop.record(Planned(units=self.checklist.units))
             if detach:
                 launch.detach(loop, self.driver, fresh=fresh)
             elif not (loop.state.active and loop.state.driver == self.driver):

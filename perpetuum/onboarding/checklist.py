@@ -25,6 +25,7 @@ from perpetuum.onboarding.sections import (
 )
 from perpetuum.onboarding.stories import DONE_ALREADY, MEDIUM, Found, Story, priority_of
 from perpetuum.steering.markdown import Item, Line, Trouble, items, scan
+from perpetuum.steering.plan import stated_after
 
 _RANK = r"p\d|critical|urgent|high|medium|low"
 _TAG = re.compile(
@@ -62,6 +63,7 @@ def read_markdown(text: str, *, is_list: bool = False, is_kiros: bool = False) -
         for story in stories:  # A lone tag then moves only its own item, and only if it is above or below the usual.
             story.priority = MEDIUM if story.priority is None else story.priority
     _link(stories, text, is_kiros=is_kiros)
+    _follow_marks(stories)
     return Found(_goal(sections), stories, notes)
 
 
@@ -74,6 +76,19 @@ def _link(stories: list[Story], text: str, *, is_kiros: bool) -> None:
         for place, story in enumerate(stories, 1):
             story.number = str(place)
         outline.link(stories, "", in_order=True)
+
+
+def _follow_marks(stories: list[Story]) -> None:
+    """As plan.md writes them. P2 is the item that starts with that id, or else the second."""
+    named = {f"P{place}": story for place, story in enumerate(stories, 1)}
+    named |= {lead[1].upper(): story for story in stories if (lead := re.match(r"([\w.-]+): ", story.title))}
+    named |= {story.id: story for story in stories if story.id}
+    for story in stories:
+        story.title, after = stated_after(story.title) if "(after " in story.title else (story.title, [])
+        for name in map(str.upper, after):
+            if name in named:
+                named[name].id = named[name].id or name
+            story.depends_on.append(named[name].id if name in named else name)
 
 
 def _told(section: Section) -> Story:

@@ -48,10 +48,11 @@ def sources_named_in(task: str) -> list[str]:
     return re.findall(r"^The plan comes from (.+)\. Do what that asks for", task, re.MULTILINE)
 
 
-def read_plan(path: Path) -> ImportedPlan:
+def read_plan(path: Path, text: str | None = None) -> ImportedPlan:
+    """With `text`, the path only names it."""
     bodies = Bodies()
     try:
-        text = _read(path)
+        text = _read(path) if text is None else text
         goal, stories, notes = _found(path, text)
         stories = _distinct(stories)
         _check_dependencies(stories)

@@ -26,6 +26,13 @@ def shown(state: State) -> object:
     return [_entry(state, unit) for unit in _listed(state)]
 
 
+def stated_after(title: str) -> tuple[str, list[str]]:
+    """The title without a mark such as _(after P1, P2)_, and the ids in that."""
+    mark = _MARKS.search(title := " ".join(title.split()))
+    after = re.search(r"\bafter ([^;)]+)", mark[0]) if mark else None
+    return (_MARKS.sub("", title), re.split(r",? and |, ?", after[1].strip())) if after else (title, [])
+
+
 def revise(document: Document, reading: Reading) -> None:
     pending, done, appended = items(document.open), items(document.closed), items(document.appended)
     closed = {item.head.number for item in done}
@@ -139,9 +146,14 @@ def _ticked(reading: Reading, unit: Unit) -> Unit:
 
 def _add(reading: Reading, item: Item, ticked: bool) -> Unit | None:
     words = _words(None, item)
-    unit, key = Unit(id="", title=words[0], criteria=_criteria(words)), title_key(words[0])
+    known = {unit.id.casefold(): unit.id for unit in reading.state.plan.units}
+    after = stated_after(unescape(item.parts[0]))[1]
+    depends_on = tuple(known.get(each.casefold(), each) for each in after)
+    unit, key = Unit(id="", title=words[0], criteria=_criteria(words), depends_on=depends_on), title_key(words[0])
     if reading.frozen:
         problem = _frozen(reading, "this line is not part of the plan")
+    elif unknown := [each for each in after if each.casefold() not in known]:
+        problem = f"This comes after {unknown[0]}, and no item has that id."
     elif len(unit.title.encode()) > TITLE_BYTES:
         problem = f"An item has at most {TITLE_BYTES:,} bytes. Put the detail in bullets under it."
     elif new := new_units(reading.state.plan, [_ticked(reading, unit) if ticked else unit]):

@@ -50,3 +50,21 @@ def test_a_backlog_invents_nothing(backlog):
 def test_workers_need_a_plan(backlog):
     output = backlog.project.perpetuum("run", "Build it", "--workers", "2", exits=2)
     assert "Add --mode backlog" in output
+
+
+def test_a_task_that_is_a_checklist_is_the_backlog(backlog):
+    (backlog.outside / "todo.md").write_text("- [ ] Sell _(after P2)_\n- [ ] List goods\n- [x] Open the shop\n")
+    options = ("--mode", "backlog", "--task-file", str(backlog.outside / "todo.md"))
+    assert "Work only on P2: List goods" in backlog.run("", *options, "--dry-run")
+    backlog.run("", *options)
+    assert backlog.landed == ["P2", "P1"]
+    assert backlog.loop.state.plan.units[0].title == "Sell"
+
+
+def test_a_line_that_is_added_to_the_plan_may_name_what_it_depends_on(backlog):
+    backlog.plan(1)
+    plan, added = backlog.project.root / ".perpetuum/night/plan.md", "- [ ] Then _(after p1)_\n- [ ] Odd _(after P9)_\n"
+    plan.write_text(plan.read_text().replace("## Pending\n", f"## Pending\n{added}"))
+    backlog.run()
+    assert backlog.landed == ["P1", "P2"]
+    assert "comes after P9, and no item has that id" in backlog.project.perpetuum("status")
