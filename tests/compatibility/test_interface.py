@@ -144,7 +144,8 @@ def test_the_json_fields_the_trailers_and_the_owners_files(project):
     sent = {each["event"]: set(each) for each in map(json.loads, notices.read_text().splitlines())}
     assert sent == {event: set(NOTICE.split()) for event in ("question", "ended")}
 
-    assert project.git("log", "-1", "--format=%(trailers)") == "Perpetuum-Loop: shop\nPerpetuum-Iteration: 1"
+    trailers = project.git("log", "-1", "--format=%(trailers)").splitlines()
+    assert trailers == ["Perpetuum-Loop: shop", "Perpetuum-Iteration: 1", "Perpetuum-Item: P1"]
     sections = {"plan": ["Pending", "Done"], "inbox": ["Pending", "Processed"], "escalations": ["Open", "Resolved"]}
     assert {name: re.findall(r"(?m)^## (.*)", (folder / f"{name}.md").read_text()) for name in sections} == sections
     assert (folder / "checkpoint.md").read_text() and (folder / "report.md").read_text()

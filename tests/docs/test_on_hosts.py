@@ -30,7 +30,9 @@ def test_the_readme_from_installing_to_a_verified_commit(red_desk, host):
     assert_cured(desk)
 
 
-@pytest.mark.parametrize(("page", "words"), [("README.md", "perpetuum run"), ("unattended.md", "--max-cost 20")])
+@pytest.mark.parametrize(
+    ("page", "words"), [("README.md", "--sandbox --max-iterations"), ("unattended.md", "--max-cost 20")]
+)
 def test_a_run(srt_folder, red_desk, page, words):
     red_desk.env["PATH"] += f":{srt_folder}"
     red_desk.model.policy = Worker({1: CURE})
