@@ -110,10 +110,16 @@ def _task(typed: str, settings: Settings, folder: Path, *, both_typed: bool) -> 
         raise Refused(f"The task is larger than {FILE_BYTES:,} bytes. Put the detail in a file, and point to it.")
     if typed or not settings.task_file:
         return typed.encode(errors="replace").decode()
-    path = folder / Path(settings.task_file).expanduser()
+    path = named_file(folder, settings.task_file)
     if not (text := read_text(path, FILE_BYTES).strip()):
         raise Refused(f"{path} is empty. Write the task in it.")
     return text
+
+
+def named_file(folder: Path, typed: str) -> Path:
+    """The hosts complete a file's name after an @."""
+    path = folder / Path(typed).expanduser()
+    return path if path.exists() else folder / Path(typed.removeprefix("@")).expanduser()
 
 
 def _name(context: Context, wanted: str | None, task: str) -> str:

@@ -1,6 +1,8 @@
 """The settings as command-line options, with their help."""
 
+import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -109,6 +111,16 @@ class WithSettings(click.Command):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.params += [_option(key, *words) for group in GROUPS.values() for key, words in group.items()]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A task may begin with a bullet or with front matter. A space before it keeps click from seeing an option."""
+        valued = {
+            name for each in self.params if isinstance(each, click.Option) and not each.is_flag for name in each.opts
+        }
+        pairs = pairwise(["", *args])
+        return super().parse_args(
+            ctx, [f" {word}" if re.match(r"-+\s", word) and before not in valued else word for before, word in pairs]
+        )
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records = {each.name: record for each in self.get_params(ctx) if (record := each.get_help_record(ctx))}

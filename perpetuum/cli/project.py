@@ -1,11 +1,9 @@
 """The commands that prepare a project for its first loop."""
 
-from pathlib import Path
-
 import click
 
 from perpetuum.cli.context import Context
-from perpetuum.cli.draft import draft
+from perpetuum.cli.draft import draft, named_file
 from perpetuum.cli.package import typed_package
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Planned
@@ -37,7 +35,7 @@ def setup(context: Context, typed: str | None) -> None:
 def import_plan(context: Context, file: str, name: str | None, mode: str) -> None:
     """Turn a PRD, a checklist or another tool's tasks into the plan of a new loop. Nothing runs yet."""
     context.require_owner()
-    place, path = context.place, (context.cwd / Path(file).expanduser()).resolve()
+    place, path = context.place, named_file(context.cwd, file).resolve()
     plan, source = read_plan(path), path.relative_to(place.root) if path.is_relative_to(place.root) else path
     if plan.prose and mode == "backlog":
         raise Refused(

@@ -87,4 +87,4 @@ def _parse(words: tuple[str, ...], options: Mapping[str, object]) -> tuple[str, 
             refuse_mistyped_limit(" ".join(words[at : at + 3]))
     if words and not "".join(words).strip():
         raise Refused("The task is empty. Write one, or leave it out to continue a loop.")
-    return " ".join(words), given_values(short) | given_values(options)
+    return " ".join(words).strip(), given_values(short) | given_values(options)

@@ -1,5 +1,7 @@
 """The planning modes with several workers."""
 
+import pytest
+
 from tests.parallel.conftest import BRANCH, PRELUDE
 
 
@@ -59,6 +61,15 @@ def test_a_task_that_is_a_checklist_is_the_backlog(backlog):
     backlog.run("", *options)
     assert backlog.landed == ["P2", "P1"]
     assert backlog.loop.state.plan.units[0].title == "Sell"
+
+
+@pytest.mark.parametrize("above", ["", "---\ntitle: Shop\n---\n"])
+def test_a_typed_checklist_is_not_taken_for_an_option(backlog, above):
+    task = f"{above}- [ ] Sell\n- [ ] List goods"
+    backlog.run("", task, "--mode", "backlog", "--completion-promise", "- done", "--max-iterations", "1", exits=3)
+    loop = backlog.loop
+    assert (loop.contract.task, loop.settings.completion_promise) == (task, "- done")
+    assert [unit.title for unit in loop.state.plan.units] == ["Sell", "List goods"]
 
 
 def test_a_line_that_is_added_to_the_plan_may_name_what_it_depends_on(backlog):
