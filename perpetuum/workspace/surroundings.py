@@ -165,8 +165,25 @@ def copy_included(source: Path, target: Path, patterns: Sequence[str]) -> None:
         git = Git(source)
         ignored = set(git.fields(*LISTING, "--exclude-standard", "--directory"))
         matching = git.fields(*LISTING, *(f"--exclude={each}" for each in patterns))
-        paths = (path for path in matching if is_within(path, ignored) and not is_ours(path))
-        copy_files(source, target, (file for path in paths for file in _files_of(source / path)))
+        paths = [path for path in matching if is_within(path, ignored) and not is_ours(path)]
+        links = _inner_links(source, target, paths)
+        copy_files(source, target, (file for path in paths if path not in links for file in _files_of(source / path)))
+        for path in (each for each in links if _is_free(target, each)):
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            (target / path).symlink_to(links[path])
+
+
+def _inner_links(source: Path, target: Path, paths: Sequence[str]) -> dict[str, Path]:
+    """Those that lead to something that the copy has too. A program in node_modules/.bin works only as a link."""
+    links = {path: (source / path).readlink() for path in paths if (source / path).is_symlink()}
+    copied = {each for path in paths if links for each in (Path(path), *Path(path).parents)}
+    ends = {path: Path(os.path.normpath(Path(path).parent / link)) for path, link in links.items()}
+    inside = {path: end for path, end in ends.items() if not end.is_absolute() and ".." not in end.parts}
+    return {
+        path: links[path]
+        for path, end in inside.items()
+        if (source / path).resolve().is_relative_to(source.resolve()) and (end in copied or (target / end).exists())
+    }
 
 
 def copy_files(source: Path, target: Path, files: Iterable[Path]) -> None:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig import until
+
 STEP = "cat >/dev/null; echo x >> work.txt"
 IDLE = ("--agent-command", STEP, "--judge", "never", "--name", "w")
 ONCE = (*IDLE, "--worktree", "--max-iterations", "1")
@@ -229,3 +231,32 @@ def test_the_owners_own_link_stays(project, perpetuum, furnished):
     options = ("--setup", f"ln -s {project.root}/node_modules .", "--check", "test -L node_modules")
     perpetuum("run", "task", *ONCE, *options, exits=3)
     assert project.git("diff", "--name-only", "main", "perpetuum/w") == "work.txt"
+
+
+def test_a_copied_link_stays_one_unless_it_leads_to_the_owners_files(project, perpetuum):
+    project.commit({".gitignore": "node_modules\n.env\n", "packages/own/index.js": ""})
+    (project.outside / "data").write_text("outside")
+    sh(project, "mkdir -p node_modules/.bin node_modules/t; echo cli > node_modules/t/cli; echo secret > .env")
+    links = {".bin/t": "../t/cli", "own": "../packages/own", "env": "../.env", "far": project.outside / "data"}
+    for name, end in links.items():
+        (project.root / "node_modules" / name).symlink_to(end)
+    perpetuum("run", "task", *ONCE, "--copy", "node_modules", exits=3)
+    copied = worktree(project) / "node_modules"
+    assert [name for name in links if (copied / name).is_symlink()] == [".bin/t", "own"]
+    assert [(copied / name).read_text().strip() for name in (".bin/t", "env", "far")] == ["cli", "secret", "outside"]
+
+
+def test_a_file_may_be_named_as_the_hosts_mention_one(project, perpetuum):
+    (project.root / "to do.md").write_text("- [ ] Add a basket\n")
+    assert "Add a basket" in perpetuum("run", "--task-file", "@to do.md", *IDLE, "--dry-run")
+    perpetuum("import", "@to do.md")
+    assert [unit["title"] for unit in project.status["plan"]] == ["Add a basket"]
+
+
+def test_status_names_the_worktree_that_has_ungated_changes(project, perpetuum):
+    agent = project.agent("import time; write('half', ''); (outside / 'begun').touch(); time.sleep(600)")
+    with project.running("run", "task", "--worktree", "--name", "w", *agent) as runner:
+        assert until((project.outside / "begun").exists, 60)
+        perpetuum("cancel")
+        runner.wait(60)
+    assert f"git -C {worktree(project)} status" in perpetuum("status")
