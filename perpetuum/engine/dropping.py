@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from shlex import quote
 from typing import NamedTuple
 
 from perpetuum.core import events as on
@@ -14,7 +15,7 @@ from perpetuum.engine.control import settle
 from perpetuum.engine.trial_run import TrialRun, trial_run
 from perpetuum.liveness import in_a_turn
 from perpetuum.ratchet import item_branches
-from perpetuum.ratchet.advance import advance, require_way_clear
+from perpetuum.ratchet.advance import advance, holder_of, require_way_clear
 from perpetuum.ratchet.combine import combine
 from perpetuum.ratchet.objects import empty_tree
 from perpetuum.ratchet.successors import log
@@ -77,7 +78,7 @@ def carry_out(
     else:
         with trial_run(loop, home, "drop", show) as trial:
             trial.stop = stop
-            reverter = _Reverter(trial, piece, commit, wanted)
+            reverter = _Reverter(trial, home, piece, commit, wanted)
             said = reverter.on_the_branch(take_up) if piece.landed else reverter.on_its_items_branch()
     sync(loop)
     return [*said, *_what_follows(loop, ledger, piece, wanted)]
@@ -111,6 +112,8 @@ def _what_follows(loop: Loop, ledger: Ledger, piece: Piece, wanted: Drop) -> Ite
         yield f"{listing(items)} is open again, with your reason. To skip it instead: {skip}"
     elif items:
         yield f"{listing(items)} is skipped, as you gave no reason. To have it done differently: {again}"
+    elif loop.state.reason == "completed":
+        yield f"It counts as not wanted. To have it done differently: {again}"
     elif wanted.reason:
         yield "The next brief carries your reason."
     else:
@@ -125,6 +128,7 @@ def _what_follows(loop: Loop, ledger: Ledger, piece: Piece, wanted: Drop) -> Ite
 
 class _Reverter(NamedTuple):
     trial: TrialRun
+    home: Place
     piece: Piece
     commit: str
     wanted: Drop
@@ -150,9 +154,8 @@ class _Reverter(NamedTuple):
         with suppress(Obstacle):  # The driver meets that again at once.
             take_up()
         following.catch_up(loop, measured if loop.state.worker.ownership.with_owner else None)
-        way_back = f"To undo that{f', in {holder.root}' if holder and loop.settings.worktree else ''}"
         return [
-            f"Reverted {self._named} with commit {revert[:7]} on {branch}. {way_back}: git revert {revert[:12]}",
+            f"Reverted {self._named} with commit {revert[:7]} on {branch}. To undo that: {self._reverting(revert)}",
             *([f"Without it, this fails again: {listing(red, 3)}."] if red else []),
         ]
 
@@ -224,5 +227,17 @@ class _Reverter(NamedTuple):
     def _refusal(self, cause: str) -> NotDropped:
         return NotDropped(
             f"Iteration {self.wanted.iteration} stays. {cause} "
-            f"To take it out by hand, which the loop notices: git revert {self.commit[:12]}"
+            f"To take it out by hand, which the loop notices: {self._reverting(self.commit)}"
         )
+
+    def _reverting(self, commit: str) -> str:
+        """Typed where the owner is, it acts on the branch that has the iteration."""
+        loop = self.trial.loop
+        own = loop.state.worker.position.branch.removeprefix("refs/heads/") if loop.state.worker.position else ""
+        branch = own if self.piece.landed else item_branches.branch_of(loop.name, self.wanted.item)
+        git = "git"
+        if holder := holder_of(self.trial.checkout.git, branch):
+            git = self.home.git_in(holder.root)
+        elif self.trial.checkout.history.resolve(f"refs/heads/{branch}"):
+            git = f"git switch --ignore-other-worktrees {quote(branch)} && git"
+        return f"{git} revert {commit[:12]}"

@@ -1,21 +1,24 @@
 """`merge`: the loop's kept work goes onto the branch that it started from, once the two pass the gate together."""
 
 from collections.abc import Callable
+from shlex import quote
 from typing import NamedTuple
 
 from perpetuum.core.errors import CheckoutTrouble, PerpetuumError, Refused
+from perpetuum.core.items import Carry
 from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import Measurements, Refusal
 from perpetuum.engine.control import settle
 from perpetuum.engine.trial_run import TrialRun, trial_run
 from perpetuum.gate.commands import quoted
+from perpetuum.gate.markers import with_markers
 from perpetuum.gate.objections import named
 from perpetuum.liveness import how_to_go_on, still_holds_checkout
 from perpetuum.ratchet.advance import advance, holder_of, require_way_clear
 from perpetuum.ratchet.combine import combine
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.item_branches import is_ancestor
-from perpetuum.ratchet.successors import MERGED_TRAILER, Logged, log, successors
+from perpetuum.ratchet.successors import MERGED_TRAILER, Logged, log, reverted, successors
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.files import listing, readable
@@ -116,23 +119,23 @@ class _Merger(NamedTuple):
         commits = log(objects.git, [self.tip], [onto, base])
         tree, conflicts = combine(objects, base, onto, self.tip) if commits else (objects.tree_of(onto), ())
         if (not objects.diff(onto, tree) and not conflicts) or self._has_all(onto, commits):
-            return self._nothing_new()
+            return self._nothing_new(onto)
         if conflicts:
             files = listing(map(readable, conflicts), 10)
             raise NotMerged(f"{self.branch} conflicts with {target} in {files}.\n{self._cure('resolve that')}")
         if holder := trial.holder_of(target):
             require_way_clear(objects, holder, onto, tree)
+        self._require_no_markers(onto, tree)
         tested = self._gate(onto, tree, commits)
         commit = self._commit(onto, tree, commits)
         holder = trial.holder_of(target)
         if not advance(trial.checkout, target, onto, commit, f"merge {self.branch}", trial.timeout):
             return None
-        way_back = f"git reset --keep {onto[:12]}" if holder else f"git branch --force {target} {onto[:12]}"
-        where = f", in {holder.root}" if holder and holder.root != self.home.root else ""
+        way_back = f"{self.home.git_in(holder.root)} reset --keep" if holder else f"git branch --force {quote(target)}"
         return (
             f"Merged {count_of(len(commits), 'commit')} of {self.branch} into {target}"
             f"{' as one' if self.squash else ''}, which is now at {commit[:7]}. {tested}{self._left_out()}\n"
-            f"To undo it{where}: {way_back}"
+            f"To undo it: {way_back} {onto[:12]}"
         )
 
     def _base(self, onto: str) -> str:
@@ -140,7 +143,10 @@ class _Merger(NamedTuple):
         git = self.trial.checkout.git
         if (base := git.ask("merge-base", onto, self.tip)) is None:
             raise NotMerged(f"{self.branch} and {self.target} have no commit in common.")
-        for merged in (last for each in log(git, [onto], [self.tip]) for last in each.trailers(MERGED_TRAILER)):
+        undone = reverted(git, later := log(git, [onto], [self.tip]))
+        for merged in (
+            last for each in later if not each.id.startswith(undone) for last in each.trailers(MERGED_TRAILER)
+        ):
             if is_ancestor(git, base, merged) and is_ancestor(git, merged, self.tip):
                 base = merged
         return base
@@ -150,11 +156,23 @@ class _Merger(NamedTuple):
         ids = [each.id for each in commits]
         return len(successors(self.trial.checkout.objects, ids, onto)) == len(ids)
 
-    def _nothing_new(self) -> str:
+    def _nothing_new(self, onto: str) -> str:
         loop = self.trial.loop
         if not loop.state.kept:
             return f"Loop {loop.name} has kept nothing, so there is nothing to merge."
-        return f"{self.branch} is already merged into {self.target}.{self._left_out()}"
+        git = self.trial.checkout.git
+        undone = log(git, reverted(git, log(git, [onto], [self.tip])), walk=False)
+        ours = [
+            each.id[:7]
+            for each in undone
+            if loop.name in each.trailers("Perpetuum-Loop") and not each.trailers(MERGED_TRAILER)
+        ]
+        since = (
+            f" But {self.target} has reverted {listing(ours, 5)}. To have that again, revert the revert."
+            if ours
+            else ""
+        )
+        return f"{self.branch} is already merged into {self.target}.{since}{self._left_out()}"
 
     def _left_out(self) -> str:
         items = [item for item, work in self.trial.loop.state.items.items() if work.head]
@@ -168,14 +186,15 @@ class _Merger(NamedTuple):
         settings = trial.settings.model_copy(update={"allow_test_removal": True} if may_go else {})
         before = before.model_copy(update={"lineage": state.worker.measured.lineage})
         verdict = trial.gate(onto, tree, before, settings, "running the checks on the two together")
-        if refusal := verdict.refusal or self._undoes_the_loops_gains(verdict.measured):
+        merged = verdict.measured
+        if refusal := verdict.refusal or self._undoes_the_loops_gains(merged) or self._brings_failures(before, merged):
             raise NotMerged(
                 f"On top of {self.target}, {refusal.reason}.\n{refusal.detail}".rstrip()
                 + f"\nThe whole output is in {trial.evidence}. {self._cure('put that right')}"
             )
         if not (settings.has_checks or settings.metric):
             return "The loop has no check, so nothing tested the result."
-        red = trial.failing(verdict.measured)
+        red = trial.failing(merged)
         return f"Nothing broke, but this fails as before: {listing(red, 3)}." if red else "The result passed the gate."
 
     def _undoes_the_loops_gains(self, merged: Measurements) -> Refusal | None:
@@ -190,6 +209,25 @@ class _Merger(NamedTuple):
             return None
         reason = named(lost, f"fails, though it passes on {self.branch}", f"fail, though they pass on {self.branch}")
         return Refusal(step="checks", reason=reason, detail=next(c.excerpt for c in merged.checks if not c.green))
+
+    def _brings_failures(self, before: Measurements, merged: Measurements) -> Refusal | None:
+        """The gate lets an attempt add a failing test. Only a check that is red on the target already may get one."""
+        trial, own = self.trial, self.trial.loop.state.worker.measured
+        for check in (check for check in merged.checks if not check.green):
+            then, ours, now = (_only(check.command, each) for each in (before, own, merged))
+            known = trial.failing(then)
+            if known:
+                known |= trial.failing(ours) - trial.unloadable(ours)
+            if new := sorted(trial.failing(now) - known):
+                return Refusal(step="checks", reason=named(new, "fails", "fail"), detail=check.excerpt)
+        return None
+
+    def _require_no_markers(self, onto: str, tree: str) -> None:
+        """The owner may have committed a conflict on the loop's branch."""
+        theirs = Carry(head=self.trial.loop.state.last_commit)
+        if left := with_markers(self.trial.checkout.objects, onto, tree, theirs):
+            files = listing(map(readable, left), 10)
+            raise NotMerged(f"{self.branch} has conflict markers in {files}. Remove them there, and commit.")
 
     def _commit(self, onto: str, tree: str, commits: list[Logged]) -> str:
         git, loop = self.trial.checkout.git, self.trial.loop
@@ -208,6 +246,10 @@ class _Merger(NamedTuple):
         holder = holder_of(self.trial.checkout.git, self.branch)
         where = f"In {holder.root}, type" if holder else f"Type `git switch {self.branch}` and"
         return f"{where} `git merge {self.target}`, {what} and commit. Then type the command again."
+
+
+def _only(command: str, measured: Measurements) -> Measurements:
+    return Measurements(checks=tuple(check for check in measured.checks if check.command == command))
 
 
 def _wants_merge_commits(git: Git) -> bool:

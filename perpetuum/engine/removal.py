@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from perpetuum.core import events as on
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.text import count_of
 from perpetuum.engine.control import settle
@@ -15,6 +16,7 @@ from perpetuum.liveness import in_a_turn, process_lives
 from perpetuum.ratchet import unsaved
 from perpetuum.ratchet.advance import holder_of
 from perpetuum.ratchet.git import Git
+from perpetuum.ratchet.item_branches import branch_of
 from perpetuum.ratchet.objects import Objects
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import OWNER_FOLDER, Loop, sole_writer
@@ -64,8 +66,14 @@ class _Removal:
         self._loop, self._home, self._git = loop, home, Git(home.common_dir)
         self._objects = Objects(self._git, loop.folder / "trial")
         own = f"refs/heads/perpetuum/{loop.name}"
-        self._branches = self._refs(f"{own}.*", *[own] * (loop.settings.worktree and not loop.settings.branch))
         self._pins = self._refs(f"refs/perpetuum/{loop.name}/")
+        items = {
+            *loop.state.items,
+            *(each.event.item for each in loop.journal.only(on.Assigned) if isinstance(each.event, on.Assigned)),
+        }
+        ours = {f"refs/heads/{branch_of(loop.name, item)}" for item in items}
+        ours |= {own} if loop.settings.worktree and not loop.settings.branch else set()
+        self._branches = {ref: commit for ref, commit in self._refs(f"{own}.*", own).items() if ref in ours}
         self._pushed = self._refs(f"refs/perpetuum/{loop.name}/remote/")
         """What the branches of its pull requests hold on the server."""
         self._worktrees = [place for place in self._places() if self._is_its_own(place)]

@@ -21,7 +21,7 @@ from perpetuum.gate.commands import quoted
 from perpetuum.gate.evaluate import evaluate
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.in_copy import run_each
-from perpetuum.gate.outcomes import PASSED, RecordedTests, failing
+from perpetuum.gate.outcomes import PASSED, UNLOADABLE, RecordedTests, failing
 from perpetuum.liveness import still_holds_checkout, why_dead
 from perpetuum.ratchet.advance import Holder, NewCommit, as_worktree, commit_as_owner, holder_of
 from perpetuum.ratchet.checkout import Checkout
@@ -104,8 +104,14 @@ class TrialRun:
         }
 
     def passing(self, measured: Measurements) -> set[str]:
+        return self._with_outcome(PASSED, measured)
+
+    def unloadable(self, measured: Measurements) -> set[str]:
+        return self._with_outcome(UNLOADABLE, measured)
+
+    def _with_outcome(self, outcome: str, measured: Measurements) -> set[str]:
         tests = (each for check in measured.checks for each in RecordedTests.of(check, self.loop.folder).tests.items())
-        return {name for name, outcomes in tests if set(outcomes) == {PASSED}}
+        return {name for name, outcomes in tests if set(outcomes) == {outcome}}
 
     @contextmanager
     def _copy(self, commit: str, tree: str, doing: str, name: str, trees: Trees | None = None) -> Iterator[Tools]:

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 
 from perpetuum.core.file_kinds import names_dependencies
-from perpetuum.core.items import CONFLICT_NOTE
+from perpetuum.core.items import CONFLICT_NOTE, Carry
 from perpetuum.core.text import one_line
 from perpetuum.core.work import Refusal
 from perpetuum.gate.base import Terms, Tools, Verdict
+from perpetuum.ratchet.objects import Objects
 from perpetuum.system.files import listing, readable
 
 FILE_BYTES = 64 * 1024**2
@@ -21,7 +22,7 @@ ONE_SIDED = "conflict"
 def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     if not terms.settings.in_slots:
         return verdict
-    if left := _with_markers(verdict, terms, tools):
+    if left := with_markers(tools.objects, verdict.trees.base, verdict.trees.tree, terms.carried):
         cure = f"Settle each conflict, keeping what both sides meant, and remove its markers: {listing(left, 30)}"
         reason = one_line(f"left conflict markers in {listing(left, 3)}")
         return verdict._replace(refusal=Refusal(step="guards", reason=reason, detail=one_line(cure, 1500)))
@@ -35,17 +36,17 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
     return verdict._replace(refusal=Refusal(step=ONE_SIDED, reason=one_line(what), detail=detail))
 
 
-def _with_markers(verdict: Verdict, terms: Terms, tools: Tools) -> list[str]:
+def with_markers(objects: Objects, base: str, tree: str, carried: Carry) -> list[str]:
     """A line that one of the two sides had is no marker: it may underline a title."""
-    deltas = tools.objects.diff(verdict.trees.base, verdict.trees.tree)
+    deltas = objects.diff(base, tree)
     files = {path: delta for path, delta in deltas.items() if delta.new.mode.startswith("100")}
-    texts = tools.objects.read({delta.new.blob for delta in files.values()}, FILE_BYTES)
+    texts = objects.read({delta.new.blob for delta in files.values()}, FILE_BYTES)
     found = [path for path in files if path.endswith(CONFLICT_NOTE)]
     for path, (old, new) in files.items():
-        shape = ANY_PART if readable(path) in terms.carried.clashes else OPENS_OR_CLOSES
+        shape = ANY_PART if readable(path) in carried.clashes else OPENS_OR_CLOSES
         if lines := Counter(re.findall(shape, texts.get(new.blob, b""))):
-            sides = [old.blob, *([f"{terms.carried.head}:{path}"] if terms.carried.head else [])]
-            for text in tools.objects.read(sides, FILE_BYTES).values():
+            sides = [old.blob, *([f"{carried.head}:{path}"] if carried.head else [])]
+            for text in objects.read(sides, FILE_BYTES).values():
                 lines -= Counter(re.findall(shape, text))
             found += [path] if lines else []
     return found

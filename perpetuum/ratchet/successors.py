@@ -125,8 +125,15 @@ class _Search:
                 marked.setdefault(mark, []).append(each)
         for old in self._missing:
             for new in marked.get(old.marks[-1], []) if old.marks else ():
-                if old.subject in new.message or self._paths(old) & self._paths(new):
+                is_named = old.subject in new.message
+                if self._paths(old) & self._paths(new) or (is_named and not self._was_left_out(old, new)):
                     yield old.id, new.id
+
+    def _was_left_out(self, old: Logged, squash: Logged) -> bool:
+        """A squash keeps each message, even that of a commit whose files were left out of it."""
+        others = (each for each in self._strays if each != old and not set(each.marks).isdisjoint(squash.marks))
+        written_over = {path for paths in _paths_of(self._git, list(others)).values() for path in paths}
+        return len(squash.marks) > 1 and not self._paths(old) <= written_over
 
     def _by_squash(self) -> Iterator[tuple[str, str]]:
         """A commit with the very files of an old one holds all that led up to that one."""
@@ -172,6 +179,11 @@ class _Search:
 
     def _paths(self, commit: Logged) -> set[str]:
         return set(self._objects.diff(next(iter(commit.parents), None), commit.id))
+
+
+def a_path_of_each(git: Git, commits: Collection[str]) -> tuple[str, ...]:
+    """Whatever brings one of these commits back touches one of these paths."""
+    return tuple(sorted({min(paths) for paths in _paths_of(git, log(git, commits, walk=False)).values()}))
 
 
 def _paths_of(git: Git, commits: Sequence[Logged]) -> dict[Logged, set[str]]:

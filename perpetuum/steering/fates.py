@@ -10,15 +10,17 @@ from contextlib import suppress
 from pydantic import Field
 
 from perpetuum.core import events as on
+from perpetuum.core.position import Position
 from perpetuum.core.record import Record
 from perpetuum.core.state import State
 from perpetuum.core.work import Iteration, Unit
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
+from perpetuum.ratchet.item_branches import is_ancestor
 from perpetuum.ratchet.objects import Objects
-from perpetuum.ratchet.successors import log, reverted, successors, unsaid_reverts
+from perpetuum.ratchet.successors import a_path_of_each, log, reverted, successors, unsaid_reverts
 from perpetuum.store.loop import Loop
-from perpetuum.system.files import write_atomically
+from perpetuum.system.files import readable, write_atomically
 
 FILE = "fates.json"
 GONE = ""
@@ -46,6 +48,13 @@ class Fates(Record):
     """The journal does not know of these two yet."""
     moved_items: dict[str, str] = Field(default_factory=dict)
     """The new id of an item's last commit."""
+    gone_paths: tuple[str, ...] = ()
+    """A commit of the owner's that touches one may bring back what is gone."""
+    left_at: str = ""
+    later: int = 0
+    """The commit that has the files which the loop left, and how many have followed it."""
+    is_rewritten: bool = False
+    """No commit on the branch has those files."""
 
     @property
     def gone(self) -> list[int]:
@@ -57,6 +66,7 @@ UNTOUCHED = Fates.model_construct()
 
 class _Known(Record):
     tip: str
+    head: str = ""
     last_commit: str
     undoings: int = 0
     branch_moves: int | None = None
@@ -137,15 +147,32 @@ def fates_of(loop: Loop, state: State, *, is_held: bool) -> Fates:
     known = known if known and known.undoings == state.undoings else None
     if known and at_position and known.branch_moves == state.branch_moves:
         return known.fates
+    has_moved = bool(tip) and not at_position
     tip = tip or _in_place_of_deleted(loop, history, position.head, known)
     moves = state.branch_moves if at_position else None
-    now = _Known(tip=tip, last_commit=state.last_commit, undoings=state.undoings, branch_moves=moves)
+    now = _Known(
+        tip=tip, head=position.head, last_commit=state.last_commit, undoings=state.undoings, branch_moves=moves
+    )
     is_same = known is not None and _has_only_grown(history.git, known, now)
-    now = now.model_copy(update={"fates": known.fates if known and is_same else _work_out(loop, history.git, tip)})
+    fates = known.fates if known and is_same else _work_out(loop, history.git, tip)
+    if not (known and is_same and (known.tip, known.head) == (tip, position.head)):
+        fates = _since(fates, history.git, position, tip if has_moved else None)
+    now = now.model_copy(update={"fates": fates})
     with suppress(OSError):
         if now != known:
             write_atomically(loop.folder / FILE, now.model_dump_json(exclude_defaults=True))
     return now.fates
+
+
+def _since(fates: Fates, git: Git, position: Position, tip: str | None) -> Fates:
+    """A reworded or squashed commit still has the files that passed. An amended or rebased one does not."""
+    left_at, later = "", 0
+    if tip and (head := position.head):
+        trees = {position.tree, *(each.tree for each in log(git, [head], walk=False))}
+        commits = [*log(git, [head] if is_ancestor(git, head, tip) else [], walk=False), *log(git, [tip], [head])]
+        left_at = next((each.id for each in reversed(commits) if each.tree in trees), "")
+        later = int(git.line("rev-list", "--count", f"{left_at}..{tip}")) if left_at else 0
+    return fates.model_copy(update={"left_at": left_at, "later": later, "is_rewritten": bool(tip) and not left_at})
 
 
 def _load(loop: Loop) -> _Known | None:
@@ -177,6 +204,10 @@ def _has_only_grown(git: Git, known: _Known, now: _Known) -> bool:
     gone, added = set(map(str, known.fates.gone)), log(git, [now.tip], [known.tip])
     if any(each.reverts or any(number in gone for _, number in each.marks) for each in added):
         return False
+    if known.fates.gone_paths and not all(each.marks for each in added):
+        touched = git.fields("diff-tree", "-r", "-z", "--no-renames", "--name-only", known.tip, now.tip)
+        if not set(known.fates.gone_paths).isdisjoint(map(readable, touched)):
+            return False
     return not unsaid_reverts(git, added)
 
 
@@ -195,7 +226,8 @@ def _work_out(loop: Loop, git: Git, tip: str) -> Fates:
             moved_items |= {unit.id: commit} if commit != piece.commit else {}
         if is_known_gone == bool(commit):
             (back if commit else newly_gone).append(piece)
-    return Fates(now=now, newly_gone=tuple(newly_gone), back=tuple(back), moved_items=moved_items)
+    paths = tuple(map(readable, a_path_of_each(git, [piece.commit for piece in landed if piece.commit not in found])))
+    return Fates(now=now, newly_gone=tuple(newly_gone), back=tuple(back), moved_items=moved_items, gone_paths=paths)
 
 
 def _by_trailers_alone(loop: Loop, git: Git, pieces: list[Piece], tip: str) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Finds a checkout and its git directories by reading files, as the hooks' shell guard does."""
 
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +48,10 @@ class Place:
             return Place(self.common_dir.parent, git_dir, self.common_dir)
         root = (git_dir / pointer.read_text().strip()).resolve().parent if pointer.exists() else git_dir / "removed"
         return Place(root, git_dir, self.common_dir)
+
+    def git_in(self, root: Path) -> str:
+        """The start of a command that the owner types here, and that acts on that checkout."""
+        return "git" if root == self.root else f"git -C {shlex.quote(str(root))}"
 
     def claimed_by(self) -> str | None:
         """The loop that has this checkout."""

@@ -33,6 +33,7 @@ from perpetuum.views.words import Commands
 
 BYTES_PER_ITERATION = 12_000
 """A generous measure of the journal."""
+REWRITTEN = "Since it ended, its commits were rewritten, and none has the files that were verified."
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Overview:
             self.fates = UNTOUCHED if self.damage else fates_of(loop, state, is_held=is_held)
             self.unrecorded = consequences(state, self.fates)
             self.state = apply_all(state, self.unrecorded, state.active_at or self.now)
+        if self.fates.is_rewritten and self.state.verified:
+            self.state = self.state.model_copy(
+                update={"verified": False, "assurance": None, "unverified_because": REWRITTEN}
+            )
 
     def history(self, last_bytes: int | None = None) -> Timeline:
         """Its cost does grow with the iterations, unless `last_bytes` bounds it."""
@@ -290,6 +295,12 @@ class Overview:
         return state.unverified_because
 
     @property
+    def unchecked(self) -> str:
+        if not (self.state.verified and (later := self.fates.later)):
+            return ""
+        return f"That was at {self.fates.left_at[:7]}, and says nothing of {count_of(later, 'later commit')}."
+
+    @property
     def weakened(self) -> tuple[str, ...]:
         return self.state.assurance.weakened if self.state.assurance else ()
 
@@ -299,6 +310,10 @@ class Overview:
         checks = self.state.worker.measured.checks
         red = ", ".join(check.command for check in checks if not check.green)
         green = "all passed before this pause" if self.state.pause_cause == "obstacle" else "all pass"
+        if self.fates.is_rewritten:
+            green = "all passed before the branch was rewritten"
+        elif self.unchecked:
+            green = f"all passed. {self.unchecked}"
         facts = {
             "Progress": self.progress,
             "Tests": self.tests and f"{self.tests} pass",
@@ -332,7 +347,8 @@ class Overview:
             needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
-            needs.append(Need("ungated", text, "git status"))
+            git = f"git -C {shlex.quote(str(self.loop.place.root))}" if self.settings.worktree else "git"
+            needs.append(Need("ungated", text, f"{git} status"))
         if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
             text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
             needs.append(Need("ungated", text, self.commands(f"restore {intent.label}")))

@@ -120,7 +120,8 @@ def _verification(view: Overview, history: Timeline) -> str:
         return f"{commits} The gate could not confirm that the task is done."
     if not state.verified:
         return f"{commits} That the task is done is the agent's word alone: add --check or --judge to verify it."
-    return f"{commits} The gate confirmed that the task is done{'' if judging == 'never' else ', the judge included'}."
+    judged = "" if judging == "never" else ", the judge included"
+    return f"{commits} The gate confirmed that the task is done{judged}. {view.unchecked}".rstrip()
 
 
 def _longer_than_any_in(text: str, least: int) -> str:

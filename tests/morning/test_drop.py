@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -126,3 +127,13 @@ def test_nothing_is_dropped_under_the_agent_of_another_loop(night, perpetuum):
         assert until(lambda: len(project.turns) == 4, 60)
         assert "second is at work" in perpetuum("drop", "1", "--name", "night", exits=2)
     assert (night.root / "a.txt").exists()
+
+
+@pytest.mark.parametrize("place", [("--branch", "work"), ("--worktree",)])
+def test_the_way_back_acts_on_the_loops_branch_wherever_it_is_typed(night, perpetuum, place):
+    night.run(*place)
+    night.git("switch", "-q", "main")
+    before, branch = night.git("rev-parse", "main"), night.loop.state.worker.position.branch
+    way_back = perpetuum("drop", "2").partition("To undo that: ")[2].partition("\n")[0]
+    subprocess.run(f"{way_back} --no-edit", shell=True, cwd=night.root, env=night.project.env, check=True)
+    assert night.git("rev-parse", "main") == before and "b.txt" in night.files(branch)

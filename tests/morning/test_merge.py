@@ -81,6 +81,44 @@ def test_what_fails_on_the_target_itself_is_no_obstacle_but_a_test_that_breaks_i
     assert "fails as before: test_red.py::test_red" in perpetuum("merge")
 
 
+@pytest.mark.parametrize("is_red_already", [False, True])
+def test_a_new_test_that_cannot_load_on_the_target_is_refused(night, perpetuum, is_red_already):
+    red = {"test_red.py": "def test_red(): assert False\n"} if is_red_already else {}
+    night.project.commit({"lib.py": "OLD = 1\n", "test_lib.py": "def test_lib(): import lib\n", **red})
+    script = (
+        'write("test_new.py", "from lib import OLD\\ndef test_new(): assert OLD\\n"); report("IN_PROGRESS", "Test")'
+    )
+    night.run("--worktree", "--max-iterations", "1", script=script, check=PYTEST, exits=3)
+    night.project.commit({"lib.py": "NEW = 1\n"})
+    assert "On top of main, test_new.py fails" in perpetuum("merge", exits=1)
+    assert "test_new.py" not in night.files("main")
+
+
+def test_a_failing_test_of_the_loops_does_not_turn_a_green_target_red(night, perpetuum):
+    night.project.commit({"test_lib.py": "def test_lib(): pass\n"})
+    script = 'write("test_new.py", "def test_new(): assert False\\n"); report("IN_PROGRESS", "Test first")'
+    night.run("--worktree", "--max-iterations", "1", script=script, check=PYTEST, exits=3)
+    assert "test_new.py::test_new fails" in perpetuum("merge", exits=1)
+
+
+def test_a_conflict_that_the_owner_committed_is_refused(night, perpetuum):
+    night.run("--worktree")
+    night.project.commit({"b.txt": "the owner's\n"})
+    with pytest.raises(subprocess.CalledProcessError):
+        night.there("merge", "main")
+    night.there("commit", "-qam", "Merge")
+    assert "conflict markers in b.txt" in perpetuum("merge", exits=1)
+
+
+def test_a_reverted_squash_is_merged_again_and_a_reverted_commit_is_named(night, perpetuum):
+    night.run("--worktree")
+    perpetuum("merge", "--squash")
+    night.git("revert", "--no-edit", "HEAD")
+    assert "Merged 3 commits" in perpetuum("merge")
+    night.git("revert", "--no-edit", BRANCH)
+    assert f"But main has reverted {night.git('rev-parse', BRANCH)[:7]}." in perpetuum("merge")
+
+
 def test_a_change_to_the_tests_has_to_be_approved_first(night, perpetuum):
     night.project.commit({"n.py": "N = 1\n", "test_n.py": "from n import N\ndef test_n(): assert N == 1\n"})
     script = """
@@ -108,6 +146,6 @@ def test_a_squash_is_signed_and_reaches_a_target_in_another_worktree(night, perp
         night.git("config", name, value)
     night.git("switch", "-qc", "other")
     night.git("worktree", "add", "-q", str(elsewhere), "main")
-    assert f"To undo it, in {elsewhere}" in perpetuum("merge", "--squash")
+    assert f"To undo it: git -C {elsewhere} reset --keep " in perpetuum("merge", "--squash")
     assert "gpgsig" in night.git("cat-file", "commit", "main")
     assert (elsewhere / "c.txt").exists() and not (night.root / "c.txt").exists()

@@ -110,3 +110,10 @@ def test_a_removal_that_is_cut_off_can_be_typed_again(night, perpetuum, steps):
     removing.close()
     perpetuum("remove")
     assert traces(night) == ("", []) and not list(worktree.parent.iterdir())
+
+
+def test_a_branch_of_the_owners_with_a_like_name_stays(night, perpetuum):
+    night.run("--worktree")
+    night.git("branch", f"{BRANCH}.backup", BRANCH)
+    perpetuum("remove")
+    assert night.git("branch", "--format=%(refname:short)").split() == ["main", f"{BRANCH}.backup"]

@@ -45,6 +45,36 @@ def test_each_kind_of_rewrite_is_told_from_a_loss(night, perpetuum):
     assert list(standing(perpetuum)) == [1, 2, 3]
 
 
+def test_verified_is_said_only_of_the_files_that_passed(night, perpetuum):
+    night.run()
+    tip = night.git("rev-parse", "HEAD")
+    night.project.commit({"enemy.txt": ""})
+    assert night.project.status["verified"]
+    for view in ("status", "report"):
+        assert f"That was at {tip[:7]}, and says nothing of 1 later commit." in perpetuum(view)
+
+    night.git("reset", "-q", "--soft", tip)
+    night.git("commit", "-q", "--amend", "--no-edit")
+    status = night.project.status
+    assert (status["verified"], status["gone"]) == (False, []) and "rewritten" in status["unverified_because"]
+    assert "completed, unverified" in perpetuum("report") and "all pass\n" not in perpetuum("status")
+
+    night.git("reset", "-q", "--hard", tip)
+    assert night.project.status["verified"] and "That was at" not in perpetuum("status")
+
+
+def test_a_look_in_the_middle_of_a_squash_loses_nothing_and_its_messages_prove_nothing(night, perpetuum):
+    night.run()
+    messages = night.git("log", "-3", "--reverse", "--format=%B")
+    night.git("reset", "-q", "--soft", "HEAD~3")
+    assert standing(perpetuum) == {}
+    night.git("commit", "-qm", "Three files")
+    assert list(standing(perpetuum)) == [1, 2, 3]
+    night.git("rm", "-q", "b.txt")
+    night.git("commit", "-q", "--amend", "-m", messages)
+    assert list(standing(perpetuum)) == [1, 3]
+
+
 def test_no_view_lists_what_is_gone_as_done_and_the_agent_is_told(project, night, perpetuum):
     (project.outside / "plan.md").write_text("- [ ] First thing\n- [ ] Second thing\n  - it is tidy\n")
     perpetuum("import", str(project.outside / "plan.md"), "--mode", "backlog", "--name", "night")
