@@ -99,7 +99,8 @@ class Launch:
             click.echo(notes)
         if loop.settings.worktree and self.driver.kind != "tick":
             branch = loop.settings.branch or f"perpetuum/{loop.name}"
-            click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged until `merge`.")
+            until = "" if loop.settings.pr else " until `merge`"
+            click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged{until}.")
         if detach:
             why = "This needs its own processes, so a detached runner has it" if handed_over else "It runs detached"
             status, cancel = (self.context.command(f"{word} --name {loop.name}") for word in ("status", "cancel"))
@@ -148,7 +149,7 @@ class Launch:
         if self.contract.settings.tickets:
             from perpetuum.cli.tickets import before_a_start
 
-            self.tickets = before_a_start(self.context, self.contract.settings, is_new=self._new)
+            self.tickets = before_a_start(self.context, self.contract, is_new=self._new)
 
     def _checklist(self) -> "ImportedPlan | None":
         """The items in the task of a new backlog that has no others."""
@@ -175,7 +176,7 @@ class Launch:
 
         root, clock = self.context.place.root, self.context.clock
         if self._new:
-            self.contract = consenting.with_destination(root, self.contract, clock)
+            self.contract = consenting.with_destination(self.context.place, self.contract, clock)
         else:
             consenting.require_usable(root, self.contract, clock)
 
@@ -220,10 +221,11 @@ def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
     loop = context.loop(str(name)) if name and catalog.exists(place, str(name)) else None
     if given.get("tickets") and not name:
         loops = catalog.loops_in(place, context.clock)
-        return next((each for each in loops if is_at_tickets(each, given["tickets"])), None)
+        source, watches = given["tickets"], bool(given.get("pr"))
+        return next((each for each in loops if is_at_tickets(each, source, or_in_review=watches)), None)
     if not name:
         loop = catalog.latest_unfinished(place, context.clock)
-    if loop and loop.state.reason != "completed":
+    if loop and (loop.state.reason != "completed" or _has_items_in_review(loop)):
         return loop
     if not loop and {**stated_in_files(context, given), **given}.keys() & {"task_file", "recipe", "tickets"}:
         return None
@@ -231,11 +233,17 @@ def _to_continue(context: Context, given: Mapping[str, object]) -> Loop | None:
     raise Refused(f'{what}. To start one, give a task: {context.command("loop" if context.in_host else "run")} "TASK"')
 
 
-def is_at_tickets(loop: Loop, source: object) -> bool:
+def is_at_tickets(loop: Loop, source: object, *, or_in_review: bool = False) -> bool:
     """A second loop on the same tickets would do them all again."""
     with suppress(PerpetuumError):
-        return loop.settings.tickets == source and loop.state.reason != "completed"
+        goes_on = loop.state.reason != "completed" or (or_in_review and _has_items_in_review(loop))
+        return loop.settings.tickets == source and goes_on
     return False
+
+
+def _has_items_in_review(loop: Loop) -> bool:
+    """Though it has completed, a review may reopen them."""
+    return loop.settings.hands_over_items and any(pull.state == "open" for pull in loop.state.pulls.values())
 
 
 def _imported_as(context: Context, name: object) -> Loop | None:

@@ -3,7 +3,7 @@
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import ForgeTrouble, Refused
 from perpetuum.core.tickets import TOKEN_VARIABLES
 from perpetuum.engine.pulls import whole_loop
 from perpetuum.execution import tokens
@@ -28,6 +28,11 @@ def pr(context: Context, name: str | None) -> None:
 
 
 def _hand_over_items(loop: Loop) -> None:
+    if not loop.state.active:
+        try:
+            HandingOver(loop).refresh()
+        except ForgeTrouble as trouble:
+            click.echo(f"These may be out of date. {trouble}")
     for item, pull in loop.state.pulls.items():
         click.echo(f"{item} {pull.url} ({pull.state})")
     if loop.state.active:

@@ -5,12 +5,13 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from perpetuum.cli.context import Context
-from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
+from perpetuum.core.contract import SETTINGS_FILE, Contract
 from perpetuum.core.errors import ForgeTrouble, PerpetuumError, Refused
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, redact
-from perpetuum.core.tickets import Ticket
+from perpetuum.core.tickets import IN_REVIEW, Ticket
 from perpetuum.core.transitions import apply_all
+from perpetuum.engine.pulls.in_review import holding_those_in_review
 from perpetuum.engine.ticket_sources import open_source, parts_of
 from perpetuum.modes import queue
 from perpetuum.onboarding.ticket_units import intake
@@ -35,11 +36,12 @@ def name_for(source: str) -> str:
     return "tickets" if kind == "command" else f"tickets {label}"
 
 
-def before_a_start(context: Context, settings: Settings, *, is_new: bool) -> list[Ticket] | None:
+def before_a_start(context: Context, contract: Contract, *, is_new: bool) -> list[Ticket] | None:
     """A loop that goes on reads them itself. It waits for a tracker that is down, but not for a token."""
+    settings, root = contract.settings, context.place.root
     with _refusing():
-        source = open_source(settings, context.place.root, context.clock)
-        tickets = source.read() if is_new else None
+        source = open_source(settings, root, context.clock)
+        tickets = holding_those_in_review(source.read(), root, contract, context.clock) if is_new else None
     if tickets == [] and not settings.triggered:
         kind, label = parts_of(settings.tickets or "")
         found = "The command lists no open ticket" if kind == "command" else f"No open issue has the label {label!r}"
@@ -64,7 +66,8 @@ def banner_rows(context: Context, contract: Contract, tickets: list[Ticket] | No
     source = "a command" if kind == "command" else f"{kind}:{rest}"
     found = "From" if tickets is None else f"{count_of(len(tickets), 'open ticket')} from"
     rows = [("Tickets", f"{found} {source}. Whoever can edit one can give the agent work.")]
-    rows += (("Tickets", line) for line in _done_before(context, contract, {each.key for each in tickets or ()}))
+    due = {each.key for each in tickets or () if not "".join(each.blocked_by).startswith(IN_REVIEW)}
+    rows += (("Tickets", line) for line in _done_before(context, contract, due))
     if kind == "command":
         rows.append(("Runs", f"{rest}  (--tickets, from {contract.sources.get('tickets', 'the contract')})"))
     return rows

@@ -41,6 +41,8 @@ class PullRequest(Record):
     assurance: Assurance | None = None
     conflicts: tuple[str, ...] = ()
     """The items whose pull requests it conflicts with."""
+    outdated: str = ""
+    """How what it builds on has changed since, so that the gate's verdict no longer holds for the two together."""
     heard: tuple[str, ...] = ()
     """The failed checks and the reviews that have been dealt with."""
     rounds: int = 0

@@ -7,6 +7,8 @@ ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 GITEA_TOKENS = ("GITEA_TOKEN", "GITEA_SERVER_TOKEN", "FORGEJO_TOKEN")
 TOKEN_VARIABLES = (*GITHUB_TOKENS, *ENTERPRISE_TOKENS, *GITEA_TOKENS)
 """Every variable that a forge's token is read from."""
+IN_REVIEW = "pull request"
+"""With its number, it stands among the blockers of a ticket that another loop has handed over."""
 
 
 class Ticket(Record):

@@ -6,6 +6,7 @@ from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, words
 from perpetuum.core.work import Assignment, Unit
 from perpetuum.modes.table import MODES
+from perpetuum.modes.typed import Facts
 
 Read = Callable[[str], str]
 """A body, by its name."""
@@ -26,6 +27,12 @@ def concerned(mode: str, units: Sequence[Unit], assignment: Assignment) -> list[
 
 
 def quotation(prompts: dict[str, str], units: Sequence[Unit], read: Read, save: Save, room: int = IN_A_BRIEF) -> str:
+    """What came back from an item's pull request follows it, in a quotation of its own."""
+    feedback = Facts.of(units[0]).feedback if len(units) == 1 else ""
+    return "\n\n".join(filter(None, (_quoted(prompts, units, read, save, room), feedback)))
+
+
+def _quoted(prompts: dict[str, str], units: Sequence[Unit], read: Read, save: Save, room: int) -> str:
     text = "\n\n".join(_text(unit, read, named=len(units) > 1) for unit in units)
     whole = render(prompts, "item_text", text=text, several=len(units) > 1, file="")
     if len(whole.encode()) <= room:

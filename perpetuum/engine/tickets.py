@@ -47,7 +47,12 @@ def refresh_if_due(loop: Loop, stop: Callable[[], bool] = lambda: False) -> None
     if not (loop.settings.tickets and _is_due(loop, last := _last(loop))):
         return
     try:
-        take_in(loop, _source(loop, last.home, stop).read(), last.home)
+        tickets = _source(loop, last.home, stop).read()
+        if loop.contract.destination:
+            from perpetuum.engine.pulls.in_review import holding_those_in_review
+
+            tickets = holding_those_in_review(tickets, loop.place.sibling(".").root, loop.contract, loop.clock, stop)
+        take_in(loop, tickets, last.home)
     except ForgeTrouble as fault:
         retry_at = fault.retry_at or loop.clock.now() + min(RETRY, loop.settings.poll)
         failure = {"trouble": one_line(str(fault), 500), "retry_at": retry_at, "rate_limited": bool(fault.retry_at)}

@@ -36,9 +36,19 @@ def from_branch(forge: Forge, branch: str, since: datetime) -> list[Pull]:
         return [
             _pull(each)
             for each in forge.pulls_that_may_be_from(branch, since)
-            if forge.branch_of(each) == branch
-            and (each["head"].get("repo") or {}).get("id") == each["base"]["repo"]["id"]
+            if forge.branch_of(each) == branch and not _is_from_a_fork(each)
         ]
+
+
+def open_ones(forge: Forge) -> list[tuple[str, Pull]]:
+    """Each with its branch."""
+    with forge.understanding():
+        listed = forge.every("/pulls", state="open")
+        return [(forge.branch_of(each), _pull(each)) for each in listed if not _is_from_a_fork(each)]
+
+
+def _is_from_a_fork(found: Json) -> bool:
+    return bool((found["head"].get("repo") or {}).get("id") != found["base"]["repo"]["id"])
 
 
 def open_draft(forge: Forge, branch: str, base: str, title: str, body: str, since: datetime) -> Pull:

@@ -49,7 +49,8 @@ def head_of(state: State) -> str:
 def closed(unit: Unit, status: UnitStatus, note: str) -> Unit:
     """Without its working records, which the journal keeps, so that a long plan stays small."""
     bare = unit.model_copy(update={"facts": {}}).now(status, one_line(note, NOTE_BYTES))
-    return Facts(description=Facts.of(unit).description).onto(bare)
+    feedback = "" if status in ("done", "skipped") else Facts.of(unit).feedback
+    return Facts(description=Facts.of(unit).description, feedback=feedback).onto(bare)
 
 
 def done(unit: Unit, note: str) -> Unit:

@@ -11,7 +11,7 @@ MOST_STATED = 100
 _HIDDEN = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|<!--.*?(?:-->|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
 _PHRASE = re.compile(
     r"(?i)(?<![a-z])(?P<denied>(?:not|no longer|[a-z]+n['’]t|never|nothing|was|previously|formerly)\s+(?:be\s+)?)?"
-    r"(?:blocked[ _-]?(?:by|on)|depend(?:s|ent|ing)?[ _-]?(?:up)?on|wait(?:s|ing)? (?:for|on)|requires"
+    r"(?:blocked[ _-]?(?:by|on)|depend(?:s|ent|ing)?[ _-]?(?:up)?on|wait(?:s|ing)? (?:for|on)|requires|needs|^\W*after"
     r"|(?P<label>dependenc(?:y|ies)|blockers?|prerequisites?))(?![a-z])"
 )
 _REFERENCE = re.compile(
@@ -22,6 +22,7 @@ _REFERENCE = re.compile(
     re.ASCII,
 )
 _BETWEEN = re.compile(r"(?i)(?:[\s:,;&+/*_`\[]|\b(?:and|also|both|the|issues?|tickets?|prs?)\b(?! \d))*")
+_DESCRIBED = re.compile(r"(?i) the(?: [\w-]+){1,4}? (?:in|from|of)(?= )")
 _AFTER = re.compile(r"[^\s,;()\[\]]*(?:\]\([^)]*\))?\]?(?: ?\([^()]*\))?")
 _LINK = re.compile(r"\[[^\[\]\n]{0,300}\]\((https?://[^\s()]{1,500})\)")
 _RELATED = re.compile(r"(?i)\W*(related|see also|blocks|blocking|unblocks|follow.?ups?|references|out of scope)\b")
@@ -56,7 +57,8 @@ def _references(body: str) -> Iterator[re.Match[str]]:
         for phrase in (each for each in _PHRASE.finditer(line) if not each["denied"]):
             starts_line = not re.search(r"[^\W\d_]", line[: phrase.start()])
             if starts_line or not phrase["label"] or ":" in line[phrase.end() : phrase.end() + 3]:
-                yield from _in_a_row(line, phrase.end())
+                described = _DESCRIBED.match(line, phrase.end()) if starts_line else None
+                yield from _in_a_row(line, phrase.end()) or _in_a_row(line, (described or phrase).end())
                 rest = line[phrase.end() :]
                 under_label |= not re.search(r"[^\W_]", rest) and (starts_line or ":" in rest)
 

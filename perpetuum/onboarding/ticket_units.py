@@ -9,7 +9,7 @@ from typing import NamedTuple
 from perpetuum.core.events import Event, Planned, Steered, Warned
 from perpetuum.core.plan import MOST_OPEN_UNITS, TITLE_BYTES, PlanState
 from perpetuum.core.text import count_of, one_line
-from perpetuum.core.tickets import Ticket
+from perpetuum.core.tickets import IN_REVIEW, Ticket
 from perpetuum.core.work import Unit
 from perpetuum.modes import queue
 from perpetuum.modes.typed import Facts
@@ -108,7 +108,11 @@ def _news(before: Mapping[str, Unit], changed: tuple[Unit, ...]) -> Iterator[str
 def _troubles(plan: PlanState, without_room: int) -> Iterator[str]:
     unfinished = [unit for unit in plan.units if unit.open]
     for unit in (each for each in unfinished if each.held_by):
-        yield f"{unit.id} is blocked by {queue.names(unit.held_by)}: open, but not in this backlog. Close or add that."
+        held_by = queue.names(unit.held_by)
+        if held_by.startswith(IN_REVIEW):
+            yield f"{unit.id} is not done again while {held_by}, from an earlier loop, is open."
+        else:
+            yield f"{unit.id} is blocked by {held_by}: open, but not in this backlog. Close or add that."
     try:
         TopologicalSorter({unit.id: unit.depends_on for unit in unfinished}).prepare()
     except CycleError as error:

@@ -112,12 +112,18 @@ class HandingOver:
             except Declined as declined:
                 self._give_up(self._loop, item, str(declined))
 
+    def refresh(self) -> None:
+        for item in self._open():
+            self._pulls.look_at(item)
+
     def _base(self, *, afresh: bool) -> str:
         """The loop's own branch never moves, and may have commits of the owner's that the remote lacks."""
         position = self._loop.state.worker.position
         own = (position and position.head) or ""
-        newer = self._pulls.latest(self._pulls.destination.base) if afresh else None
-        return newer if newer and not is_ancestor(checkout_of(self._loop).git, newer, own) else own
+        git, remote = checkout_of(self._loop).git, self._pulls.latest(self._pulls.destination.base)
+        if not remote or is_ancestor(git, remote, own):
+            return own
+        return remote if afresh or is_ancestor(git, own, remote) else own
 
     def _open(self) -> list[str]:
         return [item for item, pull in self._loop.state.pulls.items() if pull.state == "open"]

@@ -6,6 +6,7 @@ from perpetuum.core.contract import Settings
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, one_line
 from perpetuum.engine.gating import Gatekeeper
+from perpetuum.gate.commands import quoted
 from perpetuum.modes import queue
 from perpetuum.modes.typed import Facts
 
@@ -28,7 +29,9 @@ def examine(gatekeeper: Gatekeeper) -> str:
         if found.doubt and not (earlier and earlier.doubt):
             return found.doubt
         lacking = found.lacking or found.doubt or queue.shortfall(slot.settings, slot.state)
-        found = found.model_copy(update={"lacking": one_line(lacking, 600)})
+        passing = (f"{quoted(line)} passes" for line in slot.settings.check)
+        shown = tuple(dict.fromkeys((*passing, *found.shown)))
+        found = found.model_copy(update={"lacking": one_line(lacking, 600), "shown": shown})
     slot.record(on.Assured(assurance=found))
     return ""
 
@@ -40,6 +43,7 @@ def of_all(settings: Settings, state: State) -> Assurance:
     gaps = [
         *(f"{key}: {queue.names(each.failing)} fails on {each.url}" for key, each in pulls.items() if each.failing),
         *(f"{key}: the change that {each.url} asks for was not made." for key, each in pulls.items() if each.reopened),
+        *(f"{key}: {each.outdated}" for key, each in pulls.items() if each.outdated and each.state == "open"),
         *(f"{key}: {lack}" for key, each in pulls.items() if (lack := (each.assurance or UNSEEN).lacking)),
         *(
             f"{unit.id} is done on the agent's word, with no change."

@@ -19,6 +19,7 @@ from perpetuum.modes.typed import Facts
 from perpetuum.parallel import stacking
 from perpetuum.parallel.item_assurance import UNSEEN
 from perpetuum.ratchet import item_branches
+from perpetuum.ratchet.item_branches import is_ancestor
 from perpetuum.ratchet.remote import Declined
 from perpetuum.store.loop import Loop
 from perpetuum.views.history import Timeline
@@ -65,6 +66,8 @@ class ItemPulls:
         known = known if known and known.state == "open" else None
         if not self._checkout.objects.diff(work.base, work.head):
             self._record(item, work, known, is_update=True)
+        elif known is None and (reason := self._began_on_older(item, work)):
+            loop.record(on.SentBack(item=item, refusal=Refusal(step="merge", reason=reason)))
         elif commit := self._push(item, work, branch, is_ours=known is not None):
             record = self._draft(item, work, commit, branch, known)
             unit, found = self._unit(item), courier.find(branch, known)
@@ -89,14 +92,52 @@ class ItemPulls:
         while base in merged:
             base = merged.pop(base)
         record = loop.state.pulls[item].model_copy(update={"base": base})
+        record = record.model_copy(update={"outdated": self._outdated(record, found.head)})
         found = courier.rewrite(found, self._body(self._unit(item), record), base)
-        self.note(item, base=base)
+        is_news = record.outdated and not loop.state.pulls[item].outdated
+        self.note(item, f"is out of date: {record.outdated}" if is_news else "", base=base, outdated=record.outdated)
         return found
 
     def note(self, item: str, news: str = "", **changes: object) -> None:
         with self._loop.locked() as state:
             if (changed := state.pulls[item].model_copy(update=changes)) != state.pulls[item]:
                 self._loop.record(on.PullChanged(item=item, pull=changed, news=news))
+
+    def _began_on_older(self, item: str, work: ItemWork) -> str:
+        """While it was worked on, what it depends on may have been fixed, or squashed into the base."""
+        git, remote, state = self._checkout.git, self.courier.remote, self._loop.state
+        if work.times_red >= MOST_TIMES_OVERTAKEN or remote.branches(self.branch_of(item)):
+            return ""
+        for key in (key for key, each in stacking.needed_by(state, item).items() if each.state == "open"):
+            self.look_at(key)
+        for key, pull in stacking.needed_by(self._loop.state, item).items():
+            is_merged = (pull.state, pull.base) == ("merged", self.destination.base)
+            if not (
+                (is_merged or pull.state == "open") and (tip := remote.fetch(pull.base if is_merged else pull.branch))
+            ):
+                continue
+            if is_merged and is_ancestor(git, pull.commit, work.base) and not is_ancestor(git, pull.commit, tip):
+                return f"{key}, which it depends on, was merged meanwhile, and it now lies on top of {pull.base}."
+            if not (is_merged or is_ancestor(git, tip, work.base)):
+                return f"{key}, which it depends on, has changed meanwhile, and it now lies on top of that."
+        return ""
+
+    def _outdated(self, pull: PullRequest, head: str) -> str:
+        remote, git, state = self.courier.remote, self._checkout.git, self._loop.state
+        if not (pull.builds_on and (tip := remote.fetch(pull.base))):
+            return ""
+        head = pull.commit if head == pull.commit else remote.fetch(pull.branch) or pull.commit
+        if is_ancestor(git, tip, head):
+            return ""
+        parents = [state.pulls[key] for key in pull.builds_on if key in state.pulls]
+        if parent := next((each for each in parents if (each.state, each.branch) == ("open", pull.base)), None):
+            return f"#{parent.number} has changed since, and nothing has tested the two together."
+        if not stacking.conflicts(self._checkout, head, tip):
+            return ""
+        squashed = [p for p in parents if p.state == "merged" and not is_ancestor(git, p.commit, tip)]
+        fork = git.ask("merge-base", squashed[0].commit, head) if len(squashed) == 1 == len(parents) else None
+        cure = f" On its branch, type: `git rebase --onto origin/{pull.base} {fork[:12]}`" if fork else ""
+        return f"It conflicts with {pull.base}.{cure}"
 
     def _leave_alone(self, item: str, found: Pull | None) -> None:
         loop, fate = self._loop, found.state if found else "closed"
@@ -114,7 +155,7 @@ class ItemPulls:
         """The item's commit. None: others have pushed meanwhile, and it has to pass the gate on top of that."""
         git, remote = self._checkout.git, self.courier.remote
         there, tree = remote.fetch(branch), self._checkout.objects.tree_of(work.head)
-        if there and not item_branches.is_ancestor(git, there, work.base):
+        if there and not is_ancestor(git, there, work.base):
             trailers = (f"--grep=^Perpetuum-Loop: {self._loop.name}$", f"--grep=^Perpetuum-Item: {item}$")
             ours = git.line("log", "--format=%H %T %P", "--all-match", *trailers, there, f"^{work.base}", "--")
             if same := [line.split()[0] for line in ours.splitlines() if line.split()[1:] == [tree, work.base]]:
@@ -133,11 +174,12 @@ class ItemPulls:
     def _draft(self, item: str, work: ItemWork, commit: str, branch: str, known: PullRequest | None) -> PullRequest:
         state = self._loop.state
         others = {key: each for key, each in state.pulls.items() if key != item}
+        base_tip = self.latest(self.destination.base) if others else None
         latest = {
             "commit": commit,
             "at": self._loop.clock.now(),
             "assurance": work.assurance or UNSEEN,
-            "conflicts": tuple(stacking.in_conflict(self._checkout, commit, others)),
+            "conflicts": tuple(stacking.in_conflict(self._checkout, commit, others, base_tip)),
             "failing": (),
             "reopened": False,
         }

@@ -41,14 +41,28 @@ def joined(checkout: Checkout, commits: list[str]) -> str:
     return result
 
 
-def in_conflict(checkout: Checkout, commit: str, others: dict[str, PullRequest]) -> Iterator[str]:
-    git, objects = checkout.git, checkout.objects
+def conflicts(checkout: Checkout, one: str, other: str) -> set[str]:
+    if not (shared := checkout.git.ask("merge-base", one, other)):
+        return set()
+    # By the first part of each path, since a file can also clash with a folder or with its renaming.
+    ours, theirs = ({p.split("/")[0] for p in checkout.objects.diff(shared, each)} for each in (one, other))
+    return set(combine(checkout.objects, shared, one, other).conflicts) if ours & theirs else set()
+
+
+def in_conflict(checkout: Checkout, commit: str, others: dict[str, PullRequest], base: str | None) -> Iterator[str]:
+    """A conflict with what one of the two has only inherited from the base is none of the other's making."""
     for key, other in others.items():
-        if other.state == "open" and (shared := git.ask("merge-base", commit, other.commit)):
-            # By the first part of each path, since a file can also clash with a folder or with its renaming.
-            ours, theirs = ({p.split("/")[0] for p in objects.diff(shared, each)} for each in (commit, other.commit))
-            if ours & theirs and combine(objects, shared, commit, other.commit).conflicts:
+        if other.state == "open" and (paths := conflicts(checkout, commit, other.commit)):
+            pair = (commit, other.commit)
+            if paths - {path for one, two in (pair, pair[::-1]) for path in _inherited(checkout, one, two, base)}:
                 yield key
+
+
+def _inherited(checkout: Checkout, commit: str, other: str, base: str | None) -> set[str]:
+    git, objects = checkout.git, checkout.objects
+    fork = base and git.ask("merge-base", commit, base)
+    shared = fork and git.ask("merge-base", fork, other)
+    return objects.diff(shared, fork).keys() - objects.diff(fork, commit).keys() if fork and shared else set()
 
 
 def stacked_on(checkout: Checkout, start: str, tips: dict[str, str]) -> str | None:

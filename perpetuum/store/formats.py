@@ -37,6 +37,7 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Placed",
         "Question.item",
         "SentBack",
+        "Slot",
         "Settings.mode=backlog",
         "Settings.pr",
         "Settings.tickets",

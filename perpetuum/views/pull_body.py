@@ -35,7 +35,8 @@ def loop_body(view: Overview, destination: Destination) -> str:
 
 def item_body(view: Overview, destination: Destination, unit: Unit, pull: PullRequest, history: Timeline) -> str:
     state = view.state
-    turns = [each.iteration for each in history.turns if each.iteration.assignment.unit == unit.id]
+    pushed = (each.iteration for each in history.turns if each.at <= pull.at)
+    turns = [each for each in pushed if each.assignment.unit == unit.id]
     asked = [each for each in state.questions if unit.id in (each.item, each.unit) and not each.action]
     others = {key: each for key, each in state.pulls.items() if each.state != "merged"}
     report = markdown_environment(view.censor).render_template(

@@ -25,6 +25,11 @@ def without_closing_words(text: str) -> str:
     return _CLOSING.sub(r"\1 issue", text)
 
 
+def linked_tickets(body: str) -> list[str]:
+    """The keys in the lines that a body of ours begins with."""
+    return [forge or other for forge, other in re.findall(r"(?m)^(?:Closes (#\d+)$|Ticket: `([^`]+)`)", body)]
+
+
 class PublicCensor(Censor):
     """Also takes out this machine's paths, the secrets in its environment, mentions and closing words."""
 

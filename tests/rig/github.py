@@ -159,8 +159,9 @@ class GitHubRepository:
         told = {key: pull.get(key) for key in ("title", "body", "state", "draft", "merged_at")}
         return {"number": number, "html_url": self._page(number), **told, **sides}
 
-    def _list_pulls(self, head, **_):
-        return [self._get_pull(each.number) for each in self.pulls()[::-1] if f"owner:{each.branch}" == head]
+    def _list_pulls(self, head=None, state="open", **_):
+        pulls = (self._get_pull(each.number) for each in self.pulls()[::-1] if head in (None, f"owner:{each.branch}"))
+        return [each for each in pulls if state in ("all", each["state"])]
 
     def _create_pull(self, title, body, head, base, draft=False):
         if any(each.get("head") == head and each["state"] == "open" for each in self._issues.values()):

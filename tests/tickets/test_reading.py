@@ -27,6 +27,8 @@ SITE = "https://example.com/team/shop/issues"
         ("No longer blocked by #3. ~~Depends on #4~~ Unblocked by #5. It doesn't depend on #6", ""),
         ("```\nBlocked by #3\n```\n<!-- Depends on #4 -->\n> Blocked by #5\nUpdate dependencies #6", ""),
         ("### Follow-ups\n- [ ] #3\n### Parts\n- [ ] #4", "#4"),
+        ("Needs #3 first\nAfter #4 is merged\nDepends on the parser work in #5", "#3 #4 #5"),
+        ("It broke after #3. It needs care, as in #4. That depends on the flag from #5\nNo longer needs #6", ""),
         ("Blocked by: none\n- #3", ""),
     ],
 )

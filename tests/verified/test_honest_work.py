@@ -98,8 +98,7 @@ def test_a_check_that_was_always_green_is_shown_to_see_the_work(shop):
     shop.keeps(PYTHON.edited(PYTHON.fix, ("calc.py", "n * 2", "n + n")), claim=True)
     assert_verified(shop)
     assert "; ".join(shop.state.assurance.shown) == (
-        "`python -m pytest -q` fails if the changed files do not load; your 2 tests are unchanged; "
-        "confirmed in a clean copy"
+        "`python -m pytest -q` loads the changed files; your 2 tests are unchanged; confirmed in a clean copy"
     )
 
 

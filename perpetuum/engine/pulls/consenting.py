@@ -1,5 +1,6 @@
 """What has to hold before a loop with --pr starts, and what its owner is told will happen."""
 
+from itertools import count
 from pathlib import Path
 
 from perpetuum.core.contract import Contract
@@ -7,18 +8,19 @@ from perpetuum.core.errors import ForgeTrouble, Refused
 from perpetuum.core.pull_requests import branch_for
 from perpetuum.core.text import count_of
 from perpetuum.engine.pulls.courier import Courier
+from perpetuum.store import catalog
+from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.workspace.starting_branch import owners_branch
 
 
-def with_destination(root: Path, contract: Contract, clock: Clock) -> Contract:
+def with_destination(place: Place, contract: Contract, clock: Clock) -> Contract:
     """For a new loop. Nothing on the forge changes."""
-    branch, settings = branch_for(contract.name), contract.settings
+    root, settings = place.root, contract.settings
     try:
         courier = Courier(root, contract, clock)
         destination = courier.destination(owners_branch(root, contract))
-        if taken := sorted(courier.remote.branches(branch, f"{branch}.*")):
-            raise Refused(f"{destination.remote} has a branch {taken[0]} already. Give this loop another --name.")
+        branch = branch_for(name := _free_name(place, contract, courier))
         starts = (f"refs/heads/{settings.branch or branch}", "HEAD")
         if start := next(
             filter(None, (courier.git.ask("rev-parse", "--quiet", "--verify", ref) for ref in starts)), None
@@ -27,7 +29,20 @@ def with_destination(root: Path, contract: Contract, clock: Clock) -> Contract:
             destination = destination.model_copy(update={"unpushed": courier.owners_commits(start, destination.base)})
     except ForgeTrouble as trouble:
         raise Refused(f"--pr cannot work here. {trouble}") from None
-    return contract.model_copy(update={"destination": destination})
+    return contract.model_copy(update={"name": name, "destination": destination})
+
+
+def _free_name(place: Place, contract: Contract, courier: Courier) -> str:
+    """A name that the owner did not choose gives way to the branches that an earlier loop has left on the remote."""
+    name, there = contract.name, sorted(courier.remote.branches(f"{branch_for(contract.name)}*"))
+    taken = {branch.partition(".")[0]: branch for branch in there}
+    if branch_for(name) not in taken:
+        return name
+    if contract.settings.name or catalog.exists(place, name):
+        remote, branch = courier.remote.address, taken[branch_for(name)]
+        raise Refused(f"{remote} has a branch {branch} already. Give this loop another --name.")
+    others = (f"{name}-{number}" for number in count(2))
+    return next(each for each in others if branch_for(each) not in taken and not catalog.exists(place, each))
 
 
 def require_usable(root: Path, contract: Contract, clock: Clock) -> None:

@@ -98,7 +98,7 @@ def _by_spoiling(owners: OwnersTests, changed: Deltas) -> Sight:
     blob = objects.store_bytes(UNLOADABLE_TEXT)
     spoilt = objects.graft(owners.trees.tree, {path: TreeEntry(changed[path].new.mode, blob) for path in paths})
     if red := _first_red(owners, spoilt, "made-unloadable"):
-        return Sight(f"{quoted(red)} fails if the changed files do not load")
+        return Sight(f"{quoted(red)} loads the changed files")
     return Sight(lacking=f"No check sees the work: all stay green with {listing(paths, 3)} made unloadable. {CURE}")
 
 
