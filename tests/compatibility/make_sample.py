@@ -18,7 +18,9 @@ from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.pull_requests import PullRequest
 from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.undoing import Drop
 from perpetuum.core.work import Question
 from perpetuum.system.clock import SystemClock
 from perpetuum.triggers.deliveries import Deliveries
@@ -30,6 +32,15 @@ CHECK = """\
 for name in $(cat tests.txt); do cases="$cases<testcase name='$name'/>"; done
 echo "<testsuite>$cases<testcase name='zero'/></testsuite>" | tee run.log > results.xml
 """
+SLOW_LANDING = """\
+journal=~/../repo/.git/perpetuum/night/journal.jsonl
+case $PWD in */night) if [ -e P1.txt ]; then
+    touch ~/landing
+    until [ "$(grep -c '"Left"' "$journal")" -ge 6 ]; do sleep 0.05; done
+fi ;; esac
+! { [ -e left ] && [ -e right ]; }
+"""
+"""The first landing waits for all the other items, so that they form one batch, which fails."""
 HOOK = "#!/bin/sh\n! grep -q 'version 4' parser.txt\n"
 LEFT_OUT = shutil.ignore_patterns(
     ".*", "check-*.log", "*lock", "index", "scratch", "agent", "judge_*", "*.sqlite", "runs"
@@ -100,6 +111,26 @@ def live(project):
     last.rename(last.with_suffix(".json"))
 
 
+def live_backlog(project):
+    project.commit({"check.sh": SLOW_LANDING})
+    (project.root / "notes.txt").write_text("Not yet committed.\n")
+    task = "".join(f"- [ ] Item {number}\n" for number in range(1, 7))
+    gate = ("--check", "sh check.sh", "--judge", "never", "--agent-command", "agent")
+    perpetuum("run", task, "--name", "night", "--mode", "backlog", "--workers", "6", *gate, exits=5)
+    loop = Context(clock=Earlier()).loop("night")
+    kept = {each["unit"]: each["iteration"] for each in shown(project, "night")["log"] if each["outcome"] == "kept"}
+    perpetuum("drop", str(kept["P2"]))
+    project.git("-C", str(loop.place.root), "revert", "--no-edit", "HEAD")
+    perpetuum("status")
+    perpetuum("drop", str(kept["P3"]), "Use", "the", "standard", "library")
+    # What only a forge, or a drop beside a running loop, brings about.
+    loop.record(on.DropRequested(drop=Drop(iteration=kept["P1"], item="P1")))
+    loop.record(on.DropRefused(iteration=kept["P1"], why="Later work conflicts."))
+    where = {"url": "https://forge.example/shop/pulls/1", "branch": "perpetuum/night", "base": "main"}
+    pull = PullRequest(number=1, commit=project.git("rev-parse", "perpetuum/night"), at=Earlier().now(), **where)
+    loop.record(on.HandedOver(pull=pull), on.PullChanged(pull=pull.model_copy(update={"state": "closed"})))
+
+
 def store(project, sample):
     root = project.root
     shutil.copytree(root / ".git/perpetuum", sample / "git/perpetuum", ignore=LEFT_OUT)
@@ -107,10 +138,15 @@ def store(project, sample):
     (sample / "uncommitted").mkdir()
     shutil.copy(root / "notes.txt", sample / "uncommitted")
     (sample / "repository.txt").write_text(project.git("fast-export", "--all") + "\n")
-    with closing(sqlite3.connect(root / ".git/perpetuum/parser/webhook.sqlite")) as database:
-        (sample / "git/perpetuum/parser/webhook.sql").write_text("\n".join(database.iterdump()) + "\n")
+    for queue in root.glob(".git/perpetuum/*/webhook.sqlite"):
+        with closing(sqlite3.connect(queue)) as database:
+            dump = sample / "git/perpetuum" / queue.parent.name / "webhook.sql"
+            dump.write_text("\n".join(database.iterdump()) + "\n")
     for status in sample.glob("owner/*/status.json"):
-        status.write_text(status.read_text().replace(str(root), "/project"))
+        status.write_text(status.read_text().replace(str(root), "/project").replace(str(project.outside), "/home"))
+
+
+def store_fields(sample):
     fields = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in records.describe().items())
     (sample / "fields.json").write_text("{" + ",\n ".join(fields) + "}\n")
     rows = ({name: records.written(records.filled(kind))} for name, kind in records.MODELS.items())
@@ -121,19 +157,25 @@ def main(name):
     sample = Path(__file__).resolve().with_name(name)
     if sample.exists():
         sys.exit(f"{sample} exists. Give the new sample a name of its own.")
+    make(sample, live, LOOPS)
+    store_fields(sample)
+    make(sample / "backlog", live_backlog, ["night"])
+
+
+def make(sample, story, names):
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder).resolve())
         furnish(project)
         os.environ.clear()
         os.environ.update(project.env)
         os.chdir(project.root)
-        live(project)
+        story(project)
         store(project, sample)
-        views = {name: shown(project, name) for name in LOOPS}
+        views = {name: shown(project, name) for name in names}
         (sample / "shown.json").write_text(json.dumps(views) + "\n")
         os.chdir(sample)
         rebuild(sample, project)
-        assert views == {name: shown(project, name) for name in LOOPS}
+        assert views == {name: shown(project, name) for name in names}
         for file in sample.rglob("*"):
             assert file.is_dir() or Path(folder).name not in file.read_text(), f"{file} names this machine's folder"
 

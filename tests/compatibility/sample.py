@@ -7,6 +7,7 @@ uncommitted/       the owner's work in the checkout
 shown.json         what `status --json` and `log --json` said of each loop
 fields.json        the fields of every stored record, with their defaults and choices
 every-field.jsonl  each record once more, with a value in every field
+backlog/           from format 2 on, a second repository in the same form, with a loop of several workers
 """
 
 import json
@@ -18,11 +19,24 @@ from contextlib import closing
 from pathlib import Path
 
 SAMPLES = sorted(Path(__file__).parent.glob("format-*"))
+BACKLOGS = [each / "backlog" for each in SAMPLES[1:]]
 LOOPS = ("shop", "parser")
 WORDING = {"why", "activity", "needs_owner", "continue_with", "checkout", "elapsed_seconds"}
 """Of the status: what a later version or another machine may put differently."""
 AGENT = """
-    import subprocess
+    import subprocess, time
+    if "- [ ] Item 6" in brief and (item := os.environ["PERPETUUM_ITEM"]):
+        while item != "P1" and not (outside / "landing").exists():
+            time.sleep(0.02)
+        if item == "P6" and "Use tabs" not in brief:
+            write("half.txt", "half")
+            report("BLOCKED", "Half of P6", "Tabs or commas?")
+        if "not on the branch" in brief:
+            Path("right").unlink()
+        elif item in ("P1", "P5"):
+            write("left" if item == "P1" else "right", "")
+        write(f"{item}.txt", item)
+        report("COMPLETE", f"Do {item}")
     if "State its goal" in brief:
         answer(goal=["It sells"])
     if "Cut what this stage" in brief:

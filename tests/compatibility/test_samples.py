@@ -6,7 +6,7 @@ import pytest
 
 from perpetuum.core.events import EVENTS
 from tests.compatibility.records import describe, read, written
-from tests.compatibility.sample import LOOPS, SAMPLES, free_port, rebuild, shown
+from tests.compatibility.sample import BACKLOGS, LOOPS, SAMPLES, free_port, rebuild, shown
 from tests.rig import until
 
 ADD_ONE = "No sample holds it. Add one: see tests/compatibility/make_sample.py"
@@ -76,6 +76,24 @@ def test_the_loops_go_on(old):
     assert [unit["status"] for unit in status["plan"]] == ["done", "done"]
 
 
+@pytest.mark.parametrize("from_the_journal", [False, True])
+@pytest.mark.parametrize("stored", BACKLOGS, ids=lambda path: path.parent.name)
+def test_a_backlog_shows_what_it_showed_and_goes_on(stored, from_the_journal, project):
+    rebuild(stored, project)
+    if from_the_journal:
+        (project.root / ".git/perpetuum/night/state.json").unlink()
+    then = json.loads((stored / "shown.json").read_text())
+    assert as_far_as(then, {"night": shown(project, "night")}) == then
+
+    (project.outside / "landing").touch()
+    project.perpetuum("answer", "Q1", "Use tabs")
+    project.perpetuum("run", "--name", "night")
+    (again,), (answered,) = project.briefs("only on P3"), project.briefs("only on P6")
+    assert "Use the standard library" in again and "Use tabs" in answered and len(project.turns) == 2
+    files = project.git("ls-tree", "--name-only", "perpetuum/night").split()
+    assert files == [*(f"P{number}.txt" for number in range(1, 7)), "README.md", "check.sh", "half.txt", "left"]
+
+
 def test_the_snapshot_is_read(sample, project):
     """An unreadable one would be rebuilt without a word, so here there is nothing to rebuild it from."""
     rebuild(sample, project)
@@ -103,7 +121,7 @@ def test_no_field_has_lost_its_name_its_default_or_a_choice(sample):
 
 
 def test_some_sample_holds_every_event_and_every_field():
-    journals = [path for sample in SAMPLES for path in sample.glob("git/perpetuum/*/journal.jsonl")]
+    journals = [path for sample in SAMPLES for path in sample.rglob("journal.jsonl")]
     assert EVENTS.keys() - {row["event"] for path in journals for row in rows(path)} == set(), ADD_ONE
 
     def names(records):

@@ -14,7 +14,7 @@ from tests.rig import REPOSITORY, until
 
 DONE = 'write("work.txt", found(r"iteration (\\d+)")); report("COMPLETE", "Do it", question="Why?")'
 BLOCKS = {
-    "README.md": 5,
+    "README.md": 6,
     "options.md": 2,
     "sessions.md": 2,
     "unattended.md": 5,
@@ -22,7 +22,7 @@ BLOCKS = {
     "ralph.md": 0,
     "gate.md": 2,
     "verified.md": 3,
-    "views.md": 3,
+    "views.md": 4,
 }
 
 

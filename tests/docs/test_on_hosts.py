@@ -6,6 +6,9 @@ import pytest
 
 from tests.docs.pages import block as example
 from tests.docs.pages import line
+from tests.modes.test_on_hosts import judged
+from tests.rig import Say, Shell
+from tests.rig.github import standing_in
 from tests.rig.worker import Step, Worker, block
 
 CURE = Step("touch cure", block("COMPLETE", "Cure it"))
@@ -39,6 +42,19 @@ def test_a_run(srt_folder, red_desk, page, words):
     red_desk.must("sh", "-c", line(page, words), timeout=300)
     assert red_desk.awaits(lambda now: now["state"] == "ended", 300)
     assert_cured(red_desk)
+
+
+def test_the_readmes_backlog(red_desk, tmp_path):
+    desk = red_desk
+    desk.model.policy = judged(lambda request: Say(CURE.message) if request.after_tool else Shell(CURE.action))
+    with standing_in(tmp_path) as hub:
+        desk.must("git", "remote", "add", "origin", hub.remote)
+        desk.must("git", "push", "-q", hub.remote_with_password, "main")
+        desk.env |= hub.env
+        ticket = hub.issue("Cure it")
+        desk.must("sh", "-c", line("README.md", "--tickets github:agent"), timeout=300)
+        (pull,) = hub.pulls()
+    assert pull.draft and f"Closes #{ticket}" in pull.body and status(desk)["verified"]
 
 
 def test_the_status_block_is_the_one_that_the_agent_is_taught(desk):

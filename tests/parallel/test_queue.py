@@ -1,8 +1,11 @@
 """Only finished items land, one commit each, and the branch is never red."""
 
+import re
+
 import pytest
 
 from perpetuum.core import events as on
+from tests.docs.pages import line
 from tests.parallel.conftest import BRANCH, PYTEST
 
 BOTH_AT_ONCE = "! { test -e left && test -e right; }"
@@ -136,6 +139,9 @@ def test_a_queue_that_backs_up_is_one_batch_and_a_red_batch_is_bisected(backlog)
     assert [each.item for each in backlog.events(on.SentBack)] == ["P5"]
     landings = [each.arrivals for each in backlog.events(on.Landed)]
     assert max(map(len, landings)) == 2
+    texts = line("views.md", "tested as one batch"), backlog.project.perpetuum("log")
+    shown, logged = (re.sub(r"P\d as \w{7}", "ITEM", text) for text in texts)
+    assert shown in logged
     assert backlog.tips[::-1][1:] == [arrivals[-1].commit for arrivals in landings]
 
 
