@@ -33,6 +33,7 @@ from perpetuum.modes.table import MODES, mode_named
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.runner import launch
 from perpetuum.runner.runner import as_driver
+from perpetuum.steering import lessons
 from perpetuum.steering.sync import sync
 from perpetuum.store import bodies, catalog
 from perpetuum.store.loop import Loop
@@ -139,7 +140,10 @@ class Launch:
         def read_body(name: str) -> str:
             return texts[name] if name in texts else bodies.read(folder, name)
 
-        compose = partial(briefs.compose, first=True, root=top, convention=convention, read_body=read_body)
+        learned = lessons.readable(self.context.place)
+        compose = partial(
+            briefs.compose, first=True, root=top, convention=convention, read_body=read_body, lessons=learned
+        )
         if contract.settings.tickets and self._new and self.tickets is None:
             click.echo("That of the first ticket that nothing blocks.")
         else:

@@ -74,6 +74,7 @@ class State(BaseModel):
     moves: tuple[Move, ...] = ()
     assurance: Assurance | None = None
 
+    start_commit: str = ""
     last_commit: str = ""
     branch_moves: int = 0
     undoings: int = 0

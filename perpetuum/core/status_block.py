@@ -5,16 +5,27 @@ import re
 from dataclasses import dataclass
 
 from perpetuum.core.patterns import pattern
-from perpetuum.core.text import one_line
+from perpetuum.core.text import one_line, printable
 
 TAIL_READ = 100_000
 _MARKER = pattern(r"[-–—*_`#\s]*(END[_ ])?(PERPETUUM|RALPH)_STATUS[-–—*_`\s]*", re.IGNORECASE)
 _FIELD = pattern(r"[-*_`\s]*((?i:test changes)|[A-Za-z][A-Za-z_]*)[*_`]*\s?:(?:[*_`]+(?=\s))?(.*)")
 _FENCE = pattern(r"\s*(`{3,}|~{3,})(.*)")
-_LONG_KEYS = {"DECISIONS", "NEXT", "QUESTION", "OPTIONS", "TEST_CHANGES"}
+_LONG_KEYS = {"DECISIONS", "NEXT", "QUESTION", "OPTIONS", "TEST_CHANGES", "LEARNED"}
 _KEYS = {"STATUS", "SUMMARY", "WAIT", "EXIT_SIGNAL", "RECOMMENDATION", *_LONG_KEYS}
 _STATUSES = {"IN_PROGRESS", "COMPLETE", "BLOCKED", "WAITING"}
-_NOTHING = pattern(r"\W*(none|n/?a|no|nothing|no questions?|optional)?\W*", re.IGNORECASE)
+_NONE = (
+    r"\W*(?:(?:i have|there (?:are|is)) )?"
+    r"(?:none|n/?a|nothing|no(?: \w+)? (?:questions?|decisions?|blockers?|lessons?))"
+    r"(?:,? (?:at (?:this (?:time|point|stage)|the moment|present)|for (?:now|the owner)|so far|yet|(?:right )?now|new"
+    r"|currently|needed|required|necessary|(?:for )?this (?:turn|iteration|time)|to (?:ask|add|report)))*"
+)
+_NOTHING = pattern(rf"(?:{_NONE}|\W*(?:no|optional)?)\W*", re.IGNORECASE)
+_NONE_AND_WHY = pattern(
+    rf"{_NONE}\s*[-–—.,;:(](?!.*(?:\?|\b(?:but|except|unless|however|please|need)\b)).*", re.IGNORECASE
+)
+_PLACEHOLDER = "what later workers should know"
+MOST_LESSONS = 3
 _NO_CHANGES = pattern(r"\W*(none\b(?! of)|n/a\b|no (tests? )?(changes|(were )?changed)|why the owner's tests)", re.I)
 
 
@@ -29,14 +40,16 @@ class Report:
     question: str = ""
     options: str = ""
     test_changes: str = ""
+    learned: tuple[str, ...] = ()
+    has_block: bool = False
 
 
 def read_report(message: str, promise: str | None = None) -> Report:
-    lines = message[-TAIL_READ:].replace("\\_", "_").splitlines()
-    dialect, fields = _last_block(lines)
+    as_written = [printable(line) for line in message[-TAIL_READ:].splitlines()]
+    dialect, fields = _last_block([line.replace("\\_", "_") for line in as_written])
     status = _word(fields.get("STATUS", ""))
     if promise is not None:
-        claim = _promised(message[-TAIL_READ:].splitlines(), promise)
+        claim = _promised(as_written, promise)
     elif dialect == "RALPH":
         claim = _word(fields.get("EXIT_SIGNAL", "")) == "TRUE"
     else:
@@ -55,10 +68,23 @@ def read_report(message: str, promise: str | None = None) -> Report:
         decisions=_optional(fields.get("DECISIONS", ""), 400),
         next=_optional(fields.get("NEXT") or advice, 300),
         wait=one_line(fields.get("WAIT", "")),
-        question=_optional(question, 600),
+        question=_optional(question, 600) if status == "BLOCKED" else as_question(question, 600),
         options=_optional(choices, 600),
         test_changes="" if _NO_CHANGES.match(declared := _optional(fields.get("TEST_CHANGES", ""), 600)) else declared,
+        learned=_lessons(fields.get("LEARNED", "")),
+        has_block=bool(dialect),
     )
+
+
+def as_question(value: str, size: int) -> str:
+    """Empty if it says that there is none."""
+    text = _optional(value, size)
+    return "" if _NONE_AND_WHY.fullmatch(text) else text
+
+
+def _lessons(lines: str) -> tuple[str, ...]:
+    texts = (_optional(line, 300) for line in lines.split("\n"))
+    return tuple(text for text in texts if text and not text.startswith(_PLACEHOLDER))[:MOST_LESSONS]
 
 
 def _last_block(lines: list[str]) -> tuple[str, dict[str, str]]:
@@ -73,7 +99,10 @@ def _last_block(lines: list[str]) -> tuple[str, dict[str, str]]:
             continue
         elif (field := _FIELD.fullmatch(line)) and (_word(field[1]) in _KEYS or field[1].isupper()):
             key = _word(field[1])
-            fields[key] = field[2].strip().removesuffix("**") if line.startswith("**") else field[2].strip()
+            value = field[2].strip().removesuffix("**") if line.startswith("**") else field[2].strip()
+            fields[key] = f"{fields[key]}\n{value}" if key == "LEARNED" and key in fields else value
+        elif key == "LEARNED" and (bullet := re.match(r"\s*(?:[-*]|\d+[.)])\s", line)):
+            fields[key] += "\n" + line[bullet.end() :]
         elif key in _LONG_KEYS:
             fields[key] += " " + line
     return dialect, fields

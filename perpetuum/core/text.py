@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -72,11 +73,13 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def last_object(text: str) -> dict[str, Any] | None:
-    """The last JSON object in `text` that is not inside another."""
-    decoder, found, end = json.JSONDecoder(), None, 0
+def last_object(text: str, having: Collection[str] = ()) -> dict[str, Any] | None:
+    """The last JSON object in `text` that is not inside another. One with a key of `having` goes before any without."""
+    decoder, text, end = json.JSONDecoder(strict=False), _ESCAPES.sub("", text), 0
+    found = fitting = None
     for opening in re.finditer(r'\{\s*"', text):
         if opening.start() >= end:
             with suppress(ValueError, RecursionError):
                 found, end = decoder.raw_decode(text, opening.start())
-    return found
+                fitting = fitting if found.keys().isdisjoint(having) else found
+    return fitting or found

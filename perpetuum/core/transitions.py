@@ -13,11 +13,12 @@ from perpetuum.core import (
 )
 from perpetuum.core import events as on
 from perpetuum.core.assurance import AWAITS_APPROVAL, DeclaredChange
+from perpetuum.core.choices import in_full
 from perpetuum.core.origin import Move, with_move
 from perpetuum.core.plan import PlanState
 from perpetuum.core.slot import OWN_PARTS, Slot
 from perpetuum.core.state import State
-from perpetuum.core.work import Iteration, Question
+from perpetuum.core.work import GAPS_FOUND, Iteration, Question
 from perpetuum.core.worker import WorkerState
 
 REMEMBERED = 5
@@ -140,6 +141,8 @@ def _wake(state: State) -> None:
 def _change_records(state: State, event: on.Event, worker_before: WorkerState) -> None:
     """The loop's counts, its plan, and what passes between it and the owner."""
     match event:
+        case on.Held() if not (state.start_commit or state.kept or state.item):
+            state.start_commit = event.position.head or ""
         case on.Measured():
             state.first_measured = state.first_measured or event.standing
         case on.TurnStarted():
@@ -191,7 +194,9 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
 def _news_of(answer: on.Answered, question: Question) -> str:
     """A change that may stand needs nothing of the agent, and a message would cost it a turn."""
     if question.change is None:
-        return f"Answer to {question.id} ({question.text}): {answer.text}"
+        return (
+            f"Answer to {question.id} ({question.text}): {in_full(question.model_copy(update={'answer': answer.text}))}"
+        )
     if answer.granted or answer.withdrawn:
         return ""
     tests = ", ".join(question.change.tests[:5])
@@ -301,6 +306,7 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
             if iteration.counts:
                 circuit_breaker.count(worker, iteration, event.toward_plateau)
                 _conclude_attempt(worker, iteration)
+                _recall_later(worker, iteration, in_slot=bool(before.item))
             if iteration.outcome == "kept":
                 worker.measured_at = event.position
             worker.turns_without_worker = 0 if iteration.counts else worker.turns_without_worker + 1
@@ -316,7 +322,7 @@ def _change_worker(worker: WorkerState, event: on.Event, before: State) -> None:
         case on.Planned(progress=True):
             circuit_breaker.note_progress(worker)
         case on.CycleEnded():
-            worker.claim = None
+            worker.claim, worker.gaps = None, ""
             circuit_breaker.note_progress(worker)
 
 
@@ -330,9 +336,18 @@ def _conclude_attempt(worker: WorkerState, iteration: Iteration) -> None:
     _close_attempt(worker)
     if iteration.outcome != "set_aside":
         worker.measured = worker.intent_measured or worker.measured
-    if iteration.outcome != "kept" and (iteration.summary or iteration.refusal):
+    was_to_change_nothing = iteration.assignment.read_only or iteration.confirmed or iteration.blocked
+    if iteration.refusal or (iteration.outcome != "kept" and iteration.summary and not was_to_change_nothing):
         result = iteration.refusal.reason if iteration.refusal else "changed nothing"
         worker.failed_angles = _remember(worker.failed_angles, f"{iteration.summary or 'An attempt'}: {result}")
+
+
+def _recall_later(worker: WorkerState, iteration: Iteration, *, in_slot: bool) -> None:
+    if iteration.confirmed or iteration.doubt.startswith(GAPS_FOUND):
+        worker.gaps = iteration.doubt.removeprefix(GAPS_FOUND)
+    if iteration.outcome == "kept":
+        worker.touched, worker.remarks = iteration.files, _remember(worker.remarks, iteration.remark, most=2)
+        worker.steps = _remember(worker.steps, iteration.summary) if in_slot else ()
 
 
 def _close_attempt(worker: WorkerState) -> None:

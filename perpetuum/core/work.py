@@ -11,6 +11,7 @@ from perpetuum.core.record import Part, Record
 from perpetuum.core.turn import Role
 
 FILES_NAMED = 12
+GAPS_FOUND = "the judge found gaps: "
 UnitStatus = Literal["pending", "active", "done", "skipped", "failed"]
 
 
@@ -165,6 +166,8 @@ class Iteration(Part):
     """The judge was shown the open declared changes, and approved them."""
     objection: str = ""
     """What the judge held against the attempt or the claim."""
+    remark: str = ""
+    """What the judge said of a change that it accepted."""
     assurance: Assurance | None = None
 
     @property

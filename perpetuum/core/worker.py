@@ -50,6 +50,13 @@ class WorkerState(BaseModel):
     """The mode has yet to see `last`."""
     objection: str = ""
     """The judge's latest, until a claim stands."""
+    gaps: str = ""
+    """What the judge found missing in the last claim."""
+    remarks: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    """In a slot: the summaries of what it has kept for its item."""
+    touched: tuple[str, ...] = ()
+    """By the last kept attempt."""
     claim: Literal["confirmed", "blocked"] | None = None
 
     idle: int = 0

@@ -1,6 +1,6 @@
 """Writes what the agent is told at the start of a turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,17 @@ from perpetuum.core.contract import Contract
 from perpetuum.core.convention import LONGEST_LINE, Convention
 from perpetuum.core.hook_words import MESSAGE_REFUSED
 from perpetuum.core.prompts import render
+from perpetuum.core.recollection import open_gaps, recollect
 from perpetuum.core.state import State
 from perpetuum.core.text import clip, printable, redact
 from perpetuum.core.work import Assignment, Iteration, Refusal, Unit
-from perpetuum.engine import item_texts
+from perpetuum.engine import attempt_list, item_texts
 from perpetuum.hosts.table import session_for
 from perpetuum.store.loop import OWNER_FOLDER
 
-SHORT_BYTES = 1199
+SESSION_BYTES = 1199
+FRESH_BYTES = 6000
+"""A session has the turns before in its context, and a fresh agent has nothing else."""
 HOOK_BYTES = 8500
 """Both hosts cut a hook's text at 10,000 bytes."""
 TASK_BYTES = 4000
@@ -50,6 +53,8 @@ def compose(
     convention: Convention | None = None,
     read_body: item_texts.Read = lambda name: "",
     save: Callable[[str, str], None] = lambda name, text: None,
+    lessons: Sequence[str] = (),
+    list_attempts: Callable[[], None] = lambda: None,
 ) -> str:
     """`first` is for an agent that knows nothing yet. `save` puts a text that the brief points to beside the plan."""
     folder = root / OWNER_FOLDER / contract.name
@@ -66,6 +71,11 @@ def compose(
         "first": first,
         "worker": assignment.role == "worker",
         "read_only": assignment.read_only,
+        "writes_proof": assignment.proof,
+        "whole_task": assignment.prompt is None and not contract.settings.metric,
+        "gaps": open_gaps(state, assignment) if first else [],
+        "attempts_file": "",
+        "lessons_file": str(folder / "lessons.md"),
         "task": task,
         "task_file": "",
         "event": clip(event, EVENT_BYTES),
@@ -91,7 +101,17 @@ def compose(
         quoted = item_texts.quotation(contract.prompts, units, read_body, save_items, room)
         facts, values["items"] = (facts | {"goal": quoted}, "") if assignment.unit else (facts, quoted)
     values["assignment"] = render(contract.prompts, assignment.prompt, **values | facts) if assignment.prompt else ""
-    brief = _with_history(contract, state, values)
+    remembers = first and assignment.role != "judge" and "memory" in contract.prompts
+    if remembers and not state.in_session and (state.rejected or state.kept > _HISTORY[0][0]):
+        list_attempts()
+        values["attempts_file"] = str(folder / attempt_list.FILE)
+
+    def memory(lines: int) -> dict[str, Any]:
+        return recollect(state, assignment, lessons, lines) if remembers else recollect(State(), assignment, (), lines)
+
+    brief = _with_history(contract, state, values, memory)
+    if remembers and lessons and values["lessons_file"] in brief:
+        save("lessons.md", "".join(f"- {each}\n" for each in lessons))
     if instructions and assignment.role == "judge":
         brief = f"{render(contract.prompts, 'judge_instructions', instructions=instructions)}\n\n{brief}"
     if state.in_session and len(brief.encode()) > HOOK_BYTES:
@@ -100,14 +120,13 @@ def compose(
     return brief
 
 
-def _with_history(contract: Contract, state: State, values: dict[str, Any]) -> str:
+def _with_history(contract: Contract, state: State, values: dict[str, Any], memory: Callable[[int], object]) -> str:
     """With as much history as keeps the brief short. One that cannot be short gets all of it."""
-    briefs = []
+    briefs, most = [], SESSION_BYTES if state.in_session else FRESH_BYTES
     for lines, room in _HISTORY:
-        briefs.append(
-            render(contract.prompts, "brief", **values, **_history(contract, state, values, lines), room=room)
-        )
-        if len(briefs[-1].encode()) <= SHORT_BYTES or contract.settings.metric:
+        history = _history(contract, state, values, lines)
+        briefs.append(render(contract.prompts, "brief", **values, **history, memory=memory(lines), room=room))
+        if len(briefs[-1].encode()) <= most or (state.in_session and contract.settings.metric):
             return briefs[-1]
     return briefs[0]
 
@@ -158,7 +177,7 @@ def _plan_line(unit: Unit) -> str:
 def _history(contract: Contract, state: State, values: dict[str, Any], lines: int) -> dict[str, Any]:
     settings, last = contract.settings, state.worker.last if state.worker.last and state.worker.last.counts else None
     refusal = last.refusal if last else None
-    new_angle = needs_new_angle(state)
+    new_angle = needs_new_angle(state) and not (state.worker.failed_tree or values["read_only"])
     direction = "lower" if settings.minimize else "higher"
     target = "" if settings.target is None else f", target {settings.target:g}"
     return {
@@ -166,6 +185,7 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
         "refusal": _refusal(refusal) if refusal else None,
         "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED) and state.worker.failed_tree),
         "repairing": state.worker.failed_tree is not None,
+        "changed": last.files if last else (),
         "doubt": last.doubt if last else "",
         "red_checks": []
         if refusal

@@ -19,10 +19,10 @@ from perpetuum.core.events import (
 )
 from perpetuum.core.items import Merge
 from perpetuum.core.position import Position
-from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, redact
 from perpetuum.core.waits import Deferred
 from perpetuum.core.work import Iteration
+from perpetuum.engine.notices import notice
 from perpetuum.engine.spending import count_orphan
 from perpetuum.execution.process import end_tagged
 from perpetuum.ratchet import handover
@@ -36,7 +36,6 @@ from perpetuum.ratchet.set_aside import recover_set_aside, set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.files import listing
-from perpetuum.system.installation import templates_dir
 from perpetuum.workspace.ignored import IgnoredWatch
 from perpetuum.workspace.in_place import InPlace
 
@@ -117,9 +116,7 @@ class Custody:
         self.loop.record(*(Warned(text=one_line(note, NOTE_BYTES)) for note in notes))
 
     def notice(self, prompt: str, **values: str) -> str:
-        """For the agent. A loop that began before this prompt was written has not locked it."""
-        shipped = {prompt: (templates_dir() / f"prompts/{prompt}.md").read_text(encoding="utf-8")}
-        return render(shipped | self.loop.contract.prompts, prompt, **values)
+        return notice(self.loop, prompt, **values)
 
     def require_restored(self) -> None:
         """Setting an attempt aside cannot undo what it did to protected files that git ignores."""

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from perpetuum.core import events as on
-from perpetuum.core.prompts import render
 from perpetuum.core.undoing import iterations_named
 from perpetuum.core.work import Measurements
+from perpetuum.engine.notices import notice
 from perpetuum.steering.fates import fates_of
 from perpetuum.steering.rewrites import consequences
 from perpetuum.steering.sync import sync
 from perpetuum.store.loop import Loop
-from perpetuum.system.installation import templates_dir
 
 
 def has_news(loop: Loop) -> bool:
@@ -34,9 +33,8 @@ def record(loop: Loop, events: Sequence[on.Event]) -> None:
 
 def _message(loop: Loop, event: on.Undone | on.Restored) -> str:
     undone = event if isinstance(event, on.Undone) else None
-    shipped = {"undone": (templates_dir() / "prompts/undone.md").read_text(encoding="utf-8")}
-    return render(
-        shipped | loop.contract.prompts,
+    return notice(
+        loop,
         "undone",
         iterations=iterations_named(event.iterations),
         summary=undone and undone.summary,

@@ -18,7 +18,7 @@ from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
-from perpetuum.engine import briefs, following, gating, instructions, reports, tickets, waiting, worktrees
+from perpetuum.engine import attempt_list, briefs, following, gating, instructions, reports, tickets, waiting, worktrees
 from perpetuum.engine.baseline import Baseline
 from perpetuum.engine.control import clear_slots, free_checkout
 from perpetuum.engine.custody import Custody
@@ -30,6 +30,7 @@ from perpetuum.modes.table import MODES, mode_named
 from perpetuum.ratchet import turn_times
 from perpetuum.ratchet.commit import Overtaken
 from perpetuum.ratchet.conventions import convention_in
+from perpetuum.steering import lessons
 from perpetuum.steering.sync import sync
 from perpetuum.store import bodies
 from perpetuum.store.loop import Loop
@@ -85,6 +86,7 @@ class Engine:
 
         if turn := self._turn_to_gate():
             report, attempt = reports.report_of_turn(loop, turn), custody.collect(turn.label)
+            report = reports.with_unspoken_claim(loop, turn, report, attempt)
             if not reports.drop_if_only_waiting(loop, turn, report, attempt):
                 with custody.after_turn(workspace := self.kit.workspace(attempt)):
                     gate = partial(self.gatekeeper.verdict, workspace, turn, report)
@@ -196,6 +198,8 @@ class Engine:
             event=loop.event_text(EVENT_BYTES),
             instructions=instructions.stored(loop) if assignment.role == "judge" else "",
             read_body=partial(bodies.read, loop.folder),
+            lessons=lessons.readable(loop.place),
+            list_attempts=partial(attempt_list.bring_up_to_date, loop),
             save=lambda name, text: write_atomically(loop.make_owner_folder() / name, text),
         )
 

@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
+from perpetuum.core.choices import in_full
 from perpetuum.core.contract import Settings
 from perpetuum.core.decide import budget_spent, out_of_time
 from perpetuum.core.errors import Interrupted, Obstacle
@@ -16,6 +15,7 @@ from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.core.waits import Deferred
 from perpetuum.core.work import Assignment
 from perpetuum.engine import instructions, item_texts
+from perpetuum.engine.notices import notice
 from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
@@ -40,6 +40,7 @@ SCHEMA = {
         "options": {"type": "string", "description": "With escalate: the owner's choices. Otherwise empty."},
         "recommendation": {"type": "string", "description": "With escalate: your choice. Otherwise empty."},
         "approve_test_changes": {"type": "boolean", "description": "Only if the brief shows declared changes."},
+        "keep_change": {"type": "boolean", "description": "Only on rejecting a claim that comes with a change."},
     },
     "required": ["verdict", "reason"],
     "additionalProperties": False,
@@ -48,6 +49,12 @@ SCHEMA = {
 
 class NoAnswer(Exception):
     pass
+
+
+class Misread(NoAnswer):
+    def __init__(self, message: str, problem: str) -> None:
+        super().__init__(f"it answered: {one_line(message, 100) or 'nothing'}")
+        self.problem = problem
 
 
 def judge_agent(settings: Settings, host: str) -> Agent:
@@ -62,10 +69,18 @@ class AgentJudge:
     def ask(self, prompt: str, facts: Mapping[str, object], tidy: Callable[[], None]) -> Opinion:
         from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
-        write_atomically(brief := self._evidence / prompt / "brief.md", self._brief(prompt, facts))
+        write_atomically(brief := self._evidence / prompt / "brief.md", text := self._brief(prompt, facts))
+
+        def call() -> "JudgeAnswer":
+            try:
+                return self._call(brief, tidy)
+            except Misread as misread:
+                write_atomically(brief, f"{text}\n\n{notice(self._loop, 'judge_again', problem=misread.problem)}")
+                raise
+
         retrying = Retrying(stop=stop_after_attempt(TRIES), retry=retry_if_exception_type(NoAnswer), reraise=True)
         try:
-            answer = retrying(self._call, brief, tidy)
+            answer = retrying(call)
         except NoAnswer as failure:
             raise Obstacle(
                 f"The judge gave no verdict in {TRIES} tries ({failure}), so the attempt is held, uncommitted. "
@@ -74,7 +89,8 @@ class AgentJudge:
         gaps = "".join(f"\n- {gap}" for gap in answer.gaps) if isinstance(answer.gaps, list) else ""
         reason = clip(redact(printable(answer.reason + gaps)), REASON_BYTES)
         write_atomically(self._evidence / f"{prompt}.txt", f"{answer.verdict}: {reason}\n")
-        return Opinion(answer.verdict, reason, answer.question, answer.choices, answer.approve_test_changes is True)
+        approves = answer.approve_test_changes is True
+        return Opinion(answer.verdict, reason, answer.question, answer.choices, approves, answer.keep_change)
 
     def _brief(self, prompt: str, facts: Mapping[str, object]) -> str:
         loop, state = self._loop, self._loop.state
@@ -89,7 +105,7 @@ class AgentJudge:
             items="" if assignment.unit else quoted,
             event=loop.event_text(EVENT_BYTES),
             directions=state.directions,
-            answers=[f"{each.text} {each.answer}" for each in state.questions if each.answer is not None][-10:],
+            answers=[f"{each.text} {in_full(each)}" for each in state.questions if each.answer is not None][-10:],
             instructions=instructions.stored(loop),
             done=state.done,
             failed=state.worker.failed_angles,
@@ -112,7 +128,7 @@ class AgentJudge:
         return None if loop.state.in_session else out_of_time(loop.settings, loop.state, loop.clock.now())
 
     def _call(self, brief: Path, tidy: Callable[[], None]) -> "JudgeAnswer":
-        from perpetuum.modes.answers import JudgeAnswer
+        from perpetuum.modes import answers
 
         loop, settings = self._loop, self._loop.settings
         if ending := budget_spent(settings, loop.state) or self._too_late():
@@ -138,6 +154,6 @@ class AgentJudge:
         if turn.outage or turn.cut_off:
             raise NoAnswer(one_line(turn.outage.message if turn.outage else turn.cut_off or ""))
         try:
-            return JudgeAnswer.model_validate(turn.structured)
-        except ValidationError:
-            raise NoAnswer(f"it answered: {one_line(turn.message, 100) or 'nothing'}") from None
+            return answers.read(answers.JudgeAnswer, turn.message, turn.structured)
+        except answers.Unusable as why:
+            raise Misread(turn.message, str(why)) from None

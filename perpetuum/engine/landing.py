@@ -1,11 +1,13 @@
 """Carries a verdict out. The intent is recorded first, so that after a crash git can tell how far it got."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from perpetuum.core.commit_message import commit_message, subject
 from perpetuum.core.errors import Interrupted
 from perpetuum.core.events import Abandoned, Intended
+from perpetuum.core.hook_words import MESSAGE_REFUSED
 from perpetuum.core.status_block import Report
 from perpetuum.core.text import clip, one_line
 from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Refusal
@@ -17,6 +19,8 @@ from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.hook_watch import HookWatch
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.workspace.in_place import InPlace
+
+DECISIONS_BYTES = 800
 
 
 class Landing(NamedTuple):
@@ -32,7 +36,9 @@ class Landing(NamedTuple):
         convention = convention_in(checkout.root, checkout.folder)
         for _ in range(2):
             iteration = self._intend(verdict)
-            message = commit_message(loop.name, iteration, loop.state.worker.agent_messages, convention)
+            repair = self.report.summary if self._as_first_told(verdict).summary != self.report.summary else ""
+            told = (*loop.state.worker.agent_messages, *[f"Repaired: {repair}"] * bool(repair))
+            message = commit_message(loop.name, iteration, told, convention)
             try:
                 kept = self._keep(message)
             except CommitRefused as refused:
@@ -93,8 +99,23 @@ class Landing(NamedTuple):
             )
         return iteration
 
+    def _as_first_told(self, verdict: Verdict) -> Report:
+        """A repair speaks of the fault, and the attempt's first turn of the work. Unless nothing of that is left."""
+        worker, report = self.custody.loop.state.worker, self.report
+        if not (worker.failed_tree and (first := worker.last) and first.refusal):
+            return report
+        if set(first.files).isdisjoint(one_line(change.path) for change in verdict.trees.changes):
+            return report
+        is_usable = first.summary != subject("", (), first.number) and not first.refusal.reason.startswith(
+            MESSAGE_REFUSED
+        )
+        added = "" if report.decisions in first.decisions else report.decisions
+        decisions = one_line(f"{first.decisions} {added}", DECISIONS_BYTES)
+        summary = first.summary if is_usable else report.summary
+        return replace(report, summary=summary, decisions=decisions, next=first.next or report.next)
+
     def _iteration(self, verdict: Verdict) -> Iteration:
-        state, report, turn = self.custody.loop.state, self.report, self.turn
+        state, report, turn = self.custody.loop.state, self._as_first_told(verdict), self.turn
         changes, refusal, by_worker = verdict.trees.changes, verdict.refusal, turn.assignment.role == "worker"
         blocked = by_worker and (report.status == "BLOCKED" or verdict.needs_owner)
         repairs_left = state.worker.repairs_used < self.custody.loop.settings.repairs
@@ -127,6 +148,7 @@ class Landing(NamedTuple):
             metric=verdict.measured.metric if measured else None,
             declared=verdict.declared,
             objection=verdict.objection,
+            remark=verdict.remark,
             change=None if refusal else verdict.change,
             withdrawn=() if refusal else verdict.withdrawn,
             judge_approved=verdict.judge_approved and not refusal,

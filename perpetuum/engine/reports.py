@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 
 from perpetuum.core import declared_changes
+from perpetuum.core.errors import Refused
 from perpetuum.core.events import Event, Steered, TurnDropped, Warned
 from perpetuum.core.questions import ask
 from perpetuum.core.status_block import Report, read_report
@@ -15,6 +16,7 @@ from perpetuum.core.work import Iteration, OpenTurn
 from perpetuum.modes.base import Mode
 from perpetuum.modes.table import MODES
 from perpetuum.ratchet.attempt import Attempt
+from perpetuum.steering import lessons
 from perpetuum.steering.sync import ticked_off
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail
@@ -36,6 +38,20 @@ def report_of_turn(loop: Loop, turn: OpenTurn) -> Report:
     unit = turn.assignment.unit if MODES[loop.settings.mode].tick_is_claim and not loop.slot else None
     unsaid = not report.claim and not report.question and report.status in (None, "IN_PROGRESS")
     return replace(report, claim=True) if unit and unsaid and ticked_off(loop, unit) else report
+
+
+def with_unspoken_claim(loop: Loop, turn: OpenTurn, report: Report, attempt: Attempt) -> Report:
+    """A small model writes no block. Once it has turned the checks green and stops, the gate is asked."""
+    state, assignment = loop.state, turn.assignment
+    if report.has_block or attempt.changes or loop.settings.completion_promise is not None:
+        return report
+    start = state.origin.measured if state.origin else state.first_measured
+    has_cured = (
+        start is not None and not start.green and bool(state.worker.measured.checks) and state.worker.measured.green
+    )
+    is_its_own_doing = assignment.role == "worker" and (assignment.unit is None or bool(loop.slot))
+    has_spoken = has_cured and is_its_own_doing and message_of(loop, turn.label).strip()
+    return replace(report, claim=True) if has_spoken else report
 
 
 def drop_if_only_waiting(loop: Loop, turn: OpenTurn, report: Report, attempt: Attempt) -> bool:
@@ -61,6 +77,7 @@ def troubles(turn: Turn) -> list[Event]:
 
 def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
     state, events = loop.state, list[Event]()
+    events += _keep_lessons(loop, report)
     if report.question:
         context = f"{state.item or f'Iteration {state.iterations}'}: {report.summary}" if report.summary else ""
         events += ask(state, report.question, options=report.options, context=context, unit=unit)
@@ -69,6 +86,15 @@ def requests(loop: Loop, report: Report, unit: str | None) -> list[Event]:
 
         events.append(asked_wait(report.wait, state.worker.waits_in_a_row, loop.clock.now(), get_localzone()))
     return events
+
+
+def _keep_lessons(loop: Loop, report: Report) -> list[Event]:
+    try:
+        if report.learned:
+            lessons.keep(loop.place, loop.name, report.learned)
+    except (Refused, OSError) as fault:
+        return [Warned(text=one_line(f"A lesson was not kept. {fault} It was: {' '.join(report.learned)}", 1500))]
+    return []
 
 
 def review(loop: Loop, mode: Mode, last: Iteration) -> list[Event]:

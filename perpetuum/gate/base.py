@@ -91,6 +91,8 @@ class Verdict(NamedTuple):
     withdrawn: tuple[str, ...] = ()
     judge_approved: bool = False
     objection: str = ""
+    remark: str = ""
+    change_is_judged: bool = False
     assurance: Assurance | None = None
 
     @property
@@ -120,6 +122,8 @@ class Opinion(NamedTuple):
     question: str = ""
     options: str = ""
     approves_test_changes: bool = False
+    keeps_change: bool | None = None
+    """With the rejection of a claim. None: it has not said."""
 
 
 class Judge(Protocol):

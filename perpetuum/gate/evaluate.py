@@ -26,14 +26,14 @@ def evaluate(trees: Trees, terms: Terms, tools: Tools) -> Verdict:
         _note_claim,
         _owners_tests,
         proof.examine,
-        judge.examine,
     )
     for step in steps:
         verdict = verdict if verdict.refusal else step(verdict, terms, tools)
         if terms.gives_way and verdict.is_outdated_since(trees):
             return verdict
     verdict = _note_claim(verdict, terms, tools)
-    return _examine_claim(verdict, terms, tools) if verdict.claimed and not verdict.refusal else verdict
+    verdict = _examine_claim(verdict, terms, tools) if verdict.claimed and not verdict.refusal else verdict
+    return judge.examine(verdict, terms, tools)
 
 
 def assure_whole(trees: Trees, terms: Terms, tools: Tools, *, judged: bool) -> Assurance:
@@ -143,7 +143,7 @@ def _by_the_four_rules(verdict: Verdict, terms: Terms, tools: Tools, *, judged: 
     verdict = verdict._replace(assurance=assurance, doubt=assurance.doubt)
     if judged and not verdict.doubt:
         verdict = judge.examine_claim(verdict, terms, tools)
-        if verdict.doubt:
+        if verdict.doubt or verdict.refusal:
             return verdict._replace(assurance=None)
     if tools.memory.has_lent and not (assurance.doubt or assurance.lacking):
         # An earlier claim's runs are enough to doubt this one, but never to verify it.

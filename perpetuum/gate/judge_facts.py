@@ -17,17 +17,22 @@ CHANGES_SHOWN = 10
 
 
 def facts_for_the_judge(
-    since: str, verdict: Verdict, terms: Terms, tools: Tools, whole_diff: Path
+    since: str, verdict: Verdict, terms: Terms, tools: Tools, folder: Path, *, with_change: bool
 ) -> dict[str, object]:
-    """`since` is the tree at which its diff starts."""
+    """`since` is the tree at which its diff starts. `with_change`: a claim's ruling is also one on the attempt."""
     measured, owners = verdict.measured, terms.origin and OwnersTests(terms.origin, verdict.trees, terms, tools)
     skipped = [name for name, each in all_of(recorded_tests(measured, tools.records)).items() if SKIPPED in each]
 
     def is_test(path: str) -> bool:
         return bool(owners.inventory.part_of(path)) if owners else file_names.is_test(path)
 
+    def diff(start: str, name: str) -> str:
+        return for_the_judge(tools.objects, start, verdict.trees.tree, is_test, folder / name)
+
     return {
-        "diff": for_the_judge(tools.objects, since, verdict.trees.tree, is_test, whole_diff),
+        "diff": diff(since, "whole.diff"),
+        "with_change": with_change,
+        "latest_diff": diff(verdict.trees.base, "latest.diff") if with_change and since != verdict.trees.base else "",
         "checks": [check.model_dump() for check in measured.checks],
         "metric": measured.metric,
         "proof": verdict.proof,

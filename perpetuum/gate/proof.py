@@ -15,7 +15,8 @@ def examine(verdict: Verdict, terms: Terms, tools: Tools) -> Verdict:
         return verdict
     text = redact(printable(read_tail(path, MOST_BYTES))).strip()
     write_atomically(tools.evidence / path.name, text)
-    return verdict._replace(proof=clip(text, EXCERPT_BYTES))
+    criteria = len(terms.assignment.facts.get("together", "").split()) or 1
+    return verdict._replace(proof=clip(text, EXCERPT_BYTES * criteria))
 
 
 def doubt(verdict: Verdict, terms: Terms) -> str | None:

@@ -7,10 +7,18 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.record import Record
 from perpetuum.core.state import State
+from perpetuum.core.status_block import as_question
 from perpetuum.core.text import last_object, one_line
-from perpetuum.modes.typed import ModeState
+from perpetuum.modes.typed import Facts, ModeState
 
 MOST_MISREAD = 3
+_SAME_VERDICT = {
+    "accepted": "accept",
+    "rejected": "reject",
+    "escalated": "escalate",
+    "passed": "pass",
+    "failed": "fail",
+}
 
 
 class Unusable(Exception):
@@ -28,7 +36,16 @@ def _listed(value: object) -> object:
 
 
 def _lowered(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+    word = value.strip(" .!*").lower() if isinstance(value, str) else value
+    return _SAME_VERDICT.get(word, word) if isinstance(word, str) else word
+
+
+def _yes_or_no(value: object) -> bool | None:
+    return {"true": True, "false": False}.get(str(value).lower())
+
+
+def _in_lines(value: object) -> object:
+    return "\n".join(f"- {each}" for each in value) if isinstance(value, list) else _joined(value)
 
 
 def _joined(value: object) -> object:
@@ -52,6 +69,14 @@ class Proposal(Answer):
     criteria: Sentences = ()
     depends_on: Sentences = ()
     replaces: Remark = ""
+    description: Remark = ""
+    files: Remark = ""
+
+    @property
+    def described(self) -> Facts:
+        """For the worker, who has not looked where the planner has."""
+        text = "\n".join(filter(None, (self.description, self.files and f"Files: {one_line(self.files, 400)}")))
+        return Facts(description=text) if text else Facts()
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +85,7 @@ class Proposal(Answer):
 
 
 class Asking(Answer):
-    question: Remark = ""
+    question: Annotated[Remark, AfterValidator(lambda text: as_question(text, 1500))] = ""
     options: Remark = ""
     recommendation: Remark = ""
 
@@ -72,6 +97,8 @@ class Asking(Answer):
 class ProofResult(Answer):
     verdict: Annotated[Literal["pass", "fail"], BeforeValidator(_lowered)]
     reason: Remark = ""
+    failed: Sentences = ()
+    """Where several criteria were tried together."""
 
 
 class Review(Asking):
@@ -91,17 +118,20 @@ class Review(Asking):
 
 
 class JudgeAnswer(Asking):
-    verdict: Literal["accept", "reject", "escalate"]
-    reason: str
+    verdict: Annotated[Literal["accept", "reject", "escalate"], BeforeValidator(_lowered)]
+    reason: Annotated[str, BeforeValidator(_in_lines)]
     gaps: object = None
     approve_test_changes: object = False
+    keep_change: Annotated[bool | None, BeforeValidator(_yes_or_no)] = None
 
 
 A = TypeVar("A", bound=Answer)
 
 
-def read(kind: type[A], message: str) -> A:
-    found = last_object(message)
+def read(kind: type[A], message: str, structured: dict[str, Any] | None = None) -> A:
+    """`structured` is what a host has made of the message. A remark after the answer may hold an object of its own."""
+    keys = [name for name, field in kind.model_fields.items() if field.is_required()]
+    found = structured if structured and structured.keys() >= set(keys) else last_object(message, keys) or structured
     if found is None:
         raise Unusable("it holds no valid JSON object")
     try:

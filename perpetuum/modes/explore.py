@@ -183,7 +183,8 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
     known = {title_key(unit.title): unit for unit in state.plan.units}
     proposed = {title_key(item.title): item for item in gaps.items}
     failed = {unit.id: unit for unit in queue.with_status(state, "failed")}
-    units = list(new_units(state.plan, (Unit(id="", title=item.title, criteria=item.criteria) for item in gaps.items)))
+    listed = (item.described.onto(Unit(id="", title=item.title, criteria=item.criteria)) for item in gaps.items)
+    units = list(new_units(state.plan, listed))
     successors = {}
     for unit in tuple(units):
         if replaced := failed.pop(proposed[title_key(unit.title)].replaces, None):
@@ -193,7 +194,7 @@ def _refill(state: State, gaps: Gaps, message: str) -> Planned:
     for key, item in proposed.items():
         if (old := known.get(key)) and _may_come_back(state, old):
             criteria = item.criteria or old.criteria
-            units.append(closed(old.model_copy(update={"criteria": criteria}), "pending", ""))
+            units.append(item.described.onto(closed(old.model_copy(update={"criteria": criteria}), "pending", "")))
     question, own = queue.asked_as(state, gaps.question), Exploration.of(state)
     awaits = question.id if question else queue.asked_in(state, message) or own.awaits
     empty = 0 if units else own.empty + 1

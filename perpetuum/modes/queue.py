@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
+from perpetuum.core.choices import in_full
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.events import Event, Planned
 from perpetuum.core.questions import ask
@@ -120,7 +121,7 @@ def asked_in(state: State, message: str) -> str:
 def answers_for(state: State, unit: Unit | None = None) -> str:
     """A fresh process has seen no earlier brief, so the answers that bear on its work are given again."""
     mine = [
-        f"- {each.id} {clip(each.text, 200)} Answer: {clip(each.answer, 600)}"
+        f"- {each.id} {clip(each.text, 200)} Answer: {clip(in_full(each), 600)}"
         for each in state.questions
         if each.answer is not None and each.action is None
         if unit is None or unit.id == each.unit or Facts.of(unit).awaits == each.id

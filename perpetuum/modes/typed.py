@@ -64,6 +64,8 @@ class Facts(Typed):
     tree: str = ""
     """What the evidence or the verdict holds for."""
     judged: bool = False
+    held: bool = False
+    """It was proven on an earlier tree, so it may be tried again together with others."""
     fixes: int = 0
     rework: str = ""
     reworks: int = 0

@@ -1,5 +1,7 @@
 """Acceptance criteria are frozen from the request, then proved one at a time, each on fresh evidence."""
 
+import re
+
 from pydantic import Field
 
 from perpetuum.core.contract import Contract, Settings
@@ -16,6 +18,8 @@ from perpetuum.modes.typed import Facts, ModeState
 
 MOST_FIXES = 2
 MOST_CRITERIA = 200
+TOGETHER = "verify_again"
+MOST_TOGETHER = 10
 
 
 class Verification(ModeState):
@@ -43,6 +47,10 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
     if _to_fix(contract.settings, unit):
         facts["evidence"] = Facts.of(unit).evidence
         return Assignment(prompt="verify_fix", unit=unit.id, goal=goal, judge_claims=False, facts=facts)
+    if len(together := _to_prove_together(state, unit)) > 1 and TOGETHER in contract.prompts:
+        goal = "\n".join(f"{each.id}: {clip(queue.goal_of(each), 600)}" for each in together)
+        facts |= {"goal": goal, "together": " ".join(each.id for each in together), "answers": queue.answers_for(state)}
+        return Assignment(prompt=TOGETHER, unit=unit.id, goal=goal, proof=True, read_only=True, facts=facts)
     return Assignment(prompt="verify_prove", unit=unit.id, goal=goal, proof=True, read_only=True, facts=facts)
 
 
@@ -55,6 +63,8 @@ def review(contract: Contract, state: State, iteration: Iteration, message: str)
     unit = queue.after_try(unit, iteration)
     if not iteration.confirmed and (handed := queue.handed_to_owner(state, unit, message)):
         return handed
+    if iteration.assignment.prompt == TOGETHER:
+        return _review_together(state, iteration, message)
     if iteration.assignment.read_only:
         return _review_proof(contract.settings, state, unit, iteration, message)
     if iteration.confirmed or queue.out_of_tries(contract.settings, unit, iteration):
@@ -89,7 +99,8 @@ def _reopen(contract: Contract, state: State) -> list[Event]:
     stale = [unit for unit in state.plan.units if unit.status in ("done", "failed") and Facts.of(unit).tree != tree]
     if not stale:
         return []
-    units = tuple(Facts(evidence="").onto(unit.now("pending", "Reopened by a later change.")) for unit in stale)
+    note = "Reopened by a later change."
+    units = tuple(Facts(evidence="", held=unit.status == "done").onto(unit.now("pending", note)) for unit in stale)
     return [Planned(units=units, order=tuple(unit.id for unit in state.plan.units if unit.open))]
 
 
@@ -160,9 +171,42 @@ def _review_proof(settings: Settings, state: State, unit: Unit, iteration: Itera
         return _fail(settings, state, unit, iteration, finding.reason)
     if unit.for_checks and (missing := queue.shortfall(settings, state)):
         return _fail(settings, state, unit, iteration, missing)
-    note = f"Proven in iteration {iteration.number}: {iteration.proof}"
+    return [Planned(units=(_proven(state, unit, iteration),), progress=True)]
+
+
+def _proven(state: State, unit: Unit, iteration: Iteration, evidence: str = "") -> Unit:
+    note = f"Proven in iteration {iteration.number}: {evidence or iteration.proof}"
     facts = Facts(tree=queue.tree_of(state), fixes=Facts.of(unit).fixes, judged=iteration.verified)
-    return [Planned(units=(facts.onto(closed(unit, "done", note)),), progress=True)]
+    return facts.onto(closed(unit, "done", note))
+
+
+def _to_prove_together(state: State, first: Unit) -> list[Unit]:
+    """A ticket's text and the owner's checks each need a turn of their own."""
+    held = [
+        unit
+        for unit in state.plan.units
+        if unit.open and Facts.of(unit).held and not (unit.untrusted or unit.for_checks or queue.parked(state, unit))
+    ]
+    return [first, *(unit for unit in held if unit != first)][:MOST_TOGETHER] if first in held else []
+
+
+def _review_together(state: State, iteration: Iteration, message: str) -> list[Event]:
+    """Only a clean pass counts, and only for a criterion that the evidence names. Any other is tried alone."""
+    tried = iteration.assignment.facts["together"].split()
+    units = [unit for unit in state.plan.units if unit.open and unit.id in tried]
+    try:
+        finding = _finding(iteration, message)
+    except Unusable:
+        finding = ProofResult(verdict="fail")
+    if finding.verdict == "fail":
+        alone = [Facts(held=False).onto(unit) for unit in [u for u in units if u.id in finding.failed] or units]
+        return [Planned(units=tuple(alone), order=tuple(unit.id for unit in alone), progress=True)]
+    ruled = []
+    for unit in units:
+        named = re.search(rf"(?<![\w-]){re.escape(unit.id)}(?![\w-]).*", iteration.proof, re.DOTALL)
+        is_proven = named and unit.id not in finding.failed
+        ruled.append(_proven(state, unit, iteration, named[0]) if named and is_proven else Facts(held=False).onto(unit))
+    return [Planned(units=tuple(ruled), progress=True)]
 
 
 def _finding(iteration: Iteration, message: str) -> ProofResult:
@@ -184,7 +228,7 @@ def _fail(
 ) -> list[Event]:
     evidence = clip(f"{reason}\n{iteration.proof}".strip(), 2500)
     note = one_line(f"Fix needed (iteration {iteration.number}): {evidence}", 1000)
-    unit = Facts(tries=0, obstacle="", tree=queue.tree_of(state)).onto(unit.now(unit.status, note))
+    unit = Facts(tries=0, obstacle="", held=False, tree=queue.tree_of(state)).onto(unit.now(unit.status, note))
     warning = Warned(text=one_line(f"Iteration {iteration.number} found {unit.id} unmet: {unit.title}. {reason}", 400))
     if not settings.fix:
         return [Planned(units=(unit.now("failed", note),), progress=on_evidence), warning]

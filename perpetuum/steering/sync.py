@@ -4,7 +4,7 @@ import re
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.text import one_line, printable
-from perpetuum.steering import escalations, inbox, plan
+from perpetuum.steering import escalations, inbox, lessons, plan
 from perpetuum.steering.answers import answered
 from perpetuum.steering.mirror import Mirror
 from perpetuum.steering.orders import checked
@@ -30,7 +30,8 @@ def sync(loop: Loop) -> None:
 
 def problems(loop: Loop) -> list[str]:
     """What could not be understood, with file and line. Writes nothing."""
-    return [printable(problem) for kind in FILES for problem in Mirror(loop, kind).problems()]
+    found = (problem for kind in FILES for problem in Mirror(loop, kind).problems())
+    return [printable(problem) for problem in (*found, *lessons.problems(loop.place))]
 
 
 def ticked_off(loop: Loop, unit: str) -> bool:

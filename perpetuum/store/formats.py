@@ -68,6 +68,7 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Iteration.declared",
         "Iteration.judge_approved",
         "Iteration.objection",
+        "Iteration.remark",
         "Iteration.withdrawn",
         "Measurements.lineage",
         "Move",

@@ -20,6 +20,7 @@ from perpetuum.hosts.table import command_prefix
 from perpetuum.liveness import how_to_go_on, process_lives, still_holds_checkout, why_dead
 from perpetuum.ratchet.repository import still_uncommitted
 from perpetuum.ratchet.snapshot import Snapshotter
+from perpetuum.steering import lessons
 from perpetuum.steering.fates import GONE, UNTOUCHED, fates_of
 from perpetuum.steering.rewrites import consequences
 from perpetuum.steering.sync import problems
@@ -271,6 +272,11 @@ class Overview:
         return ", ".join(named)
 
     @property
+    def learned(self) -> str:
+        found, path = lessons.readable(self.loop.place) if self._read_files else [], lessons.path_of(self.loop.place)
+        return f"{count_of(len(found), 'lesson')}, which you may edit: {path}" if found else ""
+
+    @property
     def spend(self) -> str:
         spend, settings = self.state.spend, self.settings
         parts = [words.span(self.elapsed) + (f" of {words.span(settings.max_time)}" if settings.max_time else "")]
@@ -323,6 +329,7 @@ class Overview:
             "Metric": self.metric,
             "Plan": self.plan,
             "Pulls": self.pulls,
+            "Learned": self.learned,
             "Spend": self.spend,
         }
         return [(heading, self.censor.line(text, 600)) for heading, text in facts.items() if text]

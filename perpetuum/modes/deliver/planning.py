@@ -98,5 +98,5 @@ def _tickets(state: State, items: Sequence[Proposal], changeable: dict[str, Unit
         unit = changeable.get(key) or Unit(id=key, title=item.title)
         dependencies = tuple(dict.fromkeys(labels.get(each, each) for each in item.depends_on))
         update = {"title": item.title, "criteria": item.criteria or unit.criteria, "depends_on": dependencies}
-        units.append(Facts(evidence="").onto(unit.model_copy(update=update)))
+        units.append(Facts(evidence="").onto(item.described.onto(unit.model_copy(update=update))))
     return units
