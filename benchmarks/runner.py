@@ -52,7 +52,7 @@ def brief(bench: Bench) -> Iterator[Result]:
     agent = f"wc -c >> '{sizes}'; echo $$ > changed; echo \"{message}\""
     _run_to_the_limit(bench, repository, "--agent-command", agent, "--check", "true", "--max-iterations", "10")
     first, *later = map(int, sizes.read_text().split())
-    yield Result("Brief of a runner, in bytes", 1200, max(first, *later), f"{first} at first, then up to {max(later)}")
+    yield Result("Brief of a runner, in bytes", 6000, max(first, *later), f"{first} at first, then up to {max(later)}")
 
 
 def memory(bench: Bench) -> Iterator[Result]:

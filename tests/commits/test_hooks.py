@@ -45,7 +45,7 @@ def test_after_the_pause_the_agent_may_word_it_anew(shop):
     shop.begin(repairs=2)
     assert shop.attempt("echo 1 > a", "One").outcome == "repair"
     assert "refused the message\n> Name a ticket.\nYour changes passed" in shop.brief
-    assert "Change no file" in shop.brief and "Make one useful change" not in shop.brief
+    assert "Change no file" in shop.brief and "reviewable commit" not in shop.brief
     assert shop.attempt(":", "Two") is None
     assert (shop.state.phase, shop.read("a")) == ("paused", b"1\n")
     assert "Name a ticket." in shop.state.why and "nudge" in shop.state.why

@@ -18,7 +18,7 @@ def test_an_answer_typed_in_the_file(desk, typed):
     ask(desk, text="Second?")
     assert desk.state.parked(desk.state.plan.units[0]) and desk.state.mail == ()
     desk.edit("escalations", "\nAnswer:\n", f"\n{typed}\n")
-    assert desk.state.mail == ("Answer to Q1 (Which store?): B",)
+    assert desk.state.mail == ("Answer to Q1 (Which store?): B (B is: y)",)
     opened, resolved = desk.read("escalations").split("## Resolved")
     assert "Q1" not in opened and "Q2" in opened and "- Q1: Which store? → B" in resolved
     assert problems(desk.loop) == [] and "waits for" not in desk.read("plan")
@@ -41,7 +41,7 @@ def test_an_answer_typed_in_the_file(desk, typed):
 def test_an_answer_typed_in_another_place(desk, edit):
     ask(desk, options="A) x B) y")
     desk.save("escalations", edit(desk.read("escalations")))
-    assert desk.state.mail == ("Answer to Q1 (Which store?): B",) and problems(desk.loop) == []
+    assert desk.state.mail == ("Answer to Q1 (Which store?): B (B is: y)",) and problems(desk.loop) == []
     assert desk.read("escalations").lower().count("q1") == 1
 
 
