@@ -24,7 +24,7 @@ def recollect(state: State, assignment: Assignment, lessons: Sequence[str], line
         "lessons": fitting,
         "more_lessons": len(lessons) - len(fitting),
         "start": (slot.base if slot else state.start_commit)[:12],
-        "kept": 0 if slot else state.kept,
+        "is_all": (len(worker.steps) < lines) if slot else state.kept <= lines,
         "done": (worker.steps if slot else state.done)[-lines:],
         "touched": () if worker.failed_tree else worker.touched,
         "remarks": worker.remarks[-min(lines, 2) :],
@@ -32,12 +32,12 @@ def recollect(state: State, assignment: Assignment, lessons: Sequence[str], line
     }
 
 
-def open_gaps(state: State, assignment: Assignment) -> list[str]:
+def open_gaps(state: State, assignment: Assignment, found: str) -> list[str]:
     """The brief that follows the ruling has them as its doubt."""
     last = state.worker.last
-    if assignment.unit or assignment.role != "worker" or (last and last.doubt.startswith(GAPS_FOUND)):
+    if assignment.role != "worker" or (last and last.doubt.startswith(GAPS_FOUND)):
         return []
-    parts = (re.sub(r"^(?:[-*]|\d+[.)])\s+", "", line.strip()) for line in state.worker.gaps.splitlines())
+    parts = (re.sub(r"^(?:[-*]|\d+[.)])\s+", "", line.strip()) for line in found.splitlines())
     gaps = [part for part in parts if part]
     return [*gaps[: MOST_GAPS - 1], *filter(None, ["; ".join(gaps[MOST_GAPS - 1 :])])]
 

@@ -24,7 +24,13 @@ _NOTHING = pattern(rf"(?:{_NONE}|\W*(?:no|optional)?)\W*", re.IGNORECASE)
 _NONE_AND_WHY = pattern(
     rf"{_NONE}\s*[-–—.,;:(](?!.*(?:\?|\b(?:but|except|unless|however|please|need)\b)).*", re.IGNORECASE
 )
-_PLACEHOLDER = "what later workers should know"
+_UNFINISHED = pattern(
+    r"\?\W*\Z|^\W*(?:STATUS\W+(?:BLOCKED|IN.PROGRESS|WAITING)|QUESTION:|(?:API )?error\b)"
+    r"|\b(?:(?:not|\w+n['’]t)(?: yet)? (?:done|finished|complete|implemented)|still (?:to do|needs?|missing)|to-?do"
+    r"|nothing done|could not|couldn['’]t|cannot|can['’]t|unable)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_PLACEHOLDER = "one thing that later workers"
 MOST_LESSONS = 3
 _NO_CHANGES = pattern(r"\W*(none\b(?! of)|n/a\b|no (tests? )?(changes|(were )?changed)|why the owner's tests)", re.I)
 
@@ -42,6 +48,7 @@ class Report:
     test_changes: str = ""
     learned: tuple[str, ...] = ()
     has_block: bool = False
+    claim_is_inferred: bool = False
 
 
 def read_report(message: str, promise: str | None = None) -> Report:
@@ -74,6 +81,12 @@ def read_report(message: str, promise: str | None = None) -> Report:
         learned=_lessons(fields.get("LEARNED", "")),
         has_block=bool(dialect),
     )
+
+
+def may_mean_done(message: str) -> bool:
+    """For a message with no block. It says something, and neither asks nor admits that work is left."""
+    text = printable(message[-TAIL_READ:]).strip()
+    return bool(text) and not _UNFINISHED.search(text)
 
 
 def as_question(value: str, size: int) -> str:

@@ -50,6 +50,9 @@ def _withdraw_claims(state: State, undone: on.Undone) -> None:
     worker = state.worker
     if undone.item:
         return
+    worker.remarks, worker.touched = (), ()
+    if undone.drop:  # The judge is shown these too.
+        worker.failed_angles = (*worker.failed_angles[-4:], f"{undone.summary}: the owner dropped it")
     worker.claim, state.assurance, state.lacks_only_approval = None, None, False
     if worker.last and worker.last.number in undone.iterations and worker.last.counts:
         worker.last, worker.unreviewed = None, False

@@ -12,6 +12,7 @@ from perpetuum.core.turn import Role
 
 FILES_NAMED = 12
 GAPS_FOUND = "the judge found gaps: "
+UNSPOKEN = "With the checks green, a turn that changed nothing and gave no status was taken as a claim."
 UnitStatus = Literal["pending", "active", "done", "skipped", "failed"]
 
 

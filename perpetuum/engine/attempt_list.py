@@ -48,7 +48,7 @@ def bring_up_to_date(loop: Loop) -> None:
 def _lines(loop: str, entry: on.Entry, item: str) -> Iterator[str]:
     match event := entry.event:
         case on.Concluded(iteration=iteration) if iteration.counts and item in ("", iteration.assignment.unit):
-            if iteration.outcome in ("kept", "set_aside"):
+            if iteration.outcome != "unchanged" or iteration.doubt:
                 yield _line(loop, iteration)
         case on.SetAside() if not item:
             yield f"{event.label} set aside as {attempt_ref(loop, event.label)}: unfinished when the loop ended"
@@ -62,10 +62,12 @@ def _line(loop: str, iteration: Iteration) -> str:
     where = (
         f"kept as {iteration.commit:.12}" if iteration.commit else f"set aside as {attempt_ref(loop, iteration.label)}"
     )
+    where = {"repair": "sent to repair", "unchanged": "changed nothing"}.get(iteration.outcome, where)
     parts = (
         f"{iteration.label} {where}: {iteration.summary}",
         "" if iteration.metric is None else f"metric {iteration.metric}",
         f"refused: {iteration.refusal.reason}" if iteration.refusal else "",
+        iteration.doubt and f"not done: {iteration.doubt}",
         iteration.decisions and f"decided: {iteration.decisions}",
     )
     return one_line(" | ".join(filter(None, parts)), 1200)

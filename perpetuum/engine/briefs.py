@@ -16,6 +16,7 @@ from perpetuum.core.text import clip, printable, redact
 from perpetuum.core.work import Assignment, Iteration, Refusal, Unit
 from perpetuum.engine import attempt_list, item_texts
 from perpetuum.hosts.table import session_for
+from perpetuum.modes import queue
 from perpetuum.store.loop import OWNER_FOLDER
 
 SESSION_BYTES = 1199
@@ -73,7 +74,7 @@ def compose(
         "read_only": assignment.read_only,
         "writes_proof": assignment.proof,
         "whole_task": assignment.prompt is None and not contract.settings.metric,
-        "gaps": open_gaps(state, assignment) if first else [],
+        "gaps": open_gaps(state, assignment, queue.gaps_of(state, assignment)) if first else [],
         "attempts_file": "",
         "lessons_file": str(folder / "lessons.md"),
         "task": task,
@@ -101,8 +102,9 @@ def compose(
         quoted = item_texts.quotation(contract.prompts, units, read_body, save_items, room)
         facts, values["items"] = (facts | {"goal": quoted}, "") if assignment.unit else (facts, quoted)
     values["assignment"] = render(contract.prompts, assignment.prompt, **values | facts) if assignment.prompt else ""
+    is_taken_up = state.item in state.items and state.items[state.item].iteration and not state.worker.steps
     remembers = first and assignment.role != "judge" and "memory" in contract.prompts
-    if remembers and not state.in_session and (state.rejected or state.kept > _HISTORY[0][0]):
+    if remembers and not state.in_session and (state.rejected or state.kept > _HISTORY[0][0] or is_taken_up):
         list_attempts()
         values["attempts_file"] = str(folder / attempt_list.FILE)
 
@@ -185,6 +187,7 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
         "refusal": _refusal(refusal) if refusal else None,
         "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED) and state.worker.failed_tree),
         "repairing": state.worker.failed_tree is not None,
+        "unsure": state.worker.unsure and values["worker"] and not refusal,
         "changed": last.files if last else (),
         "doubt": last.doubt if last else "",
         "red_checks": []
@@ -196,7 +199,7 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
         "decisions": state.decisions[-lines:] if values["first"] else (),
         "failed": state.worker.failed_angles[-lines:] if values["first"] or new_angle or settings.metric else (),
         "new_angle": new_angle,
-        "next": last.next if last and not refusal else "",
+        "next": last.next if last and not (refusal or last.confirmed) else "",
     }
 
 

@@ -264,6 +264,9 @@ class Engine:
     def _decide(self) -> Decision:
         loop = self.loop
         choice = self._choose()
+        if loop.state.worker.failed_tree and self._is_skipped(choice):
+            self.custody.set_unfinished_aside()
+            choice = self._choose()
         if isinstance(choice, on.Ended) and (unread := tickets.awaited(loop)):
             held = decide(loop.settings, loop.state, Assignment(), loop.clock.now())
             return unread if isinstance(held, Assignment) else held
@@ -277,6 +280,13 @@ class Engine:
             choice = self._choose()
         choice = ending_given(loop.state, loop.settings, choice) if self._completes(choice) else choice
         return decide(loop.settings, loop.state, choice, loop.clock.now())
+
+    def _is_skipped(self, choice: Assignment | on.Ended) -> bool:
+        """Such an item is not worth a repair. A tick in plan.md may be the agent's own."""
+        key = choice.unit if isinstance(choice, Assignment) else None
+        return any(
+            each.id == key and each.status == "skipped" and not each.ticked for each in self.loop.state.plan.units
+        )
 
     def _completes(self, choice: Assignment | on.Ended) -> TypeGuard[on.Ended]:
         """Under the four rules."""

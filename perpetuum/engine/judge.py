@@ -20,6 +20,7 @@ from perpetuum.engine.spending import run_agent
 from perpetuum.gate.base import Opinion
 from perpetuum.hosts.base import Agent
 from perpetuum.hosts.table import agent_for
+from perpetuum.modes import queue
 from perpetuum.store import bodies
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import write_atomically
@@ -40,7 +41,7 @@ SCHEMA = {
         "options": {"type": "string", "description": "With escalate: the owner's choices. Otherwise empty."},
         "recommendation": {"type": "string", "description": "With escalate: your choice. Otherwise empty."},
         "approve_test_changes": {"type": "boolean", "description": "Only if the brief shows declared changes."},
-        "keep_change": {"type": "boolean", "description": "Only on rejecting a claim that comes with a change."},
+        "keep_change": {"type": "boolean", "description": "On rejecting a claim with a change. Otherwise true."},
     },
     "required": ["verdict", "reason"],
     "additionalProperties": False,
@@ -108,6 +109,7 @@ class AgentJudge:
             answers=[f"{each.text} {in_full(each)}" for each in state.questions if each.answer is not None][-10:],
             instructions=instructions.stored(loop),
             done=state.done,
+            gaps=queue.gaps_of(state, assignment),
             failed=state.worker.failed_angles,
             **facts,
         )

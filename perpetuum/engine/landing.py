@@ -1,26 +1,23 @@
 """Carries a verdict out. The intent is recorded first, so that after a crash git can tell how far it got."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 from perpetuum.core.commit_message import commit_message, subject
 from perpetuum.core.errors import Interrupted
 from perpetuum.core.events import Abandoned, Intended
-from perpetuum.core.hook_words import MESSAGE_REFUSED
 from perpetuum.core.status_block import Report
 from perpetuum.core.text import clip, one_line
-from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Refusal
+from perpetuum.core.work import FILES_NAMED, UNSPOKEN, Iteration, OpenTurn, Refusal
 from perpetuum.engine.custody import NOTE_BYTES, Custody
 from perpetuum.engine.hook_refusals import refusal_or_pause
+from perpetuum.engine.repairs import as_first_told
 from perpetuum.gate.base import Verdict
 from perpetuum.ratchet.commit import CommitRefused, Kept, Rewritten, keep, pre_commit_line
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.hook_watch import HookWatch
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.workspace.in_place import InPlace
-
-DECISIONS_BYTES = 800
 
 
 class Landing(NamedTuple):
@@ -100,19 +97,7 @@ class Landing(NamedTuple):
         return iteration
 
     def _as_first_told(self, verdict: Verdict) -> Report:
-        """A repair speaks of the fault, and the attempt's first turn of the work. Unless nothing of that is left."""
-        worker, report = self.custody.loop.state.worker, self.report
-        if not (worker.failed_tree and (first := worker.last) and first.refusal):
-            return report
-        if set(first.files).isdisjoint(one_line(change.path) for change in verdict.trees.changes):
-            return report
-        is_usable = first.summary != subject("", (), first.number) and not first.refusal.reason.startswith(
-            MESSAGE_REFUSED
-        )
-        added = "" if report.decisions in first.decisions else report.decisions
-        decisions = one_line(f"{first.decisions} {added}", DECISIONS_BYTES)
-        summary = first.summary if is_usable else report.summary
-        return replace(report, summary=summary, decisions=decisions, next=first.next or report.next)
+        return as_first_told(self.report, self.custody.loop.state.worker, verdict.trees, self.custody.checkout.objects)
 
     def _iteration(self, verdict: Verdict) -> Iteration:
         state, report, turn = self.custody.loop.state, self._as_first_told(verdict), self.turn
@@ -124,6 +109,7 @@ class Landing(NamedTuple):
         measured = verdict.ran_commands and (refusal is None or refusal.step != "checks")
         not_run = {each.command for each in state.worker.measured.checks if each.total is not None and refusal}
         not_run -= {each.command for each in verdict.measured.checks}
+        notes = (*[UNSPOKEN] * (report.claim_is_inferred and verdict.claimed), *verdict.notes)
         return Iteration(
             number=number,
             label=turn.label,
@@ -153,7 +139,7 @@ class Landing(NamedTuple):
             withdrawn=() if refusal else verdict.withdrawn,
             judge_approved=verdict.judge_approved and not refusal,
             assurance=None if refusal else verdict.assurance,
-            notes=tuple(dict.fromkeys(one_line(note, NOTE_BYTES) for note in verdict.notes)),
+            notes=tuple(dict.fromkeys(one_line(note, NOTE_BYTES) for note in notes)),
         )
 
 

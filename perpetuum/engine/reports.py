@@ -7,7 +7,7 @@ from perpetuum.core import declared_changes
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Event, Steered, TurnDropped, Warned
 from perpetuum.core.questions import ask
-from perpetuum.core.status_block import Report, read_report
+from perpetuum.core.status_block import Report, may_mean_done, read_report
 from perpetuum.core.text import one_line
 from perpetuum.core.transitions import apply_all
 from perpetuum.core.turn import Turn
@@ -50,8 +50,9 @@ def with_unspoken_claim(loop: Loop, turn: OpenTurn, report: Report, attempt: Att
         start is not None and not start.green and bool(state.worker.measured.checks) and state.worker.measured.green
     )
     is_its_own_doing = assignment.role == "worker" and (assignment.unit is None or bool(loop.slot))
-    has_spoken = has_cured and is_its_own_doing and message_of(loop, turn.label).strip()
-    return replace(report, claim=True) if has_spoken else report
+    is_asking = any(each.item in (None, state.item) and not each.change for each in state.open_questions)
+    is_claim = has_cured and is_its_own_doing and not is_asking and may_mean_done(message_of(loop, turn.label))
+    return replace(report, claim=True, claim_is_inferred=True) if is_claim else report
 
 
 def drop_if_only_waiting(loop: Loop, turn: OpenTurn, report: Report, attempt: Attempt) -> bool:

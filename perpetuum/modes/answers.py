@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from perpetuum.core.events import Ended, Event
+from perpetuum.core.patterns import pattern
 from perpetuum.core.record import Record
 from perpetuum.core.state import State
 from perpetuum.core.status_block import as_question
-from perpetuum.core.text import last_object, one_line
+from perpetuum.core.text import last_object, one_line, printable
 from perpetuum.modes.typed import Facts, ModeState
 
 MOST_MISREAD = 3
+_SAYS_NO = pattern(r"""(?im)^(?!>).*?(?<!\\)["']verdict["']\s*:\s*["'](?:reject|escalate|fail)\w*["'](?!\s*\|)""")
+"""Outside what is echoed or quoted of the brief. It need not be in valid JSON."""
 _SAME_VERDICT = {
     "accepted": "accept",
     "rejected": "reject",
@@ -134,6 +137,8 @@ def read(kind: type[A], message: str, structured: dict[str, Any] | None = None) 
     found = structured if structured and structured.keys() >= set(keys) else last_object(message, keys) or structured
     if found is None:
         raise Unusable("it holds no valid JSON object")
+    if _lowered(found.get("verdict")) in ("accept", "pass") and _SAYS_NO.search(printable(message)):
+        raise Unusable("it holds verdicts that disagree. Give one, and quote no other")
     try:
         return kind.model_validate(found)
     except ValidationError as error:

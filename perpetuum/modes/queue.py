@@ -12,7 +12,7 @@ from perpetuum.core.state import State
 from perpetuum.core.status_block import read_report
 from perpetuum.core.text import clip, one_line, same_words
 from perpetuum.core.transitions import apply_all
-from perpetuum.core.work import Iteration, Question, Unit, UnitStatus
+from perpetuum.core.work import GAPS_FOUND, Assignment, Iteration, Question, Unit, UnitStatus
 from perpetuum.modes.answers import Unusable
 from perpetuum.modes.typed import Facts, ModeState
 
@@ -157,10 +157,19 @@ def goal_of(unit: Unit) -> str:
 def after_try(unit: Unit, iteration: Iteration) -> Unit:
     """Counts the turns since the unit's last kept change, and remembers what stood in the way."""
     obstacle = iteration.doubt or (iteration.refusal.reason if iteration.refusal else "")
+    if iteration.confirmed or iteration.doubt.startswith(GAPS_FOUND):
+        unit = Facts(gaps=iteration.doubt.removeprefix(GAPS_FOUND)).onto(unit)
     if iteration.outcome == "kept":
         return Facts(tries=0, obstacle=one_line(obstacle, 600), commit=(iteration.commit or "")[:12]).onto(unit)
     obstacle = obstacle or f"nothing changed ({iteration.summary or 'no summary'})"
     return Facts(tries=Facts.of(unit).tries + 1, obstacle=one_line(obstacle, 600)).onto(unit)
+
+
+def gaps_of(state: State, assignment: Assignment) -> str:
+    """An item's stay with it, through a question and from one worker to the next."""
+    if assignment.unit is None:
+        return state.worker.gaps
+    return next((Facts.of(unit).gaps for unit in state.plan.units if unit.id == assignment.unit), "")
 
 
 def out_of_tries(settings: Settings, unit: Unit, iteration: Iteration) -> bool:

@@ -5,7 +5,7 @@ from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.decide import limit_reached
 from perpetuum.core.events import Ended, Event
 from perpetuum.core.state import State
-from perpetuum.core.work import Assignment, Iteration
+from perpetuum.core.work import UNSPOKEN, Assignment, Iteration
 
 
 def prepare(contract: Contract, state: State) -> list[Event]:
@@ -17,8 +17,10 @@ def choose(contract: Contract, state: State) -> Assignment | Ended:
         last, has_checks = state.worker.last, contract.settings.has_checks
         verified = not last.assurance.lacking if last.assurance else last.verified
         unchecked = "but the gate could not confirm it" if has_checks else "with nothing to check it against"
+        is_inferred = UNSPOKEN in last.notes
+        claim = "The agent stopped once the checks were green" if is_inferred else "The agent reported the task done"
         how = "and the gate confirmed it" if verified else unchecked
-        return Ended(reason="completed", why=f"The agent reported the task done, {how}.", verified=verified)
+        return Ended(reason="completed", why=f"{claim}, {how}.", verified=verified)
     if state.worker.claim == "blocked" and state.open_questions:
         waiting = ", ".join(question.id for question in state.open_questions)
         return Ended(reason="blocked", why=f"The agent cannot go on without an answer to {waiting}.")

@@ -50,6 +50,8 @@ class Facts(Typed):
     tries: int = 0
     """Turns since its last kept change."""
     obstacle: str = ""
+    gaps: str = ""
+    """What the judge found missing in its last claim."""
     objections: int = 0
     """How often it was closed in a slot, and that did not stand."""
     awaits: str = ""

@@ -199,11 +199,12 @@ def _review_together(state: State, iteration: Iteration, message: str) -> list[E
     except Unusable:
         finding = ProofResult(verdict="fail")
     if finding.verdict == "fail":
-        alone = [Facts(held=False).onto(unit) for unit in [u for u in units if u.id in finding.failed] or units]
+        facts = Facts(held=False, obstacle=one_line(finding.reason, 600))
+        alone = [facts.onto(unit) for unit in [u for u in units if u.id in finding.failed] or units]
         return [Planned(units=tuple(alone), order=tuple(unit.id for unit in alone), progress=True)]
     ruled = []
     for unit in units:
-        named = re.search(rf"(?<![\w-]){re.escape(unit.id)}(?![\w-]).*", iteration.proof, re.DOTALL)
+        named = re.search(rf"(?ms)^[^\w\n]*{re.escape(unit.id)}(?![\w-]).*", iteration.proof)
         is_proven = named and unit.id not in finding.failed
         ruled.append(_proven(state, unit, iteration, named[0]) if named and is_proven else Facts(held=False).onto(unit))
     return [Planned(units=tuple(ruled), progress=True)]

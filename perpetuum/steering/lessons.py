@@ -18,8 +18,8 @@ FILE_BYTES = 100_000
 LESSON_BYTES = 1000
 AGENTS_BYTES = 2000
 """Beyond this, the oldest lines of agents make room. The owner's always stay."""
-_ASIDE = re.compile(r"<!--.*?-->|^#{1,6} [^\n]*", re.DOTALL | re.MULTILINE)
-_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])(?:\s+|$)")
+_ASIDE = re.compile(r"<!--.*?-->|\A\s*# [^\n]*|^(?:```|~~~|---)[^\n]*", re.DOTALL | re.MULTILINE)
+_BULLET = re.compile(r"\s*(?:[-*+•]|#{1,6}|\d+[.)])(?:\s+|$)")
 _MARK = re.compile(r"\s*[_*]\(loop [\w-]+\)[_*]$")
 
 

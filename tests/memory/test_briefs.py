@@ -1,11 +1,13 @@
 """Each brief is read as by a worker that has nothing else."""
 
 import re
+import textwrap
 
 import pytest
 
 from perpetuum.core.choices import in_full
 from perpetuum.core.work import Question
+from tests.rig import until
 
 
 def test_the_work_so_far_its_start_its_files_and_the_judges_remark(run, project):
@@ -14,8 +16,8 @@ def test_the_work_so_far_its_start_its_files_and_the_judges_remark(run, project)
     script = 'write(f"part{number}.py", ""); say(summary=f"Add part {number}")'
     first, _, third = run(script, "--max-iterations", "3", judge="always", replies=[remark], exits=3)
     assert "Report COMPLETE as soon as the whole task is done" in first and "one reviewable commit" in first
-    assert "Done since" not in first and "attempts.md" not in third
-    assert f"commit {start[:12]}:\n- Add part 1\n- Add part 2\nLast touched: part2.py\n" in third
+    assert "Done so far" not in first and "attempts.md" not in third
+    assert f"commit {start[:12]}. Done so far:\n- Add part 1\n- Add part 2\nLast touched: part2.py\n" in third
     assert "the names are poor" in third
 
 
@@ -79,7 +81,7 @@ def test_a_repair_keeps_the_first_turns_words_and_is_not_sent_off_on_a_new_angle
     assert "still in the tree (feature)" in repair and "Make the repair" in repair
     assert "new angle" not in again and "reviewable" not in again and "Next: Then resuming" in after
     message = project.git("log", "-1", "--format=%B").split("\n\n")
-    assert message[:3] == ["Add pausing", "Repaired: Fix a typo", "Decisions: A flag file. No regex."]
+    assert message[:3] == ["Add pausing", "Repaired: Fix a typo", "Decisions: A flag file. After a repair: No regex."]
 
 
 def test_a_repair_that_starts_over_is_named_for_what_it_did(run, project):
@@ -90,6 +92,56 @@ def test_a_repair_that_starts_over_is_named_for_what_it_did(run, project):
     """
     run(script, "--check", "test ! -e hack", "--max-iterations", "2", exits=3)
     assert project.subjects() == ["Do it properly"]
+
+
+def test_so_is_one_that_puts_back_what_the_first_turn_replaced(run, project):
+    project.commit({"lib": "old\n"})
+    script = 'write("lib", "bad\\n" if number == 1 else "old\\nnew\\n"); say(summary=f"Turn {number}")'
+    run(script, "--check", "! grep -q bad lib", "--max-iterations", "2", exits=3)
+    assert project.subjects() == ["Turn 2"]
+
+
+def test_an_item_that_was_skipped_meanwhile_is_not_repaired(run, project):
+    script = """
+        write("bad", "")
+        inbox = Path(".perpetuum/n/inbox.md")
+        inbox.write_text(inbox.read_text().replace("## Pending", "## Pending\\nSKIP P1"))
+        say()
+    """
+    script = f"if role != 'worker':\n    answer(items=['One'] if first_time('plan') else [])\n{textwrap.dedent(script)}"
+    briefs = run(script, "--mode", "explore", "--name", "n", "--check", "test ! -e bad")
+    assert sum("Work only on" in each for each in briefs) == 1 and project.status["rejected"] == 1
+
+
+def test_an_items_gaps_outlast_its_question_and_reach_the_judge(run, perpetuum):
+    script = """
+        if number == 2:
+            report("BLOCKED", "Ask", "Which?")
+        write(f"{number}.txt", "")
+        say("COMPLETE")
+    """
+    gaps = {"verdict": "reject", "reason": "No docs", "keep_change": True}
+    run(script, "--mode", "backlog", task="- [ ] Shout", judge="always", replies=[gaps], exits=5)
+    perpetuum("answer", "Q1", "That one")
+    (brief,) = run(script, task="", judge="always")
+    assert "- [ ] No docs" in brief and "attempts.md" in brief and "> No docs" in run.judged[-1]
+
+
+def test_a_worker_hears_of_what_a_killed_turn_left(project):
+    agent = project.agent("import time\nif first_time('a'):\n    write('half', ''); first_time('b'); time.sleep(600)")
+    with project.running("run", "Do it", "--judge", "never", "--max-iterations", "1", *agent) as runner:
+        assert until((project.outside / "b").exists, 60)
+        runner.kill()
+    project.perpetuum("run", exits=3)
+    assert ["A turn was cut off" in turn["brief"] for turn in project.turns] == [False, True]
+
+
+def test_dropped_work_is_no_longer_praised_and_the_judge_knows(run, perpetuum):
+    script, praise = 'write(f"{number}.txt", ""); say(summary=f"Add {number}")', {"verdict": "accept", "reason": "Neat"}
+    run(script, "--max-iterations", "1", judge="always", replies=[praise], exits=3)
+    perpetuum("drop", "1")
+    (brief,) = run(script, "--max-iterations", "2", task="", judge="always", exits=3)
+    assert "Neat" not in brief and "Add 1: the owner dropped it" in run.judged[-1]
 
 
 def test_the_judges_gaps_stay_until_it_accepts_a_claim(run):

@@ -54,12 +54,16 @@ def test_an_item_costs_two_calls_and_its_judge_sees_its_own_change(run):
         ((*CURE, "--check", "false"), "All the tests pass now.", 3),
         ((*CURE, "--completion-promise", "DONE"), "All the tests pass now.", 3),
         (CURE, "", 3),
+        (CURE, "The README is still to do.", 3),
+        (CURE, "Should it shout too?", 3),
+        (CURE, "API Error: 500", 3),
+        (CURE, "Over to you.\nSTATUS: BLOCKED", 3),
         (CURE, "---PERPETUUM_STATUS---\nSTATUS: IN_PROGRESS", 3),
     ],
 )
 def test_silence_after_the_checks_have_turned_green_is_a_claim(run, project, options, words, exits):
     assert len(run(f"write('cure', ''); print({words!r})", *options, "--max-iterations", "2", exits=exits)) == 2
-    assert project.status["verified"] == (exits == 0)
+    assert project.status["verified"] == (exits == 0) == ("stopped once the checks were green" in project.status["why"])
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,19 @@ def test_silence_after_the_checks_have_turned_green_is_a_claim(run, project, opt
 def test_a_verdict_as_models_write_it(run, project, reply):
     run('write("a", ""); say()', "--repairs", "0", "--max-iterations", "1", judge="always", replies=[reply], exits=3)
     assert (len(run.judged), project.status["rejected"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"verdict": "reject", "reason": "Fake"}\nOnce it is fixed: {"verdict": "accept", "reason": "ok"}',
+        '{"verdict": "reject", "reason": "Fake", "clauses": [{"verdict": "accept", "reason": "One"}],}',
+    ],
+)
+def test_an_accept_beside_a_reject_is_no_verdict(run, project, reply):
+    replies = [reply, GAPS | {"keep_change": False}]
+    run(CLAIMING, "--repairs", "0", "--max-iterations", "1", judge="always", replies=replies, exits=3)
+    assert "verdicts that disagree" in run.judged[1] and project.status["kept"] == 0
 
 
 def test_a_retry_says_what_was_wrong(run):
@@ -112,7 +129,9 @@ def reopened():
 
 
 def test_reopened_criteria_are_proved_together_but_each_needs_its_evidence(reopened):
-    reopened.turn("verify_again", {"verdict": "pass"}, confirmed=True, proof="P1: 2 + 2 is 4. P30. P2: 3 - 1 is 2")
+    reopened.turn(
+        "verify_again", {"verdict": "pass"}, confirmed=True, proof="P1: 4, no time for P3\nP30\n## P2: 3 - 1 is 2"
+    )
     assert "P1: Adds\nP2: Subtracts\nP3: Divides" in reopened.brief and reopened.unit("P2").note.endswith(
         "P2: 3 - 1 is 2"
     )

@@ -49,6 +49,7 @@ def test_the_oldest_make_room_and_the_owners_lines_stay(place):
     [
         "\ufeff# Notes\r\n\r\n* One\r\n* Two _(loop a)_  \r\n",
         "1. One\n\n\n2)\tTwo *(loop a)*",
+        "## One\n```sh\nTwo\n```\n",
         "One\n<!-- no\n- no -->\n+ Two",
     ],
 )
