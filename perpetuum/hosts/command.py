@@ -8,15 +8,14 @@ from perpetuum.core.status_block import read_report
 from perpetuum.core.text import last_object
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.base import Call
-from perpetuum.hosts.outages import classify
+from perpetuum.hosts.last_words import limit_in
 from perpetuum.hosts.watchdog import Stream, supervise
 from perpetuum.system.files import read_tail
 
 MAX_MESSAGE_BYTES = 256 * 1024
 TAIL_BYTES = 8192
-WAITED_OUT = ("usage_limit", "spend_limit", "overload")
 ANSWER_KEYS = frozenset({"verdict", "items", "criteria", "tickets", "goal"})
-CLOSING = re.compile(r"(END_\w+_STATUS|(?P<promise>^<promise>.*</promise>))[-*`\s]*\Z", re.MULTILINE | re.IGNORECASE)
+PROMISE = r"(?m)^<promise>.*</promise>"
 
 
 class CommandAgent:
@@ -63,24 +62,28 @@ class _PlainStream(Stream):
         with suppress(OSError):
             self._sizes = (self.output.stat().st_size, self.errors.stat().st_size)
         if self._sizes[0] != before[0]:
-            self.result = self._answer() if self._is_final(read_tail(self.output, TAIL_BYTES)) else None
+            tail = read_tail(self.output, TAIL_BYTES)
+            if self.call.role == "worker":  # It may apply and lint its edits after its reply, and print nothing.
+                self.provisional = self._answer() if self.provisional or _has_report(tail) else None
+            else:
+                self.result = self._answer() if _ends_in_answer(tail) else None
         return self._sizes != before
 
     def exited(self, status: int) -> Turn:
         if not status:
             return self._answer()
-        # The last line on stderr of a command that failed is the only error field that it has.
-        last_words = read_tail(self.errors, TAIL_BYTES).strip().rpartition("\n")[2]
-        outage = classify(last_words, self.call.clock.now())
-        return Turn(outage=outage) if outage.kind in WAITED_OUT else self.crashed(status)
-
-    def _is_final(self, tail: str) -> bool:
-        if self.call.role != "worker" and tail.rstrip("` \r\n").endswith("}"):
-            return not ANSWER_KEYS.isdisjoint(last_object(tail) or ())
-        # A real status, so that an agent which echoes the brief's template is not taken for finished.
-        closing = CLOSING.search(tail)
-        return closing is not None and bool(closing["promise"] or read_report(tail).status)
+        limit = limit_in(read_tail(self.errors, TAIL_BYTES), read_tail(self.output, TAIL_BYTES), self.call.clock.now())
+        return Turn(outage=limit) if limit else self.crashed(status)
 
     def _answer(self) -> Turn:
         message = read_tail(self.output, MAX_MESSAGE_BYTES).strip()
         return Turn(message=message, structured=last_object(message) if self.call.schema else None)
+
+
+def _has_report(tail: str) -> bool:
+    """A real status, so that an agent which echoes the brief's template is not taken for finished."""
+    return bool(re.search(PROMISE, tail) or read_report(tail).status)
+
+
+def _ends_in_answer(tail: str) -> bool:
+    return tail.rstrip("` \r\n").endswith("}") and not ANSWER_KEYS.isdisjoint(last_object(tail) or ())

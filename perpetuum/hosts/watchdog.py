@@ -54,6 +54,8 @@ class Stream:
         self.denied: tuple[str, ...] = ()
         self.result: Turn | None = None
         """Set while the agent's last word is a final one."""
+        self.provisional: Turn | None = None
+        """What it has replied while work of its own goes on. That stands if the turn is cut off."""
         self.retrying: Outage | None = None
         """Set while its last word is that it will try the API again."""
         self.calling_tools = False
@@ -115,7 +117,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
     except OSError as error:
         return Turn(outage=Outage(kind="crash", message=f"The agent could not be run: {error}"))
     # What an agent prints as we end it counts for its spend alone.
-    result, retrying = stream.result, stream.retrying
+    result, provisional, retrying = stream.result, stream.provisional, stream.retrying
     stream.read()
     if finished.cut is None:
         turn = stream.exited(finished.status)
@@ -126,7 +128,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
             "timeout": f"still running after {call.turn_timeout or 0:g}s (--turn-timeout)",
             "output": f"printed more than {MAX_OUTPUT_BYTES // 1024**2} MB",
         }.get(finished.cut, watch.cut_off)
-        turn = Turn(outage=retrying) if why and retrying else Turn(cut_off=why)
+        turn = Turn(outage=retrying) if why and retrying else replace(provisional or Turn(), cut_off=why)
     return replace(turn, spend=stream.spend, denied=stream.denied)
 
 

@@ -32,6 +32,32 @@ def test_a_failure_is_a_crash_unless_stderr_ends_in_a_limit(run):
 
 
 @pytest.mark.parametrize(
+    ("errors", "output", "kind"),
+    [
+        ("Error: 429 Too Many Requests: rate limit exceeded\n    at async main (cli.js:10:5)", "", "overload"),
+        ("\x1b[31mYou've hit your usage limit.\x1b[0m\nSee the log.\nBye.", "", "usage_limit"),
+        ("openai.RateLimitError: Error code: 429\n" + "  header: x\n" * 100, "", "overload"),
+        ("", "You've hit your monthly spend limit.\nTokens: 0 sent", "spend_limit"),
+        ("DeprecationWarning: punycode", "5-hour limit reached", "usage_limit"),
+        ("The command failed.", "API Error: 529 Overloaded\nGiving up.", "overload"),
+        ('  File "rate_limit.py", line 1\n    raise RateLimitError\nKeyError: 1', "", "crash"),
+        ("FAILED test_rate_limit.py::test_rate_limited\n1 failed", "", "crash"),
+        ("Error: 429 Too Many Requests, retrying\nInvalid API key\nBye.", "", "crash"),
+        ("", "I added a rate limit, and an overloaded function.", "crash"),
+        ("", "It now answers Too Many Requests.\n" + BLOCK.format("COMPLETE"), "crash"),
+        ("Too Many Requests\n" + "Something else.\n" * 1000, "", "crash"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_refusal_near_the_end_is_a_limit_and_a_mention_is_not(run, errors, output, kind):
+    assert run('cat; printf %s "$ERRORS" >&2; exit 1', brief=output, env={"ERRORS": errors}).outage.kind == kind
+
+
+def test_the_reset_may_follow_on_another_line(run):
+    assert run("cat >&2; exit 1", brief="Usage limit reached.\nTry again in 2 hours.").outage.resets_at
+
+
+@pytest.mark.parametrize(
     ("printed", "structured"),
     [
         ('Like {"a": 0}, so:\n```json\n{\n "a": {"b": "}"}\n}\n```\n{"torn', {"a": {"b": "}"}}),
@@ -57,16 +83,29 @@ def test_a_talkative_agent_meets_the_turn_timeout(run):
 
 @pytest.mark.parametrize(
     ("role", "result"),
-    [
-        ("worker", BLOCK.format("COMPLETE")),
-        ("worker", f"```\n{BLOCK.format('COMPLETE').lower()}\n```"),
-        ("worker", "All done.\n<promise>DONE</promise>"),
-        ("judge", '{"verdict": "accept", "reason": "ok"}'),
-        ("planner", '```json\n{"items": []}\n```'),
-    ],
+    [("judge", '{"verdict": "accept", "reason": "ok"}'), ("planner", '```json\n{"items": []}\n```')],
 )
 def test_an_agent_that_outstays_its_result_keeps_it(run, role, result):
     assert run("cat; sleep 600", brief=result, role=role) == Turn(message=result)
+
+
+def test_a_worker_may_work_on_after_its_reply(run, tmp_path):
+    reply = BLOCK.format("COMPLETE")
+    assert run("cat; sleep 0.6; touch applied", brief=reply) == Turn(message=reply)
+    assert (tmp_path / "applied").exists()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        BLOCK.format("COMPLETE") + "\nApplied the edit.",
+        f"```\n{BLOCK.format('COMPLETE').lower()}\n```",
+        "All done.\n<promise>DONE</promise>",
+    ],
+)
+def test_a_worker_that_hangs_after_its_reply_keeps_it(run, reply):
+    turn = run("cat; sleep 600", brief=reply, idle_timeout=1)
+    assert turn.message == reply and "--idle-timeout" in turn.cut_off
 
 
 def test_an_echoed_template_is_no_result(run):
