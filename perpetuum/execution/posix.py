@@ -62,6 +62,18 @@ def members_of_group(leader: int) -> set[int]:
     return members
 
 
+def in_sessions_of(pids: set[int]) -> set[int]:
+    """The processes that share a session with one of `pids`. Ours is left out, since it may be the owner's terminal."""
+    import psutil
+
+    sessions = {}
+    for pid in psutil.pids() if pids else ():
+        with suppress(OSError):
+            sessions[pid] = os.getsid(pid)
+    wanted = {sessions.get(pid) for pid in pids} - {os.getsid(0), 0, 1}
+    return {pid for pid, session in sessions.items() if session in wanted}
+
+
 def interrupt_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGINT)

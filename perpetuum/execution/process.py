@@ -6,8 +6,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perpetuum.execution import posix
+
+if TYPE_CHECKING:
+    import psutil
 
 GRACE_SECONDS = 2
 TAG_PREFIX = "PERPETUUM_MARK_"
@@ -30,10 +34,7 @@ def end_tagged(tag: str, parent: int | None = None, *, interrupt_first: bool = F
     if parent is not None:
         with suppress(psutil.Error):
             doomed = {psutil.Process(parent), *psutil.Process(parent).children(recursive=True)}
-    for pid in suspects:
-        with suppress(psutil.Error):
-            if TAG_PREFIX + tag in (found := psutil.Process(pid)).environ():
-                doomed.add(found)
+    doomed |= _tagged(tag, suspects)
     interrupt = [posix.interrupt] if interrupt_first else []
     for end in (*interrupt, psutil.Process.terminate, psutil.Process.kill):
         # Parents first: a host that sees its command die would call the model once more.
@@ -42,6 +43,24 @@ def end_tagged(tag: str, parent: int | None = None, *, interrupt_first: bool = F
                 end(process)
         alive = _still_alive({each.pid for each in doomed})
         doomed = {each for each in doomed if each.pid in alive}
+
+
+def _tagged(tag: str, suspects: list[int]) -> "set[psutil.Process]":
+    """macOS shows no environment for its own programs, such as sh. They count by the company that they keep."""
+    import psutil
+
+    tagged, kin = set(), set()
+    for pid in suspects:
+        with suppress(psutil.Error):
+            if TAG_PREFIX + tag in (found := psutil.Process(pid)).environ():
+                tagged.add(found)
+                kin |= set() if pid in kin else {child.pid for child in found.children(recursive=True)}
+    kin |= posix.in_sessions_of({each.pid for each in tagged})
+    for pid in kin - {os.getpid()}:
+        with suppress(psutil.Error):
+            if not (found := psutil.Process(pid)).environ():
+                tagged.add(found)
+    return tagged
 
 
 def end_group(leader: int) -> None:

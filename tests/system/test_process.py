@@ -1,6 +1,9 @@
+import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from perpetuum.execution import local, process
@@ -68,3 +71,18 @@ def test_a_call_ends_only_its_own_processes_and_the_loops_tag_ends_all(tmp_path,
 def test_a_child_that_shows_no_tag_is_gone_when_the_call_returns(run):
     finished, pid = run("env -i sleep 60 & echo $!")
     assert finished.ok and process.started_at(int(pid)) is None
+
+
+def test_a_process_that_shows_no_environment_goes_with_a_tagged_one_beside_it():
+    """As /bin/sh and /bin/sleep do on macOS."""
+    tagged = f"env {process.TAG_PREFIX}KIN{os.getpid()}=1"
+    script = f"sleep 60 & echo $!; A=1 sleep 60 & echo $!; {tagged} sh -c 'echo $$; exec sleep 60'"
+    bare = ["env", "-i", "sh", "-c", script.replace("sleep 60 &", "env -i sleep 60 &", 1)]
+    with subprocess.Popen(bare, stdout=subprocess.PIPE, start_new_session=True) as shell:
+        try:
+            blank, untagged, marked = (int(shell.stdout.readline()) for _ in range(3))
+            assert until(lambda: all(psutil.Process(pid).name() == "sleep" for pid in (blank, untagged, marked)))
+            process.end_tagged(f"KIN{os.getpid()}")
+            assert [bool(process.started_at(pid)) for pid in (shell.pid, blank, marked, untagged)] == [0, 0, 0, 1]
+        finally:
+            process.end_group(shell.pid)
