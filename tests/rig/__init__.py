@@ -10,12 +10,13 @@ from tests.rig.desk import Desk, until
 from tests.rig.model import Model, Request, in_order
 from tests.rig.network import loopback_only
 from tests.rig.programs import HOSTS, REPOSITORY
-from tests.rig.replies import Fail, Say, Shell, Silence, Tool
+from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, Tool
 from tests.rig.terminal import ClaudeTerminal, CodexTerminal, Terminal, open_terminal
 
 __all__ = [
     "HOSTS",
     "REPOSITORY",
+    "Broken",
     "ClaudeTerminal",
     "CodexTerminal",
     "Desk",
@@ -23,6 +24,7 @@ __all__ = [
     "Model",
     "Request",
     "Say",
+    "Script",
     "Shell",
     "Silence",
     "Terminal",

@@ -152,6 +152,11 @@ class Desk:
         table = "[model_providers.local]\n"
         config.write_text(f"{top}\n" + config.read_text().replace(table, f"{table}{provider}\n"))
 
+    def use_default_codex_model(self):
+        """As for a user who has chosen none. That model gets other tools, and a `Shell` becomes a `Script`."""
+        config = self.home / ".codex/config.toml"
+        config.write_text(config.read_text().replace('model = "scripted"\n', ""))
+
     def plugin(self):
         """A copy of this project as a clone would have it: the files that git tracks or does not ignore."""
         copy = self.root / "marketplace"

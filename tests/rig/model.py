@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import takewhile
 
-from tests.rig.replies import Fail, Say, Silence, claude_events, codex_events
+from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, claude_events, codex_events
 
 ENDPOINTS = {"messages": "claude", "responses": "codex"}
 TITLE_REQUESTS = {"claude": "</session>\n\nWrite the title", "codex": "Do not answer the request"}
@@ -26,7 +26,10 @@ class Request:
 
     @property
     def tools(self):
-        return [tool.get("name") or tool.get("type") for tool in self.body.get("tools") or []]
+        """Codex lists those of its default model in the conversation, by namespace."""
+        groups = (group for item in self.items if item.get("type") == "additional_tools" for group in item["tools"])
+        listed = [*(self.body.get("tools") or []), *(tool for group in groups for tool in group.get("tools", [group]))]
+        return [tool.get("name") or tool.get("type") for tool in listed]
 
     @property
     def text(self):
@@ -50,7 +53,7 @@ class Request:
     @property
     def wants_title(self):
         """An interactive program is naming the session, on the side."""
-        return not self.tools and TITLE_REQUESTS[self.host] in self.fresh
+        return not self.body.get("tools") and TITLE_REQUESTS[self.host] in self.fresh
 
     @property
     def after_tool(self):
@@ -68,6 +71,10 @@ def _text_of(value):
     if isinstance(value, list):
         return "\n".join(filter(None, map(_text_of, value)))
     return value if isinstance(value, str) else ""
+
+
+def _stream_of(events):
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
 def in_order(*replies):
@@ -126,9 +133,21 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fail):
             self._send(reply.status, json.dumps(reply.body), reply.headers)
             return
+        if isinstance(reply, Broken):
+            self._break_off(claude_events(Say("Half a"), request.body.get("model"))[:-2], reply.stalls)
+            return
+        if isinstance(reply, Shell) and "exec" in request.tools:
+            reply = Script.running(reply)
         events = claude_events(reply, request.body.get("model")) if request.host == "claude" else codex_events(reply)
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        self._send(200, stream, {"content-type": "text/event-stream"})
+        self._send(200, _stream_of(events), {"content-type": "text/event-stream"})
+
+    def _break_off(self, events, stalls):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(_stream_of(events).encode())
+        if stalls:
+            self.server.model.closed.wait()
 
     def _send(self, status, text, headers=None):
         data = text.encode()

@@ -35,6 +35,20 @@ class Tool:
 
 
 @dataclass
+class Script:
+    """JavaScript for `exec`, the one tool through which Codex's default model reaches the others."""
+
+    source: str
+    input_tokens: int = 1000
+    cached_tokens: int = 0
+
+    @classmethod
+    def running(cls, shell):
+        call = json.dumps({"cmd": shell.command, "login": False})
+        return cls(f"text(await tools.exec_command({call}))", shell.input_tokens, shell.cached_tokens)
+
+
+@dataclass
 class Fail:
     """An HTTP error."""
 
@@ -62,6 +76,13 @@ class Fail:
         window = {"status": "rejected", "reset": str(int(resets_at)), "representative-claim": "five_hour"}
         headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in window.items()}
         return cls(429, _error("rate_limit_error", "Limit reached"), headers)
+
+
+@dataclass
+class Broken:
+    """For Claude Code, an answer that breaks off: the connection closes, or stays open and silent."""
+
+    stalls: bool = False
 
 
 class Silence:
@@ -101,6 +122,8 @@ def codex_events(reply):
     if isinstance(reply, Say):
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": content}
+    elif isinstance(reply, Script):
+        item = {"type": "custom_tool_call", "call_id": f"call_{name}", "name": "exec", "input": reply.source}
     else:
         tool = Tool("exec_command", {"cmd": reply.command, "login": False}) if isinstance(reply, Shell) else reply
         arguments = json.dumps(tool.arguments)

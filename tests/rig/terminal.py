@@ -126,7 +126,7 @@ class CodexTerminal(HostTerminal):
     """
 
     prefix = "$perpetuum:"
-    READY = r"scripted \w+ · "
+    READY = r"(?i:scripted|gpt-\S+) \w+ · "
     REVIEW = "Hooks need review"
 
     def __init__(self, desk, *flags, trust=True, daemon=False):
