@@ -31,11 +31,13 @@ def limit_in(errors: str, output: str, now: datetime) -> Outage | None:
     if not all(re.search(WARNING, line) for line in complaints):
         said = [line for line in said if re.match(ERROR, line)]
     lines = [*said, *complaints]
+    kinds: tuple[str, ...] = WAITED_OUT
     for at in reversed(range(len(lines))):
         outage = classify(lines[at], now)
         if outage.kind in NOT_CURED_BY_WAITING:
-            return None
-        if outage.kind in WAITED_OUT and re.search(REFUSAL, lines[at]):
+            # An overload before it was got over. After a limit, it is advice to log in or to pay.
+            kinds = ("usage_limit", "spend_limit")
+        elif outage.kind in kinds and re.search(REFUSAL, lines[at]):
             return outage.model_copy(update={"resets_at": reset_time("\n".join(lines[at:]), now)})
     return None
 

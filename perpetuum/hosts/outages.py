@@ -39,7 +39,7 @@ PHRASES: tuple[tuple[OutageKind, str], ...] = (
     ("overload", r"not your usage limit"),
     ("context", r"prompt is too long|ran out of room|context (window|length|limit)"),
     ("usage_limit", r"(hit|reached) your [\w -]{0,30}limit|(usage|hour|weekly|session) limit|out of (extra )?usage"),
-    ("billing", rf"credit balance|quota exceeded|insufficient.quota|out of credits|upgrade to plus|{STATUS}402"),
+    ("billing", rf"credit balance|quota exceeded|insufficient.quota|out of credits|plan, upgrade to|{STATUS}402"),
     ("auth", rf"{STATUS}401|invalid (x-)?api.key|not logged in|/login|(log|sign) in again|authentication.error"),
     ("overload", r"overloaded|at capacity|high demand|rate.?limit|too many requests|exceeded retry limit"),
     ("overload", rf"{STATUS}(429|5\d\d)"),

@@ -10,7 +10,7 @@ import pytest
 
 from perpetuum.core.turn import Spend
 from perpetuum.hosts.table import agent_for, installed_hosts
-from tests.rig import Fail, Say, Shell, Silence, Tool, in_order
+from tests.rig import Broken, Fail, Say, Shell, Silence, Tool, in_order
 
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -165,6 +165,24 @@ def test_a_usage_limit_has_its_exact_reset(host, run, desk, model, monkeypatch):
     assert (outage.kind, outage.resets_at) == ("usage_limit", datetime.fromtimestamp(resets, UTC))
 
 
+def test_codex_out_of_credits_is_a_limit_only_while_a_window_is_full(run, model):
+    resets = int(time.time()) + 7200
+    limit = Fail.usage_limit("codex", resets)
+    limit.headers["x-codex-rate-limit-reached-type"] = "workspace_member_credits_depleted"
+    model.policy = in_order(limit)
+    outage = run("codex").outage
+    assert (outage.kind, outage.resets_at) == ("usage_limit", datetime.fromtimestamp(resets, UTC))
+    assert "out of credits" in outage.message
+    limit.headers["x-codex-primary-used-percent"] = "40"
+    assert run("codex").outage.kind == "billing"
+
+
+def test_a_plan_without_codex_is_not_waited_out(run, model):
+    model.policy = in_order(Fail(429, {"error": {"type": "usage_not_included"}}))
+    outage = run("codex").outage
+    assert outage.kind == "billing" and "upgrade to Plus" in outage.message
+
+
 def test_a_refused_key(host, run, model):
     model.policy = in_order(Fail.unauthorized())
     assert run(host).outage.kind == "auth"
@@ -174,6 +192,15 @@ def test_endless_retries_are_a_network_outage(host, run, model):
     model.close()
     turn = run(host, idle_timeout=6)
     assert (turn.outage.kind, turn.cut_off) == ("network", None)
+
+
+@pytest.mark.parametrize("stalls", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_an_answer_that_breaks_off_is_a_network_outage(run, model, stalls):
+    model.policy = in_order(Broken(stalls))
+    impatient = {f"CLAUDE_{kind}STREAM_IDLE_TIMEOUT_MS": "1000" for kind in ("", "BYTE_")}
+    impatient |= {f"CLAUDE_ENABLE_{kind}_WATCHDOG": "1" for kind in ("STREAM", "BYTE")}
+    outage = run("claude", env={**impatient, "CLAUDE_CODE_MAX_RETRIES": "0"}, turn_timeout=300).outage
+    assert outage.kind == "network" and "may be incomplete" in outage.message
 
 
 def test_a_wrong_flag_and_a_missing_program_are_crashes(host, run, desk):

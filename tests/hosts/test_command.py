@@ -38,6 +38,7 @@ def test_a_failure_is_a_crash_unless_stderr_ends_in_a_limit(run):
         ("\x1b[31mYou've hit your usage limit.\x1b[0m\nSee the log.\nBye.", "", "usage_limit"),
         ("openai.RateLimitError: Error code: 429\n" + "  header: x\n" * 100, "", "overload"),
         ("", "You've hit your monthly spend limit.\nTokens: 0 sent", "spend_limit"),
+        ("You've hit your limit\n/login to switch accounts", "", "usage_limit"),
         ("DeprecationWarning: punycode", "5-hour limit reached", "usage_limit"),
         ("The command failed.", "API Error: 529 Overloaded\nGiving up.", "overload"),
         ('  File "rate_limit.py", line 1\n    raise RateLimitError\nKeyError: 1', "", "crash"),

@@ -76,6 +76,7 @@ def test_a_reset_after_the_clocks_change(zone):
         ("You’ve hit your usage limit. Upgrade to Plus to continue using Codex.", None, "usage_limit"),
         ("API Error: Stream idle timeout - partial response received", "unknown", "network"),
         ("API Error: Response stalled mid-stream. The response above may be incomplete.", "unknown", "network"),
+        ("API Error: The response stopped arriving. The response above may be incomplete.", "unknown", "network"),
         ("The plugin is not installed", "unknown", "crash"),
         ("Prompt is too long", "invalid_request", "context"),
         ("Codex ran out of room in the model's context window.", None, "context"),

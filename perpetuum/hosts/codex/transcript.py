@@ -82,9 +82,10 @@ def _outage(error: Row, now: datetime, tail: Tail) -> Outage:
     info = error.get("codex_error_info")
     code = next(iter(info), None) if isinstance(info, dict) else info
     outage = classify(str(error.get("message") or ""), now, code if isinstance(code, str) else None)
-    if outage.kind != "usage_limit":
+    # A business plan words a full window so, since credits would lift it early.
+    if outage.kind != "usage_limit" and not (outage.kind == "billing" and "out of credits" in outage.message):
         return outage
     limits = part(next(tail.newest_first(b'"rate_limits"'), {}), "payload", "rate_limits")
     full = [window for name in ("primary", "secondary") if (window := part(limits, name)).get("used_percent") == 100]
     ends = [end for window in full if (end := unix_time(window.get("resets_at"))) and end > now]
-    return outage.model_copy(update={"resets_at": max(ends, default=outage.resets_at)})
+    return outage.model_copy(update={"kind": "usage_limit", "resets_at": max(ends)}) if ends else outage
