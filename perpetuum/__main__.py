@@ -12,7 +12,7 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--consent-guard"]:
         from perpetuum.consent import guard
 
-        sys.exit(guard.main(None, sys.argv[2]))
+        sys.exit(guard.main(None, sys.argv[2], *sys.argv[3:]))
     if sys.argv[1:2] == ["--waker"]:
         from perpetuum.session import waker
 

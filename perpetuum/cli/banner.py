@@ -71,7 +71,7 @@ def banner(
         ("Branch", _branch(context, contract, earlier)),
         *(("Push", line) for line in _pushes(contract)),
         *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
-        *_agents(settings, kind, host),
+        *_agents(settings, kind, host, context.place.root),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
     ]
     lines = [f"perpetuum: loop {contract.name} {verb}", *(f"  {title:<8}{text}" for title, text in rows)]
@@ -157,12 +157,14 @@ def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
             yield "Runs", f"{command}  ({option(key)}, from {contract.sources.get(key, 'the contract')}{when})"
 
 
-def _agents(settings: Settings, kind: str, host: str) -> Iterator[tuple[str, str]]:
+def _agents(settings: Settings, kind: str, host: str, root: Path) -> Iterator[tuple[str, str]]:
     if kind != "session":
         worker = agent_for(host, settings.agent_command)
-        yield from (
-            ("Worker", line) for line in worker.describe(settings.allow, settings.host_arg, sandbox=settings.sandbox)
-        )
+        allow, host_args, sandbox = settings.allow, settings.host_arg, settings.sandbox
+        for line in worker.describe(allow, host_args, sandbox=sandbox, has_checks=settings.has_checks):
+            yield "Worker", line
+        if not sandbox and (ignored := worker.ignored_settings(root / (settings.dir or ""))):
+            yield "Worker", f"Warning: {' '.join(ignored)}"
         if not worker.enforces_consent:
             yield "Worker", "Consent is not enforced: nothing holds back a push or a deploy by this agent."
     if (judging := settings.judging(kind)) != "never":

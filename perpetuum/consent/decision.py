@@ -1,11 +1,13 @@
 """What a loop says to a risky action or a question of its agent's: let it through, or deny it and ask the owner."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from perpetuum.consent.actions import Action, permitted
-from perpetuum.core.events import Asked, ConsentUsed
+from perpetuum.consent.unseen import unseen
+from perpetuum.core.events import Asked, ConsentUsed, Warned
 from perpetuum.core.prompts import render
 from perpetuum.core.questions import MOST_OPEN, ask, next_id
 from perpetuum.core.text import one_line, printable, redact, same_words
@@ -19,6 +21,7 @@ from perpetuum.system.clock import SystemClock
 from perpetuum.views.publish import publish
 
 ACTION_BYTES = 1000
+QUESTION_MARK = r"\?(?!\w)|[？؟]"
 
 
 def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path, folder: Path | None) -> str | None:
@@ -26,8 +29,11 @@ def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path
     loop = _loop(str(payload.get("session_id") or ""), project, folder)
     if loop is None:
         return None
+    given = payload.get("tool_input") or {}
+    if kind := unseen(payload["tool_name"], given):
+        return render(loop.contract.prompts, "denied", kind=kind, ids="")
     with loop.locked():
-        denial = _on_actions(loop, actions) if actions else _on_questions(loop, payload.get("tool_input") or {})
+        denial = _on_actions(loop, actions) if actions else _on_questions(loop, given)
     if loop.unpublished:
         sync(loop.whole)
         publish(loop.whole)
@@ -83,15 +89,24 @@ def _stored(command: str) -> str:
 
 
 def _on_questions(loop: Loop, given: Mapping[str, Any]) -> tuple[str, list[str]]:
+    message = str(given.get("message") or "")
+    if message and not re.search(QUESTION_MARK, message):  # As a question, mere news would hold up its item.
+        loop.record(Warned(text=one_line(f"The worker says: {message}", 600)))
+        return "message", []
     ids = []
-    for asked in given.get("questions") or ():
-        text, state = one_line(str(asked.get("question") or ""), 600), loop.state
-        options = " ".join(
-            f"{letter}) {each.get('label')}" + (f": {each['description']}" if each.get("description") else "")
-            for letter, each in zip("ABCDEFGH", asked.get("options") or (), strict=False)
-        )
+    questions: list[Mapping[str, Any]] = [{"question": message}] if message else given.get("questions") or []
+    for asked in questions:
+        text, state = one_line(str(asked.get("question") or asked.get("title") or ""), 600), loop.state
+        choices = zip("ABCDEFGH", asked.get("options") or (), strict=False)
+        options = " ".join(f"{letter}) {_option(each)}" for letter, each in choices)
         unit = state.worker.turn.assignment.unit if state.worker.turn else None
         context = f"Iteration {state.iterations + 1}: {asked.get('header') or 'asked through the host'}"
         loop.record(*ask(state, text, options=one_line(options, 1000), context=context, unit=unit))
         ids += [each.id for each in loop.state.questions if same_words(each.text, text)]
     return "question", ids
+
+
+def _option(given: Mapping[str, Any] | str) -> str:
+    if isinstance(given, str):
+        return given
+    return f"{given.get('label')}" + (f": {given['description']}" if given.get("description") else "")

@@ -6,23 +6,37 @@ import re
 import sys
 
 from perpetuum.consent import rules
+from perpetuum.consent.unseen import unseen
 
 TYPE_CHECKING = False  # Importing typing for this would cost more than the rest of the check.
 if TYPE_CHECKING:
     from typing import Any
 
 
-def main(host: str | None, folder: "os.PathLike[str] | str | None") -> int:
-    """`host` is given in a session, and the loop's `folder` for a runner's worker."""
+def main(host: str | None, folder: "os.PathLike[str] | str | None", *checks: str) -> int:
+    """`host` is given in a session. For a runner's worker, the loop's `folder` is, and the checks that it may run."""
     try:
         payload = json.loads(sys.stdin.buffer.read())
         reason = _denial(payload, host, folder) if _deserves_a_look(payload) else None
     except Exception as error:
         reason = f"perpetuum could not tell whether this needs the owner's consent, so it is denied: {error!r}"
     if reason is not None:
-        denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-        print(json.dumps({"hookSpecificOutput": denial}))
+        _answer("deny", reason)
+    elif checks and _is_one_of(checks, payload):
+        _answer("allow", "It is one of the owner's checks.")
     return 0
+
+
+def _answer(decision: str, reason: str) -> None:
+    output = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}
+    print(json.dumps({"hookSpecificOutput": output}))
+
+
+def _is_one_of(checks: tuple[str, ...], payload: "dict[str, Any]") -> bool:
+    """Not if it asks to leave a sandbox that the owner has set up in the host."""
+    given = payload.get("tool_input") or {}
+    is_plain = payload["tool_name"] == "Bash" and not given.get("dangerouslyDisableSandbox")
+    return is_plain and str(given.get("command")).strip() in map(str.strip, checks)
 
 
 def may_be_risky(script: str) -> bool:
@@ -46,6 +60,8 @@ def may_be_risky(script: str) -> bool:
 
 def _deserves_a_look(payload: "dict[str, Any]") -> bool:
     tool = payload["tool_name"]
+    if unseen(tool, payload.get("tool_input") or {}):
+        return True
     if tool in rules.SHELL_TOOLS:
         return may_be_risky(str(payload["tool_input"].get("command", "")))
     return tool in rules.QUESTION_TOOLS or bool(tool.startswith("mcp__"))
@@ -59,8 +75,9 @@ def _denial(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
     # Claude Code's `cwd` follows the agent's `cd`, perhaps into another repository.
     cwd = Path(payload.get("cwd") or Path.cwd())
     project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd) if host == "claude" else cwd
-    actions = risky_actions(payload["tool_name"], payload.get("tool_input") or {}, cwd, project)
-    if not actions and payload["tool_name"] not in rules.QUESTION_TOOLS:
+    tool, given = payload["tool_name"], payload.get("tool_input") or {}
+    actions = risky_actions(tool, given, cwd, project)
+    if not (actions or tool in rules.QUESTION_TOOLS or unseen(tool, given)):
         return None
 
     from perpetuum.consent.decision import rule_on

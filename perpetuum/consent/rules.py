@@ -116,7 +116,7 @@ DATABASE_CLIENTS = ("psql", "mysql", "mariadb", "sqlite3", "duckdb", "mongo", "m
 API_CLIENTS = ("gh", "glab")
 
 SHELL_TOOLS = ("Bash", "Monitor")
-QUESTION_TOOLS = ("AskUserQuestion", "request_user_input")
+QUESTION_TOOLS = ("AskUserQuestion", "request_user_input", "request_user_input_async", "send_message_to_user_async")
 
 # An MCP tool is judged by the words of its name.
 MCP_READS = "get|list|search|read|find|fetch|view|show|query|download|check"

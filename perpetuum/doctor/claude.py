@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from perpetuum.doctor.findings import Finding, fault, ok, version_of
+from perpetuum.doctor.findings import Finding, fault, note, ok, version_of
 from perpetuum.doctor.plugins import ask, is_our_plugin, not_installed, rival, scratch_home
+from perpetuum.hosts.claude.permissions import ignored_rules
 from perpetuum.hosts.rows import Row, parse, part
 
 NAME = "Claude Code"
@@ -25,6 +26,8 @@ def examine(root: Path, typed_here: bool) -> Iterator[Finding]:
     ours = [plugin for plugin in plugins if is_our_plugin(plugin["id"])]
     problems = [*_settings_problems(home, root), *([] if typed_here else _plugin_problems(ours))]
     yield from problems or [ok(f"the plugin and its hooks are enabled in {NAME}")]
+    if ignored := ignored_rules(root):
+        yield note(*ignored)
     for name in sorted({plugin["id"] for plugin in plugins if plugin not in ours and _hooks_stop(plugin)}):
         yield rival(NAME, name, f"Run: claude plugin disable {name}")
 

@@ -5,9 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from perpetuum.doctor.findings import Finding, fault, ok, version_of
+from perpetuum.doctor.findings import Finding, fault, note, ok, version_of
 from perpetuum.doctor.plugins import ask, is_our_plugin, not_installed, rival, scratch_home
-from perpetuum.hosts.codex.guard import list_hooks
+from perpetuum.hosts.codex.guard import list_hooks, takes_guard
 from perpetuum.hosts.rows import Row, part
 
 NAME = "Codex"
@@ -22,12 +22,18 @@ def examine(root: Path, typed_here: bool) -> Iterator[Finding]:
     with scratch_home("CODEX_HOME", home, *COPIED) as env:
         yield version_of(NAME, ask(["codex", "--version"], root, env), TESTED, f"Run: npm install -g {PACKAGE}")
         features = [line.split() for line in ask(["codex", "features", "list"], root, env).splitlines()]
-        answer = list_hooks(cwd=root, env=env)
+        answer, guarded = list_hooks(cwd=root, env=env), takes_guard(env)
     if "result" not in answer:
         raise OSError(f"`codex app-server` does not list its hooks. {part(answer, 'error').get('message', '')}")
     hooks = [hook for folder in answer["result"]["data"] for hook in folder["hooks"] if hook.get("pluginId")]
     ours = [hook for hook in hooks if is_our_plugin(hook["pluginId"])]
-    yield _our_state(home / "config.toml", ours, off={words[0] for words in features if words[-1:] == ["false"]})
+    off = {words[0] for words in features if words[-1:] == ["false"]}
+    yield _our_state(home / "config.toml", ours, off)
+    if not guarded and "hooks" not in off:
+        yield note(
+            f"This {NAME} does not take a hook through --config, so `run` cannot enforce consent.",
+            f"Run: npm install -g {PACKAGE}@{TESTED}",
+        )
     stopping = {hook["pluginId"] for hook in hooks if hook["eventName"] == "stop" and hook["enabled"]}
     for name in sorted(name for name in stopping if not is_our_plugin(name)):
         yield rival(NAME, name, f"Turn it off in /plugins, or run: codex plugin remove {name}")

@@ -31,6 +31,8 @@ class Call(NamedTuple):
     schema: dict[str, Any] | None = None
     model: str | None = None
     allow: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    """The owner's, which a worker may run as they are written without an `allow`."""
     host_args: tuple[str, ...] = ()
     guard: tuple[str, ...] = ()
     """The command that the host runs as its PreToolUse hook; empty for none."""
@@ -57,8 +59,16 @@ class Agent(Protocol):
     def require(self) -> None:
         """Raise `Refused` if the program is missing."""
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+    def describe(
+        self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
+    ) -> list[str]:
         """Lines for the banner: what a worker may do, and who is billed."""
+
+    def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
+        """Whether a worker is sure only of the checks, and of the commands that `allow` names."""
+
+    def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
+        """Permissions of the project that a worker in `folder` will not get, and the cure."""
 
     def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
         """Raise `Refused` for what contradicts --sandbox."""

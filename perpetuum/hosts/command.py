@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.status_block import read_report
@@ -33,12 +34,20 @@ class CommandAgent:
         if not self.command.strip():
             raise Refused("--agent-command is empty. Give the command that runs your agent, or leave the option out.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+    def describe(
+        self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
+    ) -> list[str]:
         how = "in the sandbox, so its model's host needs --allow-domain" if sandbox else "as you, with no sandbox"
         lines = [f"The agent is `{self.command}`. In every role it runs {how}."]
         if allow or host_args:
             lines.append("--allow and --host-arg have no effect on it: put its options in --agent-command.")
         return lines
+
+    def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
+        return False
+
+    def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
+        return None
 
     def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
         """Neither has any effect on it."""

@@ -4,6 +4,7 @@ import shutil
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, cast
 
+from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.phases import Driver
 from perpetuum.hosts.base import Agent, SessionHost, Transcript
@@ -44,6 +45,14 @@ def session_for(host: str) -> SessionHost:
 def command_prefix(driver: Driver | None) -> str:
     """What the owner types before a command's name, in the place where `driver` runs."""
     return session_for(driver.host).prefix if driver and driver.kind == "session" else SHELL_PREFIX
+
+
+def limits_commands(settings: Settings, driver: Driver | None) -> bool:
+    """Whether a runner's worker is sure only of the checks, and of the commands that --allow names."""
+    if driver is None or driver.kind == "session":
+        return False
+    agent = agent_for(driver.host, settings.agent_command)
+    return agent.limits_commands(settings.allow, settings.host_arg, sandbox=settings.sandbox)
 
 
 def installed_hosts() -> list[str]:

@@ -56,6 +56,7 @@ class Stream:
         """Set while the agent's last word is a final one."""
         self.provisional: Turn | None = None
         """What it has replied while work of its own goes on. That stands if the turn is cut off."""
+        self.held_up_by = ""
         self.retrying: Outage | None = None
         """Set while its last word is that it will try the API again."""
         self.calling_tools = False
@@ -92,7 +93,8 @@ class _Watch:
         if call.stop() or (stream.result and quiet > stream.linger_seconds):
             return True
         if call.idle_timeout and quiet > call.idle_timeout:
-            self.cut_off = f"silent for {call.idle_timeout:g}s (--idle-timeout)"
+            how = f"held up by {stream.held_up_by}" if stream.held_up_by else "silent"
+            self.cut_off = f"{how} for {call.idle_timeout:g}s (--idle-timeout)"
         # An answer that is on its way costs no more, so it may arrive.
         elif stream.calling_tools and call.tokens_left is not None and (stream.spend.tokens or 0) >= call.tokens_left:
             self.cut_off = "out of tokens (--max-tokens)"

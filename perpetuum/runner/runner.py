@@ -105,6 +105,7 @@ class Runner:
             work.brief_file,
             model=settings.model,
             allow=settings.allow,
+            checks=(*settings.check, *settings.final_check),
             host_args=settings.host_arg,
             guard=guard_command(loop.private),
             env={"GIT_COMMITTER_NAME": AGENT_NAME, "PERPETUUM_ITEM": item},

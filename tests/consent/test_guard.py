@@ -62,3 +62,30 @@ def test_a_harmless_command_loads_nothing_heavy(tmp_path):
     assert done.stdout == ""
     assert "perpetuum.consent.guard" in loaded
     assert not loaded & {"tree_sitter", "pydantic", "dataclasses"}
+
+
+@pytest.mark.parametrize(
+    ("command", "opens"),
+    [
+        *((each, True) for each in ("bash", "/bin/zsh -il", "cd x && exec sh", "env A=1 bash --noprofile --norc")),
+        *((each, False) for each in ("bash x.sh", "cat x | sh", "bash --version", "which bash", "./test.sh", "ssh")),
+    ],
+)
+def test_a_shell_that_waits_for_typing_is_ruled_on(denial, tmp_path, command, opens):
+    assert bool(denial(call(command, tmp_path), lambda *given: "No.")) == opens
+
+
+@pytest.mark.parametrize(
+    ("given", "decision"),
+    [
+        ({"command": "make test\n"}, "allow"),
+        ({"command": "make test install"}, None),
+        ({"command": "make test", "dangerouslyDisableSandbox": True}, None),
+        ({"command": "git push"}, "deny"),
+    ],
+)
+def test_only_a_check_itself_is_allowed_and_consent_comes_first(tmp_path, given, decision):
+    payload = json.dumps({"tool_name": "Bash", "tool_input": given, "cwd": str(tmp_path)})
+    command = [*guard_command(tmp_path), "make test", "git push"]
+    printed = subprocess.check_output(command, input=payload, text=True)
+    assert (json.loads(printed)["hookSpecificOutput"]["permissionDecision"] if printed else None) == decision

@@ -286,3 +286,17 @@ def test_a_judge_in_a_hook_inherits_nothing_from_the_projects_settings(interacti
         ["codex judge"],
     ]
     assert markers(model.requests) == set()
+
+
+def test_a_codex_that_ignores_config_gives_no_judge_and_doctor_says_so(at_desk, make_call, desk, model):
+    real = (desk.bin / "codex").resolve()
+    (desk.bin / "codex").unlink()
+    (desk.bin / "codex").write_text(
+        f"#!{sys.executable}\nimport os, sys\n"
+        "kept = [each for each in sys.argv if each != '-c' and not each.startswith(('--config=', 'hooks.'))]\n"
+        f"os.execv({str(real)!r}, kept)\n"
+    )
+    (desk.bin / "codex").chmod(0o755)
+    turn = agent_for("codex", None).run(make_call(desk.repo, role="judge", read_only=True))
+    assert "--config" in turn.outage.message and model.requests == []
+    assert "cannot enforce consent" in desk.must("perpetuum", "doctor")

@@ -3,8 +3,10 @@ import sys
 
 import pytest
 
+from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
-from perpetuum.hosts.table import agent_for, installed_hosts
+from perpetuum.core.phases import Driver
+from perpetuum.hosts.table import agent_for, installed_hosts, limits_commands
 from tests.rig import REPOSITORY
 
 
@@ -42,6 +44,7 @@ def test_the_banner_says_who_is_billed(name, key, monkeypatch):
     [
         ("claude", (), (), "add --allow Bash"),
         ("claude", ("Bash(pytest *)",), (), "use Bash(pytest *)"),
+        ("claude", ("Bash(pytest *)",), (), "Other commands that run code are denied"),
         ("claude", (), ("--dangerously-skip-permissions",), "your --host-arg sets"),
         ("claude", (), ("--bare",), "consent is not enforced"),
         ("codex", ("Bash",), (), "--allow Bash has no effect"),
@@ -51,6 +54,23 @@ def test_the_banner_says_who_is_billed(name, key, monkeypatch):
 )
 def test_the_banner_says_what_a_worker_may_do(name, allow, host_args, words):
     assert words in "\n".join(agent_for(name, None).describe(allow, host_args))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "settings", "limited"),
+    [
+        ("runner", "claude", {}, True),
+        ("tick", "claude", {"allow": ("Bash(make *)",)}, True),
+        ("runner", "claude", {"allow": ("Bash",)}, False),
+        ("runner", "claude", {"sandbox": True}, False),
+        ("runner", "claude", {"host_arg": ("--permission-mode=auto",)}, False),
+        ("runner", "claude", {"agent_command": "true"}, False),
+        ("runner", "codex", {}, False),
+        ("session", "claude", {}, False),
+    ],
+)
+def test_which_workers_are_sure_only_of_the_checks(kind, name, settings, limited):
+    assert limits_commands(Settings(**settings), Driver(kind=kind, host=name)) == limited
 
 
 def test_settings_that_would_displace_the_guard_are_refused():

@@ -287,6 +287,15 @@ def test_status_names_the_hosts_cap_and_continue_goes_on(owner):
     assert owner.has(reason="max_iterations", iterations=11)
 
 
+@pytest.mark.long
+@claude_only
+def test_the_owner_can_raise_the_hosts_cap(owner):
+    owner.desk.env["CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"] = "100"
+    owner.script(default=Step())
+    owner.types("loop task --max-iterations 11 --stall-after 0")
+    assert owner.has(reason="max_iterations", iterations=11)
+
+
 @claude_only
 def test_background_work_is_waited_for_but_a_server_is_not_for_ever(owner):
     def background(command):

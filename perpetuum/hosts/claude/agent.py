@@ -5,12 +5,15 @@ import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 from typing import Any
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.status_block import read_report
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.execution.sandbox.bounds import Bounds, scratch
 from perpetuum.hosts.base import Call
+from perpetuum.hosts.claude import permissions
 from perpetuum.hosts.claude import sandbox as sandboxing
 from perpetuum.hosts.claude.transcript import Tally, blocks, outage_of
 from perpetuum.hosts.outages import classify
@@ -18,7 +21,7 @@ from perpetuum.hosts.rows import Follower, Row, part, total
 from perpetuum.hosts.watchdog import Stream, supervise
 
 READING_TOOLS = "Read,Grep,Glob"
-GUARDED_TOOLS = "^(Bash|Monitor|AskUserQuestion|mcp__.*)$"
+GUARDED_TOOLS = "^(Bash|Monitor|AskUserQuestion|EnterWorktree|Agent|mcp__.*)$"
 MODEL_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 SUBJECT_FIELDS = ("command", "file_path", "pattern", "url", "query", "description")
 # Safe mode alone still takes the model and the endpoint from the project's settings. --bare breaks subscriptions.
@@ -39,7 +42,9 @@ class ClaudeAgent:
         if not shutil.which("claude"):
             raise Refused("`claude` is not on PATH. Install it with `npm install -g @anthropic-ai/claude-code`.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+    def describe(
+        self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
+    ) -> list[str]:
         flags = {argument.partition("=")[0] for argument in host_args}
         if "--settings" in flags and not sandbox:
             raise Refused(
@@ -48,18 +53,27 @@ class ClaudeAgent:
             )
         if sandbox:
             lines = ["The worker may use its shell, in Claude Code's sandbox. Hooks, plugins and MCP servers are off."]
-        elif flags & {"--permission-mode", "--dangerously-skip-permissions"}:
+        elif _sets_permissions(host_args):
             lines = ["The worker's permissions are those that your --host-arg sets."]
         else:
             also = f"use {', '.join(allow)} and " if allow else "use "
             lines = [f"The worker may edit files in this folder, and {also}what your Claude Code settings allow."]
-            if not any(rule.startswith("Bash") for rule in allow):
-                lines.append("Other commands, such as your tests, are denied to it: add --allow Bash to let them run.")
+            if self.limits_commands(allow, host_args, sandbox=False):
+                checks = "It may run your checks, exactly as you wrote them. " if has_checks else ""
+                lines.append(
+                    f"{checks}Other commands that run code are denied to it: add --allow Bash to let them run."
+                )
         if flags & {"--bare", "--safe-mode"}:
             lines.append("Your --host-arg turns hooks off, so consent is not enforced.")
         if os.environ.get("ANTHROPIC_API_KEY"):
             return [*lines, "ANTHROPIC_API_KEY is set, so that API key is billed, not a subscription."]
         return [*lines, "No API key is inherited: the account that Claude Code is set up with is billed."]
+
+    def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
+        return not (sandbox or _sets_permissions(host_args) or set(allow) & set(permissions.WHOLE_SHELL))
+
+    def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
+        return permissions.ignored_rules(folder)
 
     def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
         sandboxing.require_confinable(allow, host_args)
@@ -68,7 +82,10 @@ class ClaudeAgent:
         return sandboxing.sandbox_problem()
 
     def run(self, call: Call) -> Turn:
-        settings = _guard_settings(call)
+        checks = () if call.read_only or call.bounds else call.checks
+        settings = _guard_settings(call, checks)
+        if rules := permissions.rules_for_checks(checks):
+            settings["permissions"] = {"allow": rules}
         if call.role == "judge":
             call = call._replace(env={**call.env, **JUDGE_VARIABLES})
             settings |= {"permissions": {"deny": sandboxing.unreadable_rules(call.bounds)}} if call.bounds else {}
@@ -84,6 +101,10 @@ class ClaudeAgent:
         return stream.spend
 
 
+def _sets_permissions(host_args: tuple[str, ...]) -> bool:
+    return any(each.startswith(("--permission-mode", "--dangerously-skip-permissions")) for each in host_args)
+
+
 def _run_confined(call: Call, bounds: Bounds, settings: dict[str, Any]) -> Turn:
     with scratch() as folders:
         # In a file that the agent cannot read, since the owner's `env` may hold a key.
@@ -96,8 +117,8 @@ def _run_confined(call: Call, bounds: Bounds, settings: dict[str, Any]) -> Turn:
         return supervise(_command(call, *flags, f"--settings={file}"), _ClaudeStream(call))
 
 
-def _guard_settings(call: Call) -> dict[str, Any]:
-    hook = {"matcher": GUARDED_TOOLS, "hooks": [{"type": "command", "command": shlex.join(call.guard)}]}
+def _guard_settings(call: Call, checks: tuple[str, ...]) -> dict[str, Any]:
+    hook = {"matcher": GUARDED_TOOLS, "hooks": [{"type": "command", "command": shlex.join((*call.guard, *checks))}]}
     return {"hooks": {"PreToolUse": [hook]}} if call.guard else {}
 
 
@@ -134,7 +155,10 @@ class _ClaudeStream(Stream):
         self._error_code: object = None
         self._asked_for: dict[str, str] = {}
         """By the id of each tool call under way, the rule that would allow it."""
-        self._subagents: set[str] = set()
+        self._background: set[str] = set()
+        self._has_news = False
+        """A task has finished since the last result."""
+        self._report = ""
         self._last_result: Turn | None = None
 
     def read(self) -> bool:
@@ -151,8 +175,11 @@ class _ClaudeStream(Stream):
                 self._result(row)
             else:
                 self._note(kind, row)
-        # A subagent in the background wakes the agent again, so a result before then is not its last word.
-        self.result = None if self._subagents else self._last_result
+        # A command or a subagent in the background wakes the agent again, so a reply before then is not its last.
+        last = self._last_result
+        waits = last and not (last.outage or last.cut_off) and (self._background or self._has_news)
+        self.result, self.provisional = (None, last) if waits else (last, None)
+        self.held_up_by = "a task left running in the background" if waits and self._background else ""
         return active
 
     def exited(self, status: int) -> Turn:
@@ -161,10 +188,11 @@ class _ClaudeStream(Stream):
     def _note(self, kind: object, row: Row) -> None:
         if kind == "rate_limit_event":
             self._limit = part(row, "rate_limit_info")
-        elif kind == "task_started" and row.get("task_type") != "local_bash":
-            self._subagents.add(str(row.get("task_id")))
+        elif kind == "task_started":
+            self._background.add(str(row.get("task_id")))
         elif kind == "task_notification":
-            self._subagents.discard(str(row.get("task_id")))
+            self._background.discard(str(row.get("task_id")))
+            self._has_news = True
         elif kind == "init":
             self._last_result = None
         elif kind == "user":
@@ -200,7 +228,7 @@ class _ClaudeStream(Stream):
         models = part(row, "modelUsage")
         tokens = sum(total(part(models, model), *MODEL_TOKENS) for model in models)
         self.spend = Spend(tokens=max(tokens, self._tally.tokens), cost_usd=row.get("total_cost_usd"))
-        self.retrying, self.calling_tools = None, False
+        self.retrying, self.calling_tools, self._has_news = None, False, False
         text = str(row.get("result") or "; ".join(map(str, row.get("errors") or ())))
         if row.get("subtype") == "error_max_budget_usd":
             self._last_result = Turn(cut_off="out of money (--max-cost)")
@@ -211,7 +239,10 @@ class _ClaudeStream(Stream):
         elif row.get("is_error"):
             self._last_result = Turn(outage=outage_of(text, self.call.clock.now(), self._error_code, self._limit))
         else:
-            self._last_result = Turn(message=text, structured=part(row, "structured_output") or None)
+            # To the news of a task, a model often adds only a remark.
+            self._report = text if read_report(text).status else self._report
+            message = text if self._report in ("", text) else f"{self._report}\n\n{text}"
+            self._last_result = Turn(message=message, structured=part(row, "structured_output") or None)
 
 
 def _rule_for(tool: str, given: Row) -> str:

@@ -12,7 +12,7 @@ from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.execution.sandbox.bounds import scratch
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.codex import sandbox as sandboxing
-from perpetuum.hosts.codex.guard import guard_flags, takes_guard
+from perpetuum.hosts.codex.guard import NO_TYPING, guard_flags, takes_guard
 from perpetuum.hosts.codex.isolation import confinement_flags, isolation_flags
 from perpetuum.hosts.codex.transcript import TOKENS, CodexTranscript
 from perpetuum.hosts.outages import classify
@@ -22,7 +22,10 @@ from perpetuum.system.files import write_atomically
 
 SANDBOX_FLAGS = ("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
-NOT_ISOLATED = "`codex app-server` did not list the skills and MCP servers that this agent has to go without."
+NOT_ISOLATED = (
+    "`codex app-server` did not take our --config, "
+    "or did not list the skills and MCP servers that this agent has to go without."
+)
 
 
 class CodexAgent:
@@ -42,7 +45,9 @@ class CodexAgent:
         if not shutil.which("codex"):
             raise Refused("`codex` is not on PATH. Install it with `npm install -g @openai/codex`.")
 
-    def describe(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False) -> list[str]:
+    def describe(
+        self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
+    ) -> list[str]:
         if sandbox:
             lines = ["The worker may use its shell, in Codex's sandbox. MCP servers and the project's .codex are off."]
         elif _sets_sandbox(host_args):
@@ -56,6 +61,12 @@ class CodexAgent:
         if os.environ.get("CODEX_API_KEY"):
             return [*lines, "CODEX_API_KEY is set, so that API key is billed, not a subscription."]
         return [*lines, "CODEX_API_KEY is not set: the login or provider that Codex is set up with is billed."]
+
+    def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
+        return False
+
+    def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
+        return None
 
     def require_confinable(self, allow: tuple[str, ...], host_args: tuple[str, ...]) -> None:
         sandboxing.require_confinable(allow, host_args)
@@ -91,6 +102,7 @@ def _command(call: Call, isolation: list[str]) -> list[str]:
     # With plugins on, a child may update their shared cache, and that ends a loop running in a session.
     # Never --ephemeral: only the rollout tells what a turn has spent before it completes.
     command = ["codex", "exec", "--json", "--disable", "plugins", *isolation]
+    command += [NO_TYPING] if call.guard else []
     if call.bounds:
         command += ["--ignore-rules", *(() if call.read_only else call.host_args)]  # A rule lets a command out.
     elif call.read_only:

@@ -9,8 +9,10 @@ from perpetuum.hosts.codex.server import ask
 from perpetuum.hosts.rows import Row, part
 
 KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
-GUARDED_TOOLS = "^(Bash|request_user_input|mcp__.*)$"
+GUARDED_TOOLS = "^(Bash|request_user_input|request_user_input_async|send_message_to_user_async|mcp__.*)$"
 HOOK_TIMEOUT_SECONDS = 600
+NO_TYPING = "--config=features.unified_exec_tty=false"
+"""`write_stdin` reaches no hook, and types only into a terminal. `--disable` would fail on an unknown name."""
 
 
 def guard_flags(guard: tuple[str, ...]) -> list[str]:
@@ -28,9 +30,9 @@ def guard_flags(guard: tuple[str, ...]) -> list[str]:
     ]
 
 
-def takes_guard() -> bool:
+def takes_guard(env: dict[str, str] | None = None) -> bool:
     """Ask the installed Codex, at no model cost. It skips in silence a hook whose hash it works out differently."""
-    answer = list_hooks("--disable", "plugins", *guard_flags(("true",)))
+    answer = list_hooks("--disable", "plugins", *guard_flags(("true",)), env=env)
     hooks = [hook for folder in part(answer, "result").get("data", ()) for hook in folder.get("hooks", ())]
     return any((hook.get("key"), hook.get("trustStatus")) == (KEY, "trusted") for hook in hooks)
 

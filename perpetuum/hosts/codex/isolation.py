@@ -27,7 +27,7 @@ def isolation_flags(call: Call) -> list[str] | None:
     flags.append(_distrust(call))
     answers = _ask(call, flags, "skills/list")
     config, listed = part(answers["config/read"], "result", "config"), part(answers["skills/list"], "result")
-    if not config or "data" not in listed:
+    if not _took_settings(config) or "data" not in listed:
         return None
     # Even an unlisted skill of an untrusted project is loaded once the brief has its `$name`, as a diff may.
     skills = [{"path": skill["path"], "enabled": False} for folder in listed["data"] for skill in folder["skills"]]
@@ -38,10 +38,15 @@ def confinement_flags(call: Call) -> list[str] | None:
     """For a worker or a planner. Servers, rules and a project's hooks would all run outside the sandbox."""
     flags = [*(f"--config=features.{feature}=false" for feature in BEYOND_A_SANDBOX), "--config=notify=[]"]
     flags.append(_distrust(call))
-    if not (config := part(_ask(call, flags)["config/read"], "result", "config")):
+    if not _took_settings(config := part(_ask(call, flags)["config/read"], "result", "config")):
         return None
     told = "\n\n".join(filter(None, (config.get("developer_instructions"), _instructions(call))))
     return [*flags, _no_servers(config), *([f"--config=developer_instructions={inline(told)}"] if told else [])]
+
+
+def _took_settings(config: Row) -> bool:
+    """Codex calls `--config` deprecated, and has no other way to give these. One that ignored it must not run."""
+    return config.get("notify") == []
 
 
 def _distrust(call: Call) -> str:

@@ -1,0 +1,47 @@
+"""Which commands a worker may run in Claude Code, where nobody is there to approve one."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from perpetuum.hosts.rows import Row, parse, part
+
+PROJECT_SETTINGS = ".claude/settings.json"
+WHOLE_SHELL = ("Bash", "Bash(*)")
+
+
+def rules_for_checks(checks: tuple[str, ...]) -> list[str]:
+    """A star in a rule is a wildcard, and no escape makes it match itself. The guard lets such a check through."""
+    plain = (check.strip() for check in checks if "*" not in check)
+    return ["Bash({})".format(re.sub(r"[\\()]", r"\\\g<0>", check)) for check in plain]
+
+
+def ignored_rules(folder: Path) -> tuple[str, str] | None:
+    """What is wrong, and the cure, if Claude Code will ignore the project's allow rules in `folder`."""
+    if not part(_read(folder / PROJECT_SETTINGS), "permissions").get("allow"):
+        return None
+    known = _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+    if part(known, "projects", str(checkout := _main_checkout(folder))).get("hasTrustDialogAccepted"):
+        return None
+    return (
+        f"Claude Code ignores the allow rules in {PROJECT_SETTINGS}, because you have not trusted this repository.",
+        f"Open `claude` in {checkout} once and trust it, or give the rules with --allow.",
+    )
+
+
+def _main_checkout(folder: Path) -> Path:
+    """A worktree has the trust of the checkout that it was made from, and none of its own."""
+    command = ["git", "rev-parse", "--git-common-dir", "--show-toplevel"]
+    with suppress(OSError, ValueError):
+        common, top = os.fsdecode(subprocess.run(command, cwd=folder, capture_output=True).stdout).splitlines()
+        git_dir = (folder / common).resolve()
+        return git_dir.parent if git_dir.name == ".git" else Path(top)
+    return folder
+
+
+def _read(file: Path) -> Row:
+    with suppress(OSError):
+        return parse(file.read_bytes()) or {}
+    return {}
