@@ -15,7 +15,7 @@ from perpetuum.core.state import State
 from perpetuum.core.text import clip, printable, redact
 from perpetuum.core.work import Assignment, Iteration, Refusal, Unit
 from perpetuum.engine import attempt_list, item_texts
-from perpetuum.hosts.table import session_for
+from perpetuum.hosts.table import limits_commands, session_for
 from perpetuum.modes import queue
 from perpetuum.store.loop import OWNER_FOLDER
 
@@ -63,6 +63,7 @@ def compose(
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
     values = {
         **_rules(contract),
+        "limits_commands": limits_commands(contract.settings, state.driver),
         "convention": _convention(convention or Convention()),
         "package": contract.settings.dir or "",
         "top": str(root),

@@ -89,6 +89,7 @@ def test_a_claude_worker_is_told_that_it_may_run_the_check_and_does(desk):
     printed = desk.must("perpetuum", "run", "x", "--host", "claude", "--judge", "never", "--check", check)
     assert "It may run your checks, exactly as you wrote them." in printed and "host denied" not in printed
     assert "checked-42" in desk.model.requests[1].fresh
+    assert "exactly as written" in desk.model.requests[0].text
 
 
 @pytest.mark.long
