@@ -146,8 +146,9 @@ class Engine:
         loop, opened = self.loop, self.loop.state.worker.turn
         events: list[on.Event] = [on.Spent(spend=turn.spend, cursor=cursor), *reports.troubles(turn)]
         if turn.outage:
-            events += [on.TurnDropped(outage=True), self._after(turn.outage)]
-        elif opened and not opened.ended:
+            self._record_outage(turn.outage, *events, on.TurnDropped(outage=True))
+            return
+        if opened and not opened.ended:
             write_atomically(loop.evidence(opened.label) / "message.md", redact(turn.message[-MESSAGE_CHARACTERS:]))
             events.append(on.TurnEnded())
         loop.record(*events)
@@ -259,7 +260,7 @@ class Engine:
         elif self.loop.state.outages_in_a_row >= MOST_JUDGE_OUTAGES:
             raise Obstacle(f"The judge cannot be reached ({cause.message}), so the attempt is held, uncommitted.")
         else:
-            self.loop.record(self._after(cause.model_copy(update={"message": f"For the judge: {cause.message}"})))
+            self._record_outage(cause.model_copy(update={"message": f"For the judge: {cause.message}"}))
 
     def _decide(self) -> Decision:
         loop = self.loop
@@ -379,6 +380,11 @@ class Engine:
             loop.record(on.TurnStarted(turn=turn))
         turn_times.note(self.custody.checkout.folder, at_work=True)
         return Work(brief, brief_file, assignment)
+
+    def _record_outage(self, outage: Outage, *before: on.Event) -> None:
+        """Under the lock, or workers that meet one limit at the same moment would each count it."""
+        with self.loop.locked():
+            self.loop.record(*before, self._after(outage))
 
     def _after(self, outage: Outage) -> on.Event:
         return after_outage(outage, self.loop.state.outages_before(crash=outage.crash), self.loop.clock.now())
