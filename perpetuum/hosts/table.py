@@ -49,7 +49,7 @@ def command_prefix(driver: Driver | None) -> str:
 
 def limits_commands(settings: Settings, driver: Driver | None) -> bool:
     """Whether a runner's worker is sure only of the checks, and of the commands that --allow names."""
-    if driver is None or driver.kind == "session":
+    if driver is None or driver.kind == "session" or driver.host not in HOSTS:
         return False
     agent = agent_for(driver.host, settings.agent_command)
     return agent.limits_commands(settings.allow, settings.host_arg, sandbox=settings.sandbox)

@@ -56,6 +56,7 @@ def test_the_views_show_what_they_showed(sample, old):
 
 
 def test_the_loops_go_on(old):
+    last_stored = old.subjects()[-1]
     old.perpetuum("answer", "Q2", "Commas", "--name", "parser")
     assert "higher limit" in old.perpetuum("run", "--name", "parser", exits=2)
     printed = old.perpetuum("run", "--name", "parser", "--max-iterations", "9", "--webhook", free_port(), exits=3)
@@ -64,7 +65,7 @@ def test_the_loops_go_on(old):
     for words in ("iteration 7 of 9", "The second event", "Commas", "Keep it short", "A line that is not yet read"):
         assert words in first
     assert "The third event" in last and "The second event" not in last
-    assert old.subjects()[-3:] == ["Step 5", "Step 8", "Step 9"]
+    assert old.subjects()[-3:] == [last_stored, "Step 7", "Step 9"], "Step 8 repairs step 7"
     assert old.git("status", "--porcelain") == "?? notes.txt"
     notices = old.outside / "notices.jsonl"
     assert until(lambda: notices.exists() and notices.read_text().count("\n") == 2, 120)

@@ -28,7 +28,7 @@ def status(desk):
 
 def test_fresh_workers_and_a_judge_that_shares_nothing(desk, host, run):
     desk.install(host)
-    verdicts = iter([("reject", "It hard-codes the result."), ("accept", ""), ("reject", "No manual."), ("accept", "")])
+    verdicts = iter([("reject", "It hard-codes the result."), ("reject", "No manual."), ("accept", ""), ("accept", "")])
 
     def judge(request):
         return Say("") if request.after_tool else verdict(request, *next(verdicts))
