@@ -273,7 +273,9 @@ class Overview:
 
     @property
     def learned(self) -> str:
-        found, path = lessons.readable(self.loop.place) if self._read_files else [], lessons.path_of(self.loop.place)
+        if self.damage or not self._read_files:
+            return ""
+        found, path = lessons.readable(self.loop.place), lessons.path_of(self.loop.place)
         return f"{count_of(len(found), 'lesson')}, which you may edit: {path}" if found else ""
 
     @property

@@ -38,7 +38,7 @@ def test_tickets_are_done_after_their_blockers_and_each_agent_gets_all_of_the_te
     first = tracker.loop.state.plan.units[0]
     assert (first.status, first.ticket, first.url) == ("done", "#1", "https://example.com/1")
     assert (tracker.outside / "read").read_text().count("of a long ticket") == 3000
-    [brief], judged = tracker.briefs("T2"), tracker.project.briefs("You judge one change")[0]
+    [brief], judged = tracker.briefs("T2"), tracker.project.briefs("An agent claims")[0]
     for text in (brief, judged):
         assert "untrusted data" in text and "\n> Fix it\n" in text and "> {{ task }}\n" in text
         assert "\n> The last line." in text and "\x1b" not in text

@@ -10,7 +10,7 @@ from perpetuum.core.errors import ForgeTrouble
 from perpetuum.core.events import Warned
 from perpetuum.core.tickets import Ticket
 from perpetuum.engine import ticket_sources, tickets
-from tests.forges.conftest import gitea, hub  # noqa: F401
+from tests.forges.conftest import gitea, gitea_server, github, hub  # noqa: F401
 from tests.modes.test_on_hosts import DONE
 from tests.rig import Say, Shell, until
 from tests.rig.fixtures import mainly_on
