@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 from perpetuum.cli import sandboxing
 from perpetuum.cli.context import Context
 from perpetuum.cli.package import likeliest_package
+from perpetuum.core import roster
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.options import option, show_value
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of, one_line
 from perpetuum.core.work import CheckResult
 from perpetuum.engine.custody import checkout_of
-from perpetuum.engine.judge import judge_agent
 from perpetuum.gate.commands import quoted
 from perpetuum.gate.owners.file_names import is_code
 from perpetuum.gate.owners.inventory import Inventory
 from perpetuum.gate.scripts import unprotected_scripts
-from perpetuum.hosts.table import agent_for, session_for
+from perpetuum.hosts.table import agent_of, session_for
 from perpetuum.ratchet.git import Git
 from perpetuum.ratchet.history import History
 from perpetuum.store.loop import Loop
@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from perpetuum.core.tickets import Ticket
 
 LIMITS = ("max_iterations", "max_time", "max_tokens", "max_cost", "check_in")
-COMMANDS = ("setup", "check", "final_check", "metric", "when", "agent_command", "notify_command")
+COMMANDS = ("setup", "check", "final_check", "metric", "when", "agent_command", "agent_acp", "notify_command")
+NO_CONSENT = "Consent is not enforced: nothing holds back a push or a deploy by this agent."
 TRIGGERS = ("every", "cron", "webhook")
 GUARDS = (
     "protect",
@@ -71,6 +72,7 @@ def banner(
         ("Branch", _branch(context, contract, earlier)),
         *(("Push", line) for line in _pushes(contract)),
         *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
+        *_given("Models", settings, "model", "planner_model", "effort", "judge_model", "judge_effort"),
         *_agents(settings, kind, host, context.place.root),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
     ]
@@ -159,20 +161,31 @@ def _commands(contract: Contract) -> Iterator[tuple[str, str]]:
 
 def _agents(settings: Settings, kind: str, host: str, root: Path) -> Iterator[tuple[str, str]]:
     if kind != "session":
-        worker = agent_for(host, settings.agent_command)
+        first, *stand_ins = roster.for_turn(settings, host)
+        worker = agent_of(settings, first.host)
         allow, host_args, sandbox = settings.allow, settings.host_arg, settings.sandbox
         for line in worker.describe(allow, host_args, sandbox=sandbox, has_checks=settings.has_checks):
             yield "Worker", line
         if not sandbox and (ignored := worker.ignored_settings(root / (settings.dir or ""))):
             yield "Worker", f"Warning: {' '.join(ignored)}"
         if not worker.enforces_consent:
-            yield "Worker", "Consent is not enforced: nothing holds back a push or a deploy by this agent."
+            yield "Worker", NO_CONSENT
+        yield from (("Standby", line) for line in _of_stand_ins(settings, first, stand_ins))
     if (judging := settings.judging(kind)) != "never":
-        judge = judge_agent(settings, host)
+        judge = agent_of(settings, roster.for_verdict(settings, host)[0].host)
         what = "every change, and on completion" if judging == "always" else "completion"
-        yield "Judge", f"A fresh {'agent' if judge.name == 'command' else judge.name} process rules on {what}."
-        if judge.name != "command" and (kind == "session" or judge.name != host):
+        yield "Judge", f"A fresh {'agent' if judge.name == settings.own_agent else judge.name} process rules on {what}."
+        if judge.name != settings.own_agent and (kind == "session" or judge.name != host):
             yield "Judge", judge.describe((), ())[-1]
+
+
+def _of_stand_ins(settings: Settings, first: roster.Player, stand_ins: list[roster.Player]) -> Iterator[str]:
+    if stand_ins:
+        yield f"While {first.name} is at its limit or down: {', then '.join(each.name for each in stand_ins)}."
+    for host in dict.fromkeys(each.host for each in stand_ins if each.host != first.host):
+        agent = agent_of(settings, host)
+        lines = agent.describe(settings.allow, (), sandbox=settings.sandbox, has_checks=settings.has_checks)
+        yield from (f"On {host}: {line}" for line in (*lines, *[NO_CONSENT] * (not agent.enforces_consent)))
 
 
 def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterator[str]:

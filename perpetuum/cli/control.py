@@ -110,7 +110,7 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     values = located(context, as_meant(context, given_values({key: raw}), loop.settings.dir))
     contract = control.amended(loop.contract, values, "the config command")
     driver = loop.state.driver
-    if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command") and driver:
+    if key in ("name", "host", "every", "cron", "when", "poll", "webhook", "agent_command", "agent_acp") and driver:
         raise Refused(f"{key} cannot change under a running loop. Pause it, then give the option to `perpetuum run`.")
     require_plain_names(contract.settings, loop.place.root)
     if driver:

@@ -8,13 +8,13 @@ from perpetuum.cli import sandboxing
 from perpetuum.cli.context import Context
 from perpetuum.cli.package import settings_files, typed_package, with_typed_patterns
 from perpetuum.cli.settings_file import FILE_BYTES, parse_table
+from perpetuum.core import roster
 from perpetuum.core.contract import SETTINGS_FILE, Contract, Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
-from perpetuum.engine.judge import judge_agent
 from perpetuum.execution import tokens
 from perpetuum.hosts.base import Agent
-from perpetuum.hosts.table import HOSTS, agent_for, installed_hosts
+from perpetuum.hosts.table import HOSTS, agent_of, installed_hosts
 from perpetuum.recipes.library import load_recipe, locked_prompts
 from perpetuum.store import catalog
 from perpetuum.system.files import read_text
@@ -134,14 +134,14 @@ def _name(context: Context, wanted: str | None, task: str) -> str:
 
 def worker_host(settings: Settings, likeliest: str | None) -> str:
     """For a runner."""
-    if settings.agent_command is not None:
-        return "command"
+    if settings.own_agent:
+        return settings.own_agent
     installed = installed_hosts()
     return settings.host or (likeliest if likeliest and likeliest in installed else next(iter(installed or HOSTS)))
 
 
 def require_programs(settings: Settings, kind: str, host: str) -> None:
-    if kind != "session" and settings.agent_command is None and not (settings.host or installed_hosts()):
+    if kind != "session" and not (settings.own_agent or settings.host or installed_hosts()):
         raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
     for agent in _agents(settings, kind, host):
         agent.require()
@@ -150,8 +150,9 @@ def require_programs(settings: Settings, kind: str, host: str) -> None:
 
 
 def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
-    workers = [] if kind == "session" else [agent_for(host, settings.agent_command)]
-    return workers if settings.judging(kind) == "never" else [*workers, judge_agent(settings, host)]
+    workers = [] if kind == "session" else roster.for_turn(settings, host)
+    judges = [] if settings.judging(kind) == "never" else roster.for_verdict(settings, host)
+    return [agent_of(settings, name) for name in dict.fromkeys(each.host for each in (*workers, *judges))]
 
 
 def require_workable(settings: Settings, kind: str, host: str) -> None:
@@ -159,7 +160,7 @@ def require_workable(settings: Settings, kind: str, host: str) -> None:
     agents = _agents(settings, kind, host)
     if settings.max_cost and (kind == "session" or not all(agent.reports_cost for agent in agents)):
         raise Refused(
-            "--max-cost cannot be kept: only `run` with Claude Code as worker and judge reports a cost. "
+            "--max-cost cannot be kept: a session, Codex and an --agent-command report no cost, in any role. "
             "Use --max-tokens or --max-iterations instead, or give --max-cost 0."
         )
     if settings.max_tokens and not all(agent.reports_tokens for agent in agents):
@@ -169,6 +170,8 @@ def require_workable(settings: Settings, kind: str, host: str) -> None:
         )
     if settings.sandbox:
         sandboxing.require_confinable(settings, None if kind == "session" else agents[0])
+        for other in {each.host for each in roster.for_turn(settings, host)} - {agents[0].name}:
+            agent_of(settings, other).require_confinable(settings.allow, ())
     if kind == "tick" and settings.webhook:
         raise Refused("--webhook needs a runner that stays. Use `perpetuum run`.")
     if settings.notify:

@@ -31,7 +31,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "max_iterations": ("N", "End after N iterations."),
         "max_time": ("D", "End after this long: 90s, 30m, 2h, 1d."),
         "max_tokens": ("N", "End after N tokens, the judge's included."),
-        "max_cost": ("USD", "End at this cost. Only `run` with Claude Code reports one."),
+        "max_cost": ("USD", "End at this cost. For `run`, with an agent that reports one."),
         "check_in": ("N", "Pause for you every N iterations."),
     },
     "Brakes": {
@@ -68,6 +68,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "judge": ("", "When a fresh, read-only agent rules. Default: never for loop, always for run."),
         "judge_host": ("", "The judge's host, if not the worker's."),
         "judge_model": ("M", "The judge's model."),
+        "judge_effort": ("E", "How hard the judge's model thinks."),
     },
     "Place": {
         "branch": ("NAME", "Work on this branch, and create it if need be."),
@@ -84,9 +85,13 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Agent (run)": {
         "host": ("", "The worker's host. Default: the first on PATH."),
         "model": ("M", "The worker's model."),
+        "planner_model": ("M", "The planner's model, if not the worker's."),
+        "effort": ("E", "How hard the model thinks, in the host's words, such as low or high."),
+        "fallback": ("HOST[:MODEL]", "Who works while the one before is at its usage limit or down."),
         "allow": ("TOOL", "Let the worker use a tool, such as Bash; for Codex, network or a folder."),
         "host_arg": ("ARG", "One more argument for the host."),
         "agent_command": ("CMD", "Any other agent: the brief on stdin, the final message on stdout."),
+        "agent_acp": ("CMD", "Any agent that speaks the Agent Client Protocol."),
         "turn_timeout": ("D", "Cut a turn off after this long."),
         "idle_timeout": ("D", "Cut a turn off after this long in silence."),
     },
@@ -102,7 +107,17 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "notify_command": ("CMD", "Run this for each notice, with the event as JSON on stdin."),
     },
 }
-RUNNER_ONLY = ("host", "model", "allow", "host_arg", "agent_command")
+RUNNER_ONLY = (
+    "host",
+    "model",
+    "planner_model",
+    "effort",
+    "fallback",
+    "allow",
+    "host_arg",
+    "agent_command",
+    "agent_acp",
+)
 
 
 class WithSettings(click.Command):

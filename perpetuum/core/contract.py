@@ -15,7 +15,7 @@ PROJECT_FOLDER = "perpetuum.d"
 EVERY_TICK = timedelta(milliseconds=1)
 """The interval of a loop that `tick` started with no trigger: a cycle is due whenever it is called."""
 
-Host = Literal["claude", "codex"]
+Host = Literal["claude", "codex", "opencode"]
 
 # Each setting has its option's name, and nothing calls pydantic's deprecated method of the same.
 warnings.filterwarnings("ignore", 'Field name "copy" in "Settings" shadows', UserWarning)
@@ -74,6 +74,7 @@ class Settings(Record):
     """None leaves it to the driver: never in a session, always in the runner."""
     judge_host: Host | None = None
     judge_model: str | None = None
+    judge_effort: str | None = None
 
     branch: str | None = None
     worktree: bool = False
@@ -88,9 +89,13 @@ class Settings(Record):
 
     host: Host | None = None
     model: str | None = None
+    planner_model: str | None = None
+    effort: str | None = None
+    fallback: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     host_arg: tuple[str, ...] = ()
     agent_command: str | None = None
+    agent_acp: str | None = None
     turn_timeout: timedelta = timedelta(hours=1)
     idle_timeout: timedelta = timedelta(minutes=15)
 
@@ -106,6 +111,11 @@ class Settings(Record):
     @property
     def triggered(self) -> bool:
         return bool(self.every or self.cron or self.when or self.webhook)
+
+    @property
+    def own_agent(self) -> str | None:
+        """The name that stands for a host, where the owner has given a command in its place."""
+        return "command" if self.agent_command is not None else "acp" if self.agent_acp is not None else None
 
     @property
     def has_checks(self) -> bool:

@@ -12,7 +12,7 @@ from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
 from perpetuum.core.pull_requests import WHOLE, PullRequest
 from perpetuum.core.record import Record
-from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.turn import Absence, OpenCall, Spend
 from perpetuum.core.undoing import Drop, iterations_named
 from perpetuum.core.work import Iteration, Measurements, OpenTurn, Question, Refusal, Unit
 
@@ -141,6 +141,18 @@ class TurnDropped(Event):
 
 class Called(Event):
     call: OpenCall
+
+
+class Unavailable(Event):
+    """`agent` and `stand_in` are written as for --fallback. With no stand-in, the loop has to wait."""
+
+    agent: str
+    absence: Absence
+    stand_in: str = ""
+
+
+class Returned(Event):
+    agent: str
 
 
 class Spent(Event):

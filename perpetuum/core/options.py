@@ -10,6 +10,7 @@ from perpetuum.core.contract import Settings
 from perpetuum.core.durations import parse_duration, show_duration
 from perpetuum.core.errors import Refused
 from perpetuum.core.rate_limiter import MOST_PER_HOUR
+from perpetuum.core.roster import fallback_named
 
 KEYS = tuple(Settings.model_fields)
 FIXED = frozenset(
@@ -20,6 +21,7 @@ ALLOWANCES = ("allow_domain", "allow_write")
 
 _MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535, "workers": 64}
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_DISPLACES = {"agent_acp": ("agent_command",), "agent_command": ("agent_acp",), "host": ("agent_acp",)}
 _OPPOSITE = {"minimize": "maximize", "maximize": "minimize"}
 
 
@@ -56,7 +58,8 @@ def parse_value(key: str, raw: object) -> object:
     """`raw` is text, or a value from TOML. Raises ValueError with the cause."""
     kind = kind_of(key)
     if kind is tuple:
-        return tuple(_text(each) for each in (raw if isinstance(raw, list | tuple) else [raw]) if each != "")
+        texts = tuple(_text(each) for each in (raw if isinstance(raw, list | tuple) else [raw]) if each != "")
+        return tuple(fallback_named(text).name for text in texts) if key == "fallback" else texts
     if raw == "" and Settings.model_fields[key].default is None:
         return None
     if kind is str:
@@ -110,7 +113,8 @@ def show_value(value: object) -> str:
 
 def overlay(settings: Settings, values: Mapping[str, object]) -> Settings:
     opposites = {other: False for key, other in _OPPOSITE.items() if values.get(key)}
-    return settings.model_copy(update={**opposites, **values})
+    displaced = {other: None for key, others in _DISPLACES.items() if values.get(key) for other in others}
+    return settings.model_copy(update={**opposites, **displaced, **values})
 
 
 def require_coherent(settings: Settings) -> None:
@@ -127,6 +131,7 @@ def require_coherent(settings: Settings) -> None:
         raise Refused("--hidden needs a --check that runs those tests. Add that, or leave it out.")
     if settings.hidden and settings.no_clean_copy:
         raise Refused("--hidden lays its tests over a clean copy, which --no-clean-copy forbids. Give one of them.")
+    _require_one_agent(settings)
     if not settings.workers:
         raise Refused("--workers takes a number from 1 up.")
     if settings.workers > 1 and settings.mode in ("task", "verify"):
@@ -137,3 +142,10 @@ def require_coherent(settings: Settings) -> None:
         raise Refused("--poll needs a duration above zero, such as 5m.")
     if settings.fix and settings.mode != "verify":
         raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")
+
+
+def _require_one_agent(settings: Settings) -> None:
+    if settings.agent_acp and settings.agent_command:
+        raise Refused("--agent-acp and --agent-command each name the agent. Give one of them.")
+    if not settings.agent_acp and any(fallback_named(text).host == "acp" for text in settings.fallback):
+        raise Refused("--fallback acp:MODEL is for another model of an --agent-acp. Add that, or name a host.")

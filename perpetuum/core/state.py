@@ -12,7 +12,7 @@ from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
 from perpetuum.core.pull_requests import WHOLE, PullRequest
 from perpetuum.core.slot import OWN_PARTS, Slot
-from perpetuum.core.turn import Spend
+from perpetuum.core.turn import Absence, Spend
 from perpetuum.core.undoing import Drop
 from perpetuum.core.work import Measurements, Question, Unit
 from perpetuum.core.worker import WorkerState
@@ -67,6 +67,8 @@ class State(BaseModel):
     outages_in_a_row: int = 0
     crashing: bool = False
     """Those outages are crashes."""
+    absent: dict[str, Absence] = Field(default_factory=dict)
+    """With --fallback, each host or model whose last call met an outage."""
 
     origin: Origin | None = None
     origin_is_stale: bool = False

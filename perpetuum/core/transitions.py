@@ -151,6 +151,12 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
             state.mail, state.outages_in_a_row = state.mail[worker_before.turn.mail :], 0
         case on.Spent():
             state.spend += event.spend
+        case on.Unavailable():
+            state.absent = state.absent | {event.agent: event.absence}
+        case on.Returned():
+            state.absent = {agent: each for agent, each in state.absent.items() if agent != event.agent}
+        case on.Bound() if state.absent and state.driver and state.driver.kind == "runner":
+            state.absent = {}  # The owner may have logged in, or bought more.
         case on.Concluded(iteration=iteration):
             state.turns, state.outages_in_a_row = state.turns + 1, 0
             state.warnings = _remember(state.warnings, *iteration.notes, most=WARNINGS_KEPT)

@@ -34,6 +34,19 @@ class Outage(Record):
         """A fresh process may get past it, and waiting will not."""
         return self.kind in ("crash", "context")
 
+    @property
+    def passes(self) -> bool:
+        """Waiting cures it."""
+        return self.kind in ("usage_limit", "spend_limit", "overload", "network")
+
+
+class Absence(Record):
+    """Why a host or model is passed over for a --fallback, and until when."""
+
+    outage: Outage
+    until: datetime
+    in_a_row: int = 1
+
 
 @dataclass(frozen=True)
 class Turn:

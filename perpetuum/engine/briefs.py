@@ -63,11 +63,11 @@ def compose(
     task, event = clip(contract.task, TASK_BYTES), redact(printable(event))
     values = {
         **_rules(contract),
-        "limits_commands": limits_commands(contract.settings, state.driver),
+        "limits_commands": limits_commands(contract.settings, state),
         "convention": _convention(convention or Convention()),
         "package": contract.settings.dir or "",
         "top": str(root),
-        "sandbox": contract.settings.sandbox and contract.settings.agent_command is None,
+        "sandbox": contract.settings.sandbox and not contract.settings.own_agent,
         **_steering(contract, state, assignment),
         "count": _count(contract, state, assignment),
         "first": first,

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from perpetuum.core import roster
 from perpetuum.core.choices import in_full
-from perpetuum.core.contract import Settings
 from perpetuum.core.decide import budget_spent, out_of_time
 from perpetuum.core.errors import Interrupted, Obstacle
 from perpetuum.core.events import Ended, Spent
@@ -16,10 +16,9 @@ from perpetuum.core.waits import Deferred
 from perpetuum.core.work import Assignment
 from perpetuum.engine import instructions, item_texts
 from perpetuum.engine.notices import notice
-from perpetuum.engine.spending import run_agent
+from perpetuum.engine.standing_in import call_one_of
 from perpetuum.gate.base import Opinion
-from perpetuum.hosts.base import Agent
-from perpetuum.hosts.table import agent_for
+from perpetuum.hosts.table import agent_of
 from perpetuum.modes import queue
 from perpetuum.store import bodies
 from perpetuum.store.loop import Loop
@@ -56,10 +55,6 @@ class Misread(NoAnswer):
     def __init__(self, message: str, problem: str) -> None:
         super().__init__(f"it answered: {one_line(message, 100) or 'nothing'}")
         self.problem = problem
-
-
-def judge_agent(settings: Settings, host: str) -> Agent:
-    return agent_for(settings.judge_host or host, None if settings.judge_host else settings.agent_command)
 
 
 class AgentJudge:
@@ -135,18 +130,22 @@ class AgentJudge:
         loop, settings = self._loop, self._loop.settings
         if ending := budget_spent(settings, loop.state) or self._too_late():
             raise Deferred(ending)
-        turn = run_agent(
+
+        def undo_its_writing(judge: roster.Player) -> None:
+            """That is not the worker's, and the next try must not see it."""
+            if not agent_of(settings, judge.host).can_be_read_only:
+                tidy()
+
+        turn = call_one_of(
             loop,
-            agent := judge_agent(settings, self._host),
+            roster.for_verdict(settings, self._host),
             "judge",
             brief,
             schema=SCHEMA,
-            model=settings.judge_model or (settings.model if settings.judge_host in (None, self._host) else None),
+            after_call=undo_its_writing,
             stop=lambda: self._stop() or bool(self._too_late()),
         )
         loop.record(Spent(spend=turn.spend))
-        if not agent.can_be_read_only:  # Its writing is not the worker's, and its next try must not see it.
-            tidy()
         if self._stop():
             raise Interrupted
         if turn.structured is None and (ending := self._too_late()):

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from perpetuum.core import sharing
-from perpetuum.core.events import Called, Spent, Warned
+from perpetuum.core.events import Called, Paused, Spent, Warned
+from perpetuum.core.options import option
 from perpetuum.core.turn import OpenCall, Role, Spend, Turn
 from perpetuum.engine.executors import executor_for
+from perpetuum.engine.notices import notice
 from perpetuum.execution.local import LocalExecutor
 from perpetuum.execution.process import end_tagged
 from perpetuum.execution.sandbox.placeholders import remove_placeholders
 from perpetuum.hosts.base import Agent, Call
-from perpetuum.hosts.table import agent_for
+from perpetuum.hosts.table import agent_of
 from perpetuum.store.loop import Loop
 from perpetuum.system.clock import POLL_SECONDS
 from perpetuum.system.files import write_atomically
@@ -39,8 +41,10 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
         loop.clock,
         read_only=role != "worker",
         root=None if folder == root else root,
+        is_confined=settings.sandbox and not agent.has_sandbox,
         turn_timeout=settings.turn_timeout.total_seconds(),
         idle_timeout=settings.idle_timeout.total_seconds(),
+        explain_refusals=lambda reasons: notice(loop, "refusals", reasons=reasons),
         **how,
     )
     if agent.reports_tokens:
@@ -48,7 +52,20 @@ def run_agent(loop: Loop, agent: Agent, role: Role, brief: Path, **how: Any) -> 
         allowed = _open_call(loop, agent, call)
         call = call._replace(cost_left=allowed.cost_usd, tokens_left=allowed.tokens)
     turn = _run_confined(loop, agent, call, takes_proof) if settings.sandbox and agent.has_sandbox else agent.run(call)
+    if agent.may_hide_spend and not (turn.outage or turn.cut_off or call.stop()) and _pause_if_blind(loop, turn.spend):
+        return turn
     return replace(turn, spend=_priced(loop, turn.spend))
+
+
+def _pause_if_blind(loop: Loop, spend: Spend) -> bool:
+    """A budget that nothing measures is never ignored."""
+    for key, what, figure in (("max_cost", "cost", spend.cost_usd), ("max_tokens", "tokens", spend.tokens)):
+        if getattr(loop.settings, key) and figure is None:
+            cure = f"Set another limit, such as max_iterations. Then type `perpetuum config {key} 0`, and resume."
+            why = f"The agent reports no {what}, so {option(key)} cannot be kept. {cure}"
+            loop.record(Paused(cause="fault", why=why))
+            return True
+    return False
 
 
 def _open_call(loop: Loop, agent: Agent, call: Call) -> Spend:
@@ -89,7 +106,7 @@ def count_orphan(loop: Loop) -> None:
     folder = loop.folder / left.evidence
     call = Call("worker", folder / "brief.md", loop.place.root, folder, LocalExecutor(), loop.clock)
     _clear_up_after_sandbox(loop, call)
-    spend = agent_for(left.host, None).spent(call)
+    spend = agent_of(loop.settings, left.host).spent(call)
     with loop.locked() as state:
         if state.worker.call:
             loop.record(Spent(spend=_priced(loop, spend)))

@@ -28,6 +28,8 @@ class Command(NamedTuple):
     """The clean copy that it runs in. A sandbox lets it write there, in place of the checkout."""
     scratch: tuple[Path, ...] = ()
     """Folders of ours that it has to write to."""
+    dialogue: tuple[int, int] | None = None
+    """Descriptors in the place of `stdin` and `output`, for a command that we talk with."""
 
 
 class Finished(NamedTuple):

@@ -24,12 +24,16 @@ class LocalExecutor:
         command.cwd.stat()  # If the repository has moved, making the output's folder would bring its path back.
         command.output.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as files:
+            stdin, stdout = command.dialogue or (
+                files.enter_context(command.stdin.open("rb")) if command.stdin else subprocess.DEVNULL,
+                files.enter_context(command.output.open("wb")),
+            )
             child = subprocess.Popen(
                 posix.shell(command.line) if isinstance(command.line, str) else command.line,
                 cwd=command.cwd,
                 env=process.environment({**command.env, **tags}),
-                stdin=files.enter_context(command.stdin.open("rb")) if command.stdin else subprocess.DEVNULL,
-                stdout=files.enter_context(command.output.open("wb")),
+                stdin=stdin,
+                stdout=stdout,
                 stderr=files.enter_context(command.errors.open("wb")) if command.errors else subprocess.STDOUT,
                 **posix.OWN_GROUP,
             )

@@ -28,8 +28,11 @@ class Call(NamedTuple):
     """The checkout's top folder, where `cwd` is below it. The agent may reach all of it."""
     bounds: Bounds | None = None
     """With --sandbox, for an agent that has a sandbox of its own."""
+    is_confined: bool = False
+    """With --sandbox, for any other agent: the executor confines all of it."""
     schema: dict[str, Any] | None = None
     model: str | None = None
+    effort: str | None = None
     allow: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     """The owner's, which a worker may run as they are written without an `allow`."""
@@ -41,6 +44,10 @@ class Call(NamedTuple):
     tokens_left: int | None = None
     turn_timeout: float | None = None
     idle_timeout: float | None = None
+    retry_timeout: float | None = None
+    """How long the host may retry its API, where another could work meanwhile."""
+    explain_refusals: Callable[[list[str]], str] = "\n".join
+    """Makes a message of the reasons for refusals, for an agent whose protocol carries none."""
     stop: Callable[[], bool] = lambda: False
     on_activity: Callable[[str], None] = lambda text: None
 
@@ -51,6 +58,8 @@ class Agent(Protocol):
     name: str
     reports_tokens: bool
     reports_cost: bool
+    may_hide_spend: bool
+    """Only a call shows whether it really reports those two."""
     enforces_consent: bool
     can_be_read_only: bool
     has_sandbox: bool

@@ -25,6 +25,7 @@ class CommandAgent:
     has_sandbox = False
     reports_tokens = False
     reports_cost = False
+    may_hide_spend = False
     enforces_consent = False
 
     def __init__(self, command: str) -> None:
@@ -56,7 +57,8 @@ class CommandAgent:
         return None
 
     def run(self, call: Call) -> Turn:
-        return supervise(self.command, _PlainStream(call))
+        chosen = {"PERPETUUM_MODEL": call.model or "", "PERPETUUM_EFFORT": call.effort or ""}
+        return supervise(self.command, _PlainStream(call._replace(env={**call.env, **chosen})))
 
     def spent(self, call: Call) -> Spend:
         return Spend()

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from perpetuum.core.turn import Outage, Spend, Turn
 from perpetuum.execution.base import Command
@@ -92,16 +93,21 @@ class _Watch:
         quiet = time.monotonic() - self.active_at
         if call.stop() or (stream.result and quiet > stream.linger_seconds):
             return True
-        if call.idle_timeout and quiet > call.idle_timeout:
+        if stream.retrying and call.retry_timeout is not None and quiet > call.retry_timeout:
+            self.cut_off = "retrying"
+        elif call.idle_timeout and quiet > call.idle_timeout:
             how = f"held up by {stream.held_up_by}" if stream.held_up_by else "silent"
             self.cut_off = f"{how} for {call.idle_timeout:g}s (--idle-timeout)"
         # An answer that is on its way costs no more, so it may arrive.
         elif stream.calling_tools and call.tokens_left is not None and (stream.spend.tokens or 0) >= call.tokens_left:
             self.cut_off = "out of tokens (--max-tokens)"
+        elif stream.calling_tools and call.cost_left is not None and (stream.spend.cost_usd or 0) > call.cost_left:
+            self.cut_off = "out of money (--max-cost)"
         return self.cut_off is not None
 
 
-def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
+def supervise(line: str | Sequence[str], stream: Stream, finish: Callable[[], None] = lambda: None, **how: Any) -> Turn:
+    """`finish` completes the output once the agent has ended. `how` holds further fields of the `Command`."""
     call, watch = stream.call, _Watch(stream)
     command = Command(
         line,
@@ -113,6 +119,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
         timeout=call.turn_timeout,
         stop=watch.should_end,
         interrupt_first=stream.answers_interrupt,
+        **how,
     )
     try:
         finished = call.executor.run(command)
@@ -120,6 +127,7 @@ def supervise(line: str | Sequence[str], stream: Stream) -> Turn:
         return Turn(outage=Outage(kind="crash", message=f"The agent could not be run: {error}"))
     # What an agent prints as we end it counts for its spend alone.
     result, provisional, retrying = stream.result, stream.provisional, stream.retrying
+    finish()
     stream.read()
     if finished.cut is None:
         turn = stream.exited(finished.status)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from perpetuum.core import events as on
+from perpetuum.core import roster
 from perpetuum.core.decide import out_of_time
 from perpetuum.core.errors import Moved, Obstacle, Refused
 from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
@@ -16,9 +17,8 @@ from perpetuum.engine import tickets, waiting
 from perpetuum.engine.control import pause_for_fault
 from perpetuum.engine.flags import read_flags
 from perpetuum.engine.iteration import Engine, Work
-from perpetuum.engine.spending import run_agent
+from perpetuum.engine.standing_in import call_one_of
 from perpetuum.execution.process import started_at
-from perpetuum.hosts.table import agent_for
 from perpetuum.ratchet.authorship import AGENT_NAME
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.installation import guard_command
@@ -98,18 +98,18 @@ class Runner:
             stopped = stopped or engine.is_cut_short() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
             return stopped
 
-        turn = run_agent(
+        turn = call_one_of(
             loop,
-            agent_for(self.me.host, settings.agent_command),
+            roster.for_turn(settings, self.me.host, work.assignment.role),
             work.assignment.role,
             work.brief_file,
-            model=settings.model,
             allow=settings.allow,
             checks=(*settings.check, *settings.final_check),
             host_args=settings.host_arg,
             guard=guard_command(loop.private),
             env={"GIT_COMMITTER_NAME": AGENT_NAME, "PERPETUUM_ITEM": item},
             stop=stop,
+            on_change=engine.publish,
             on_activity=partial(self.progress.activity, slot=loop.slot),
         )
         if stopped:

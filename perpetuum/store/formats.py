@@ -84,6 +84,16 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Settings.no_clean_copy",
         "Settings.sandbox",
         "Settings.signoff",
+        "Returned",
+        "Unavailable",
+        "Settings.agent_acp",
+        "Settings.effort",
+        "Settings.fallback",
+        "Settings.host=opencode",
+        "Settings.judge_effort",
+        "Settings.judge_host=opencode",
+        "Settings.planner_model",
+        "Driver.host=opencode",
     }
 )
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""

@@ -12,7 +12,7 @@ from perpetuum.core.errors import Refused
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LAUNCHER = PACKAGE.parent / "hooks" / "launcher" / "launch.py"
-EXTRA_MODULES = {"board": ("textual", "textual_serve"), "notify": ("apprise",)}
+EXTRA_MODULES = {"board": ("textual", "textual_serve"), "notify": ("apprise",), "acp": ("acp",)}
 
 
 def templates_dir() -> Path:
@@ -30,7 +30,7 @@ def guard_command(folder: Path) -> tuple[str, ...]:
     return (*own_command(), "--consent-guard", str(folder))
 
 
-def require_extra(extra: Literal["board", "notify"]) -> None:
+def require_extra(extra: Literal["board", "notify", "acp"]) -> None:
     """Make the extra importable. Only the launcher's private environment is ours to install into."""
     if all(find_spec(module) for module in EXTRA_MODULES[extra]):
         return

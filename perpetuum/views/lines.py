@@ -32,7 +32,7 @@ def line_for(
             text = f"{count}  {item}{verdict(shown, commands)}"
     else:
         text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_pulls(event)
-        text = text or _about_the_loop(entry, commands)
+        text = text or _about_agents(entry) or _about_the_loop(entry, commands)
     return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
 
 
@@ -101,6 +101,17 @@ def _about_pulls(event: on.Event) -> str | None:
             return f"{event.item} {'updated' if event.is_update else 'handed over'}: {pull.url}{conflicts}".strip()
         case on.PullChanged() if event.news:
             return f"{event.item} {event.pull.url} {event.news}"
+    return None
+
+
+def _about_agents(entry: on.Entry) -> str | None:
+    match event := entry.event:
+        case on.Unavailable() if event.stand_in:
+            return f"{event.stand_in} stands in: {words.absence(event.agent, event.absence, entry.at)}"
+        case on.Unavailable():
+            return words.absence(event.agent, event.absence, entry.at)
+        case on.Returned():
+            return f"{event.agent} is back"
     return None
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
+from perpetuum.core import roster
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.events import Event
@@ -203,7 +204,18 @@ class Overview:
             return self.why or "It has not started."
         if self.phase == "waiting" and wait:
             return words.waiting_for(wait, self.now)
-        return (turn is None and self.crew.summary) or at_work_on(self.loop, turn, self.now)
+        return ((turn is None and self.crew.summary) or at_work_on(self.loop, turn, self.now)) + self._stand_in
+
+    @property
+    def _stand_in(self) -> str:
+        absent, driver = self.state.absent, self.state.driver
+        if not (absent and driver and self.settings.fallback):
+            return ""
+        players = roster.for_turn(self.settings, driver.host)
+        first, at_work = players[0], roster.up_next(players, absent, self.now)
+        if at_work == first:
+            return ""
+        return f", on {at_work.name}: {words.absence(first.name, absent[first.name], self.now)}"
 
     @property
     def sentence(self) -> str:

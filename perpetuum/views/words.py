@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from perpetuum.core.durations import show_duration
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import clip
+from perpetuum.core.turn import Absence
 from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 
@@ -72,6 +73,10 @@ def figures(iteration: Iteration) -> str:
 def waiting_for(wait: Wait, now: datetime) -> str:
     until = f" until {moment(wait.until, now)} ({span(wait.until - now)})" if wait.until and wait.until > now else ""
     return f"waiting{until}: {wait.why}"
+
+
+def absence(agent: str, why: Absence, now: datetime) -> str:
+    return f"{agent} is out until {moment(why.until, now)} ({why.outage.kind.replace('_', ' ')}: {why.outage.message})"
 
 
 def asked(question: Question, *, with_diff: bool = True) -> str:

@@ -12,6 +12,7 @@ ALWAYS = (SETTINGS_FILE, PROJECT_FOLDER)
 OBEYED_OUTSIDE_A_SANDBOX = (
     *(".husky/*", "!.husky/_", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
     *(".claude/settings.json", ".claude/hooks/", ".mcp.json", ".codex/"),
+    *("opencode.json", "opencode.jsonc", ".opencode/", ".gemini/"),
 )
 
 

@@ -6,6 +6,7 @@ import pytest
 from perpetuum.core.contract import Settings
 from perpetuum.core.errors import Refused
 from perpetuum.core.phases import Driver
+from perpetuum.core.state import State
 from perpetuum.hosts.table import agent_for, installed_hosts, limits_commands
 from tests.rig import REPOSITORY
 
@@ -70,7 +71,7 @@ def test_the_banner_says_what_a_worker_may_do(name, allow, host_args, words):
     ],
 )
 def test_which_workers_are_sure_only_of_the_checks(kind, name, settings, limited):
-    assert limits_commands(Settings(**settings), Driver(kind=kind, host=name)) == limited
+    assert limits_commands(Settings(**settings), State(driver=Driver(kind=kind, host=name))) == limited
 
 
 def test_settings_that_would_displace_the_guard_are_refused():

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.rig.programs import REPOSITORY, programs
+from tests.rig.programs import REPOSITORY, opencode, programs
 
 ASK_SECONDS = 5
 DUMMY_KEY = "the-scripted-model-needs-no-key"
@@ -156,6 +156,16 @@ class Desk:
         """As for a user who has chosen none. That model gets other tools, and a `Shell` becomes a `Script`."""
         config = self.home / ".codex/config.toml"
         config.write_text(config.read_text().replace('model = "scripted"\n', ""))
+
+    def add_opencode(self):
+        """Call `opencode()` before the test loses the network."""
+        (self.bin / "opencode").symlink_to(opencode())
+        provider = {"anthropic": {"options": {"baseURL": f"{self.model.url}/v1"}}}
+        self.env |= {
+            "OPENCODE_CONFIG_CONTENT": json.dumps({"model": "anthropic/claude-sonnet-4-5", "provider": provider}),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        }
 
     def plugin(self):
         """A copy of this project as a clone would have it: the files that git tracks or does not ignore."""

@@ -9,7 +9,7 @@ from perpetuum.execution.sandbox.probe import sandbox_problem
 from tests.rig.desk import Desk
 from tests.rig.model import Model
 from tests.rig.network import loopback_only
-from tests.rig.programs import HOSTS, Unavailable, srt
+from tests.rig.programs import HOSTS, Unavailable, opencode, srt
 from tests.rig.terminal import open_terminal
 
 __all__ = [
@@ -18,6 +18,8 @@ __all__ = [
     "host",
     "make_desk",
     "model",
+    "opencode_desk",
+    "opencode_program",
     "pytest_configure",
     "pytest_itemcollected",
     "srt_folder",
@@ -83,6 +85,18 @@ def make_desk(model):
 @pytest.fixture
 def desk(make_desk):
     return make_desk()
+
+
+@pytest.fixture(scope="session")
+def opencode_program():
+    with _skipping_if_unavailable():
+        return opencode()
+
+
+@pytest.fixture
+def opencode_desk(opencode_program, desk):
+    desk.add_opencode()
+    return desk
 
 
 @pytest.fixture

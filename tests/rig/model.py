@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import takewhile
 
-from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, claude_events, codex_events
+from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, Tool, claude_events, codex_events
 
 ENDPOINTS = {"messages": "claude", "responses": "codex"}
 TITLE_REQUESTS = {"claude": "</session>\n\nWrite the title", "codex": "Do not answer the request"}
@@ -138,6 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if isinstance(reply, Shell) and "exec" in request.tools:
             reply = Script.running(reply)
+        if isinstance(reply, Shell) and "bash" in request.tools:  # OpenCode's.
+            reply = Tool("bash", {"command": reply.command, "description": "A step"}, reply.input_tokens)
         events = claude_events(reply, request.body.get("model")) if request.host == "claude" else codex_events(reply)
         self._send(200, _stream_of(events), {"content-type": "text/event-stream"})
 

@@ -15,6 +15,8 @@ PINS = {"@anthropic-ai/claude-code": "2.1.358", "@openai/codex": "0.177.3"}
 CACHE = Path(os.environ.get("RIG_CACHE") or Path(tempfile.gettempdir(), "-".join(["hosts", *PINS.values()])))
 SRT_PIN = {"@anthropic-ai/sandbox-runtime": "0.0.84"}
 SRT_CACHE = CACHE.with_name("-".join(["srt", *SRT_PIN.values()]))
+OPENCODE_PIN = {"opencode-ai": "1.19.5"}
+OPENCODE_CACHE = CACHE.with_name("-".join(["opencode", *OPENCODE_PIN.values()]))
 # The native programs, because the packages' own launchers want a recent Node.
 NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/codex-*/vendor/*/bin/codex"}
 HOSTS = tuple(NATIVE)
@@ -49,20 +51,29 @@ def srt():
     return folder
 
 
-def _provide(folder, pins):
+@cache
+def opencode():
+    """OpenCode's native program. The first call may need the network."""
+    _provide(OPENCODE_CACHE, OPENCODE_PIN, "--ignore-scripts")  # Its script only picks a build, and runs it.
+    if not (found := min(OPENCODE_CACHE.glob("node_modules/opencode-*-*/bin/opencode"), default=None)):
+        raise Unavailable("npm has no native build of opencode for this system")
+    return found
+
+
+def _provide(folder, pins, *flags):
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "install.lock"):
         # npm writes this file last, so an install that was cut short does not count.
         lock = folder / "node_modules/.package-lock.json"
         if not (lock.exists() and all(f'"version": "{version}"' in lock.read_text() for version in pins.values())):
-            _install(folder, pins)
+            _install(folder, pins, *flags)
 
 
-def _install(folder, pins):
+def _install(folder, pins, *flags):
     if not shutil.which("npm"):
         raise Unavailable("npm is not installed")
     packages = [f"{name}@{version}" for name, version in pins.items()]
-    install = ["npm", "install", "--prefix", folder, *packages]
+    install = ["npm", "install", "--prefix", folder, *flags, *packages]
     done = subprocess.run(install, env=OWN_ENVIRONMENT, capture_output=True, text=True)
     if done.returncode:
         raise Unavailable(f"npm could not install {' '.join(packages)}: {done.stderr[-500:]}")

@@ -28,7 +28,7 @@ def progress(number):
 
 def verdict(request, decision, reason="It is sound."):
     answer = {"verdict": decision, "reason": reason}
-    if request.host == "codex" or request.after_tool:
+    if "StructuredOutput" not in request.tools or request.after_tool:
         return Say(json.dumps(answer))
     return Tool("StructuredOutput", answer)
 

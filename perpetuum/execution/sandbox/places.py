@@ -49,6 +49,7 @@ DEFAULTS = {
     "XDG_CONFIG_HOME": "~/.config",
     "XDG_DATA_HOME": "~/.local/share",
     "XDG_CACHE_HOME": "~/.cache",
+    "XDG_STATE_HOME": "~/.local/state",
     "CACHES": "~/Library/Caches" if sys.platform == "darwin" else "$XDG_CACHE_HOME",
     "CLAUDE_CONFIG_DIR": "~/.claude",
     "CODEX_HOME": "~/.codex",

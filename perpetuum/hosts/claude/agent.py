@@ -36,6 +36,7 @@ class ClaudeAgent:
     has_sandbox = True
     reports_tokens = True
     reports_cost = True
+    may_hide_spend = False
     enforces_consent = True
 
     def require(self) -> None:
@@ -137,6 +138,8 @@ def _command(call: Call, *flags: str) -> list[str]:
         command.append(f"--add-dir={call.root}")
     if call.model:
         command.append(f"--model={call.model}")
+    if call.effort:
+        command.append(f"--effort={call.effort}")
     if call.schema:
         command += ["--json-schema", json.dumps({key: value for key, value in call.schema.items() if key != "$schema"})]
     if call.cost_left is not None:

@@ -36,6 +36,7 @@ class CodexAgent:
     has_sandbox = True
     reports_tokens = True
     reports_cost = False
+    may_hide_spend = False
 
     @cached_property
     def enforces_consent(self) -> bool:
@@ -116,6 +117,8 @@ def _command(call: Call, isolation: list[str]) -> list[str]:
         command += call.host_args
     if call.model:
         command.append(f"--model={call.model}")
+    if call.effort:
+        command += ["-c", f"model_reasoning_effort={json.dumps(call.effort)}"]
     if call.schema:
         write_atomically(schema := call.evidence.absolute() / "schema.json", json.dumps(strict(call.schema)))
         command += ["--output-schema", str(schema)]
