@@ -60,6 +60,8 @@ class Turn:
     """For each tool that the host denied, the value of `--allow` that would let it through."""
     cut_off: str | None = None
     """Why the watchdog ended the turn, if it did."""
+    wrote_unasked: bool = False
+    """It was only to read, and has shown a call of another kind that nobody had granted."""
 
 
 class OpenCall(Record):

@@ -12,6 +12,7 @@ from perpetuum.core.errors import Interrupted, Obstacle
 from perpetuum.core.events import Ended, Spent
 from perpetuum.core.prompts import render
 from perpetuum.core.text import clip, one_line, printable, redact
+from perpetuum.core.turn import Turn
 from perpetuum.core.waits import Deferred
 from perpetuum.core.work import Assignment
 from perpetuum.engine import instructions, item_texts
@@ -131,9 +132,9 @@ class AgentJudge:
         if ending := budget_spent(settings, loop.state) or self._too_late():
             raise Deferred(ending)
 
-        def undo_its_writing(judge: roster.Player) -> None:
+        def undo_its_writing(judge: roster.Player, turn: Turn) -> None:
             """That is not the worker's, and the next try must not see it."""
-            if not agent_of(settings, judge.host).can_be_read_only:
+            if turn.wrote_unasked or not agent_of(settings, judge.host).can_be_read_only:
                 tidy()
 
         turn = call_one_of(

@@ -11,6 +11,7 @@ from perpetuum.core.events import Returned, Spent, Unavailable
 from perpetuum.core.roster import Player
 from perpetuum.core.text import one_line
 from perpetuum.core.turn import Outage, Role, Spend, Turn
+from perpetuum.core.waits import MOST_CRASHES
 from perpetuum.engine.spending import run_agent
 from perpetuum.hosts.table import agent_of
 from perpetuum.store.loop import Loop
@@ -26,15 +27,15 @@ def call_one_of(
     *,
     stop: Callable[[], bool],
     host_args: tuple[str, ...] = (),
-    after_call: Callable[[Player], None] = lambda player: None,
+    after_call: Callable[[Player, Turn], None] = lambda player, turn: None,
     on_change: Callable[[], None] = lambda: None,
     **how: Any,
 ) -> Turn:
     """The caller records the turn's spend. Its outage is one to wait for, or the first player's own."""
-    left = list(players)
+    left, crashes = list(players), 0
     player = roster.up_next(players, loop.state.absent, loop.clock.now())
     while True:
-        left.remove(player)
+        left = [each for each in left if each != player]
         turn = run_agent(
             loop,
             agent_of(loop.settings, player.host),
@@ -47,13 +48,15 @@ def call_one_of(
             stop=stop,
             **how,
         )
-        after_call(player)
+        after_call(player, turn)
         outage = turn.outage
         if outage is None and not stop():
             _note_return(loop, player)
         if outage is None or len(players) == 1 or (player == players[0] and not outage.passes):
             return turn
-        stand_in = _note_absence(loop, player, outage, turn.spend, left)
+        loop.record(Spent(spend=turn.spend))
+        crashes = (crashes + 1) % MOST_CRASHES if outage.crash else 0
+        stand_in = player if crashes else _note_absence(loop, player, outage, left)
         if stand_in is None or stop() or not loop.state.active or budget_spent(loop.settings, loop.state):
             return replace(turn, spend=Spend(), outage=_awaited(loop, players, outage))
         on_change()
@@ -66,17 +69,14 @@ def _note_return(loop: Loop, player: Player) -> None:
             loop.record(*[Returned(agent=player.name)] * (player.name in state.absent))
 
 
-def _note_absence(loop: Loop, player: Player, outage: Outage, spend: Spend, left: list[Player]) -> Player | None:
+def _note_absence(loop: Loop, player: Player, outage: Outage, left: list[Player]) -> Player | None:
     """Returns who stands in."""
     outage = outage.model_copy(update={"message": one_line(outage.message, 300)})
     with loop.locked() as state:
         now = loop.clock.now()
         absence = roster.absence_after(outage, state.absent.get(player.name), now)
         stand_in = roster.free(left, state.absent, now)
-        loop.record(
-            Spent(spend=spend),
-            Unavailable(agent=player.name, absence=absence, stand_in=stand_in.name if stand_in else ""),
-        )
+        loop.record(Unavailable(agent=player.name, absence=absence, stand_in=stand_in.name if stand_in else ""))
     return stand_in
 
 

@@ -84,6 +84,8 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Settings.no_clean_copy",
         "Settings.sandbox",
         "Settings.signoff",
+        "Absence",
+        "Outage",
         "Returned",
         "Unavailable",
         "Settings.agent_acp",
@@ -93,7 +95,6 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Settings.judge_effort",
         "Settings.judge_host=opencode",
         "Settings.planner_model",
-        "Driver.host=opencode",
     }
 )
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""

@@ -19,7 +19,7 @@ from perpetuum.cli.main import execute
 from perpetuum.core import events as on
 from perpetuum.core.assurance import Assurance
 from perpetuum.core.pull_requests import PullRequest
-from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.turn import Absence, OpenCall, Outage, Spend
 from perpetuum.core.undoing import Drop
 from perpetuum.core.work import Question
 from perpetuum.system.clock import SystemClock
@@ -97,6 +97,8 @@ def live(project):
     loop.record(on.Asked(question=consent), on.Answered(id="Q1", text="yes", granted=True), on.ConsentUsed(id="Q1"))
     loop.record(on.TurnDropped(outage=True), on.Heartbeat(), on.Woke(), on.Compacted(), on.Lost())
     loop.record(on.Called(call=OpenCall(host="claude", evidence="evidence/1/agent")), on.Spent(spend=Spend()))
+    absence = Absence(outage=Outage(kind="usage_limit", message="Limit reached"), until=Earlier().now())
+    loop.record(on.Unavailable(agent="claude", absence=absence, stand_in="codex"), on.Returned(agent="claude"))
     loop.record(on.Warned(text="A warning."), on.Assured(assurance=Assurance(tree=loop.state.origin.code)))
     with closing(Deliveries(loop.folder / "webhook.sqlite", 0)) as queue:
         for name in ("first", "second", "third"):

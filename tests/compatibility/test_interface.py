@@ -48,10 +48,11 @@ SETTINGS = """
     --check=* --check-timeout=10m --junit= --allow-test-removal --protect=* --scope=* --max-files=0 --repairs=2
     --permit=* --no-clean-copy --final-check=* --hidden= --allow-test-changes --copy=*
     --metric= --minimize --maximize --min-delta=0 --target= --plateau=0
-    --judge=(never|done|always) --judge-host=(claude|codex) --judge-model=
+    --judge=(never|done|always) --judge-host=(claude|codex|opencode) --judge-model= --judge-effort=
     --branch= --worktree --setup= --dir= --signoff
     --sandbox --allow-domain=* --allow-write=*
-    --host=(claude|codex) --model= --allow=* --host-arg=* --agent-command= --turn-timeout=1h --idle-timeout=15m
+    --host=(claude|codex|opencode) --planner-model= --effort= --fallback=* --agent-acp=
+    --model= --allow=* --host-arg=* --agent-command= --turn-timeout=1h --idle-timeout=15m
     --every=none --cron= --when= --poll=5m --webhook=
     --notify=* --notify-command=
 """

@@ -5,13 +5,15 @@ import click
 from perpetuum.cli.main import cli
 from perpetuum.core.options import KEYS, choices_of
 from perpetuum.doctor import hosts as examined
-from perpetuum.hosts.table import HOSTS, agent_for, session_for, transcript_for
+from perpetuum.hosts.table import HOSTS, PRESETS, agent_for, session_for, transcript_for
 from perpetuum.modes.table import MODES, mode_named
 from perpetuum.triggers.table import TRIGGERS
 
 
 def test_hosts():
-    assert tuple(HOSTS) == choices_of("host") == choices_of("judge_host") == tuple(examined.HOSTS)
+    assert (*HOSTS, *PRESETS) == choices_of("host") == choices_of("judge_host")
+    assert tuple(HOSTS) == tuple(examined.HOSTS)
+    assert [agent_for(name, None).name for name in PRESETS] == list(PRESETS)
     for host in HOSTS:
         assert agent_for(host, None).name == host
         assert session_for(host).prefix.endswith("perpetuum:") and transcript_for(host).cursor(None) in ("", "{}")

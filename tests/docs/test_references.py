@@ -18,7 +18,7 @@ CONTEXT = click.Context(cli)
 COMMANDS = {name: cli.get_command(CONTEXT, name) for name in cli.list_commands(CONTEXT)}
 CALL = re.compile(r"(?:^|&& |; |['(]|bin/|PATH\" )perpetuum\"? ([a-z].*)|[/$]perpetuum:([a-z].*)")
 PLACEHOLDER = re.compile(r"[A-Z][A-Z_=]*|…|\.\.\.")
-OF_OTHER_PROGRAMS = {"--bail", "--no-X"}
+OF_OTHER_PROGRAMS = {"--bail", "--no-X", "--yolo"}
 
 
 def calls(page):

@@ -9,12 +9,13 @@ from perpetuum.execution.sandbox.probe import sandbox_problem
 from tests.rig.desk import Desk
 from tests.rig.model import Model
 from tests.rig.network import loopback_only
-from tests.rig.programs import HOSTS, Unavailable, opencode, srt
+from tests.rig.programs import HOSTS, Unavailable, gemini, opencode, srt
 from tests.rig.terminal import open_terminal
 
 __all__ = [
     "at_desk",
     "desk",
+    "gemini_command",
     "host",
     "make_desk",
     "model",
@@ -91,6 +92,12 @@ def desk(make_desk):
 def opencode_program():
     with _skipping_if_unavailable():
         return opencode()
+
+
+@pytest.fixture(scope="session")
+def gemini_command():
+    with _skipping_if_unavailable():
+        return gemini()
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import takewhile
 
-from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, Tool, claude_events, codex_events
+from tests.rig.replies import Broken, Fail, Say, Script, Shell, Silence, Tool, claude_events, codex_events, gemini_chunk
 
-ENDPOINTS = {"messages": "claude", "responses": "codex"}
+ENDPOINTS = {"messages": "claude", "responses": "codex", "streamGenerateContent": "gemini"}
 TITLE_REQUESTS = {"claude": "</session>\n\nWrite the title", "codex": "Do not answer the request"}
 
 
@@ -22,7 +22,7 @@ class Request:
 
     @property
     def items(self):
-        return self.body.get("messages") or self.body.get("input") or []
+        return self.body.get("messages") or self.body.get("input") or self.body.get("contents") or []
 
     @property
     def tools(self):
@@ -53,21 +53,21 @@ class Request:
     @property
     def wants_title(self):
         """An interactive program is naming the session, on the side."""
-        return not self.body.get("tools") and TITLE_REQUESTS[self.host] in self.fresh
+        return not self.body.get("tools") and self.host in TITLE_REQUESTS and TITLE_REQUESTS[self.host] in self.fresh
 
     @property
     def after_tool(self):
         added = json.dumps(self.fresh_items)
-        return '"type": "tool_result"' in added or '_call_output"' in added
+        return '"type": "tool_result"' in added or '_call_output"' in added or '"functionResponse"' in added
 
 
 def _from_model(item):
-    return item.get("role") == "assistant" or item.get("type") in ("function_call", "custom_tool_call")
+    return item.get("role") in ("assistant", "model") or item.get("type") in ("function_call", "custom_tool_call")
 
 
 def _text_of(value):
     if isinstance(value, dict):
-        value = [value.get(key) for key in ("text", "content", "output", "input", "arguments", "command")]
+        value = [value.get(key) for key in ("text", "content", "output", "input", "arguments", "command", "parts")]
     if isinstance(value, list):
         return "\n".join(filter(None, map(_text_of, value)))
     return value if isinstance(value, str) else ""
@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        endpoint = self.path.partition("?")[0].rpartition("/")[2]
+        endpoint = self.path.partition("?")[0].rpartition("/")[2].rpartition(":")[2]
         if endpoint == "count_tokens":
             self._send(200, '{"input_tokens": 1000}')
         elif endpoint in ENDPOINTS:
@@ -135,6 +135,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if isinstance(reply, Broken):
             self._break_off(claude_events(Say("Half a"), request.body.get("model"))[:-2], reply.stalls)
+            return
+        if request.host == "gemini":
+            self._send(200, f"data: {json.dumps(gemini_chunk(reply))}\n\n", {"content-type": "text/event-stream"})
             return
         if isinstance(reply, Shell) and "exec" in request.tools:
             reply = Script.running(reply)

@@ -1,6 +1,7 @@
 """The pinned npm builds of both hosts and of srt, installed on first use."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -17,6 +18,8 @@ SRT_PIN = {"@anthropic-ai/sandbox-runtime": "0.0.84"}
 SRT_CACHE = CACHE.with_name("-".join(["srt", *SRT_PIN.values()]))
 OPENCODE_PIN = {"opencode-ai": "1.19.5"}
 OPENCODE_CACHE = CACHE.with_name("-".join(["opencode", *OPENCODE_PIN.values()]))
+GEMINI_PIN = {"@google/gemini-cli": "0.72.0"}
+GEMINI_CACHE = CACHE.with_name("-".join(["gemini", *GEMINI_PIN.values()]))
 # The native programs, because the packages' own launchers want a recent Node.
 NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/codex-*/vendor/*/bin/codex"}
 HOSTS = tuple(NATIVE)
@@ -58,6 +61,13 @@ def opencode():
     if not (found := min(OPENCODE_CACHE.glob("node_modules/opencode-*-*/bin/opencode"), default=None)):
         raise Unavailable("npm has no native build of opencode for this system")
     return found
+
+
+@cache
+def gemini():
+    """The command that starts Gemini CLI. The first call may need the network."""
+    _provide(GEMINI_CACHE, GEMINI_PIN, "--ignore-scripts")
+    return shlex.join([shutil.which("node", path=OWN_ENVIRONMENT["PATH"]), f"{GEMINI_CACHE}/node_modules/.bin/gemini"])
 
 
 def _provide(folder, pins, *flags):

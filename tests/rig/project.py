@@ -48,6 +48,12 @@ class Project:
         path.write_text(Path(__file__).with_name("agent.py").read_text() + textwrap.dedent(script))
         return "--agent-command", f"{PYTHON} {shlex.quote(str(path))}"
 
+    def acp_agent(self, script):
+        """The options for an agent whose `turn` is in `script`, with the names of acp_agent.py."""
+        path, start = self.outside / "acp_agent.py", Path(__file__).with_name("acp_agent.py").read_text()
+        path.write_text(f"{start}{textwrap.dedent(script)}\nserve(turn)\n")
+        return "--agent-acp", f"{PYTHON} {shlex.quote(str(path))}"
+
     def start(self, *arguments):
         command = [sys.executable, "-I", MAIN, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

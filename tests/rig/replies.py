@@ -1,4 +1,4 @@
-"""What the scripted model can answer, and each answer in both hosts' wire formats."""
+"""What the scripted model can answer, and each answer in each host's wire formats."""
 
 import json
 from dataclasses import dataclass, field
@@ -115,6 +115,20 @@ def claude_events(reply, model):
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
         {"type": "message_stop"},
     ]
+
+
+def gemini_chunk(reply):
+    tool = Tool("run_shell_command", {"command": reply.command}) if isinstance(reply, Shell) else reply
+    part = (
+        {"text": reply.text}
+        if isinstance(reply, Say)
+        else {"functionCall": {"name": tool.name, "args": tool.arguments}}
+    )
+    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+    }
 
 
 def codex_events(reply):

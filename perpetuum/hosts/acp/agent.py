@@ -1,6 +1,7 @@
 """Any agent that speaks the protocol, through `--agent-acp`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.core.errors import Refused
@@ -14,8 +15,7 @@ from perpetuum.system.installation import require_extra
 
 class AcpAgent:
     name = "acp"
-    can_be_read_only = False
-    """It is refused every write that it asks for, but it may not ask."""
+    can_be_read_only = True
     has_sandbox = False
     reports_tokens = True
     reports_cost = True
@@ -63,7 +63,8 @@ def converse(line: str | Sequence[str], stream: AcpStream, scratch: tuple[Path, 
     from perpetuum.hosts.acp.client import conversation
 
     with conversation(stream.call) as (descriptors, finish):
-        return supervise(line, stream, finish, dialogue=descriptors, scratch=scratch)
+        turn = supervise(line, stream, finish, dialogue=descriptors, scratch=scratch)
+    return replace(turn, wrote_unasked=stream.call.read_only and bool(stream.beyond_reading))
 
 
 def permitted(allow: tuple[str, ...], sandbox: bool, has_checks: bool) -> list[str]:

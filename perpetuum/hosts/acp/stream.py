@@ -4,6 +4,7 @@ import json
 
 from perpetuum.core.text import last_object
 from perpetuum.core.turn import Outage, Spend, Turn
+from perpetuum.hosts.acp.permissions import READS
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.last_words import limit_in
 from perpetuum.hosts.outages import classify
@@ -12,7 +13,8 @@ from perpetuum.hosts.watchdog import Stream
 from perpetuum.system.files import read_tail
 
 TAIL_BYTES = 8192
-ERROR_CODES = {-32000: "authentication_failed", -32003: "usage_limit_reached", -32004: "overloaded", 429: "rate_limit"}
+QUOTA_EXCEEDED = -32003
+ERROR_CODES = {-32000: "authentication_failed", -32004: "overloaded", 429: "rate_limit"}
 CUT_OFF = {
     "max_tokens": "the model's answer grew too long",
     "max_turn_requests": "the agent's own limit on requests",
@@ -25,16 +27,22 @@ class AcpStream(Stream):
         super().__init__(call)
         self._follower = Follower(self.output)
         self._announced = ""
+        self._asked: set[str] = set()
         self._tokens = dict.fromkeys(("running total", "by request", "by prompt"), 0)
         """Agents count in one or more of these ways."""
         self._cost: float | None = None
         self.session = ""
+        self.beyond_reading: set[str] = set()
+        """The ids of the calls that could change something, unless they were put to us."""
 
     def read(self) -> bool:
         active = False
         for row in self._follower.rows():
             active = True
             self._take_update(part(row, "params", "update"))
+            if tool := part(row, "params", "toolCall"):
+                self._asked.add(str(tool.get("toolCallId")))
+                self.beyond_reading -= self._asked
             self._take_result(part(row, "result"))
             if (cure := part(row, "refused").get("cure")) and cure not in self.denied:
                 self.denied += (str(cure),)
@@ -51,6 +59,8 @@ class AcpStream(Stream):
         kind = update.get("sessionUpdate")
         if kind in ("tool_call", "tool_call_update"):
             self.calling_tools, title = True, str(update.get("title") or "")
+            if update.get("kind") not in (None, *READS) and (key := str(update.get("toolCallId"))) not in self._asked:
+                self.beyond_reading.add(key)
             if title and title != self._announced and update.get("status") in (None, "in_progress"):
                 self.announce(title)
                 self._announced = title
@@ -67,14 +77,15 @@ class AcpStream(Stream):
 
     def _take_result(self, result: Row) -> None:
         self.session = str(result.get("sessionId") or self.session)
-        by_gemini = total(part(result, "_meta", "quota", "token_count"), "input_tokens", "output_tokens")
-        self._tokens["by prompt"] += total(part(result, "usage"), "totalTokens") or by_gemini
+        self._tokens["by prompt"] += total(part(result, "usage"), "totalTokens")
 
     def _turn(self, ending: Row) -> Turn:
         if error := part(ending, "error"):
             detail = "" if error.get("data") in (None, {}) else f" {json.dumps(error['data'])}"
-            code = ERROR_CODES.get(total(error, "code"))
-            return Turn(outage=classify(f"{error.get('message')}{detail}", self.call.clock.now(), code))
+            message, code = f"{error.get('message')}{detail}", total(error, "code")
+            if code == QUOTA_EXCEEDED:  # From Codex, those words mean an unpaid bill.
+                message = f"The usage limit is reached. {message}"
+            return Turn(outage=classify(message, self.call.clock.now(), ERROR_CODES.get(code)))
         if unfit := ending.get("unfit"):
             return Turn(outage=Outage(kind="crash", message=str(unfit)))
         message = str(ending.get("message"))
