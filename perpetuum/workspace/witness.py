@@ -101,8 +101,8 @@ class CopyWitness:
             after, writers = before, set()
             for number, (line, passed) in enumerate(ran.items(), 1):
                 output = self.evidence / "clean-copy" / f"{number}.log"
-                is_owners = line in (*self.settings.check, self.settings.metric)  # A commit hook runs at the top.
-                folder = working_folder(copy.root, self.settings) if is_owners else copy.root
+                is_owners = line in (*self.settings.check, *self.settings.final_check, self.settings.metric)
+                folder = working_folder(copy.root, self.settings) if is_owners else copy.root  # Or a commit hook.
                 finished = executor.run(Command(line, folder, output, timeout, stop=self.stop))
                 if finished.cut == "stopped":
                     return None

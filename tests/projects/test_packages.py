@@ -144,3 +144,11 @@ def test_what_a_check_does_in_the_package_is_known_as_its_own(shop):
     shop.begin(dir="api", check=("sh note.sh",))
     shop.keeps({"api/code.txt": "new"})
     assert shop.sh("git status --porcelain; cat api/log.txt") == "old"
+
+
+def test_what_a_final_check_writes_in_the_package_is_put_back(project, perpetuum, api):
+    agent = project.agent("write('src/app.txt', 'new'); report('COMPLETE', 'Renew')")
+    only_here = "test -d ../../../outside"  # So the final check cannot run in a clean copy.
+    checks = ("--check", only_here, "--final-check", "echo 2 >> data/rows.txt")
+    perpetuum("run", "task", *agent, "--dir", API, *checks, "--judge", "never")
+    assert (api / "data/rows.txt").read_text() == "1\n" and project.subjects() == ["Renew"]
