@@ -68,11 +68,13 @@ def test_a_planner_runs_no_check(ran, desk):
         (".", "repo", False),
         pytest.param("repo", "repo", True, marks=pytest.mark.long),
         pytest.param("worktree", "worktree", False, marks=pytest.mark.long),
+        ("repo", "repo/package", False),
     ],
 )
 def test_we_know_when_the_projects_rules_are_ignored(ran, desk, trusted, cwd, applies):
     assert ignored_rules(desk.repo) is None
     write_settings(desk.repo, allow=["Bash(tool *)"])
+    (desk.repo / "package").mkdir()
     desk.must("sh", "-c", "git add -A && git commit -qm rules && git worktree add ../worktree")
     projects = {str(desk.root / trusted): {"hasTrustDialogAccepted": True}}
     (desk.home / ".claude.json").write_text(json.dumps({"projects": projects}))

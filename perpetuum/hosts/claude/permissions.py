@@ -20,8 +20,14 @@ def rules_for_checks(checks: tuple[str, ...]) -> list[str]:
 
 def ignored_rules(folder: Path) -> tuple[str, str] | None:
     """What is wrong, and the cure, if Claude Code will ignore the project's allow rules in `folder`."""
-    if not part(_read(folder / PROJECT_SETTINGS), "permissions").get("allow"):
-        return None
+    if not _has_rules(folder):
+        top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+        if not _has_rules(top):
+            return None
+        return (
+            f"Claude Code ignores the top folder's {PROJECT_SETTINGS}, because it starts in {folder.relative_to(top)}.",
+            "Copy that file there, or give its allow rules with --allow.",
+        )
     known = _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
     if part(known, "projects", str(checkout := _main_checkout(folder))).get("hasTrustDialogAccepted"):
         return None
@@ -29,6 +35,10 @@ def ignored_rules(folder: Path) -> tuple[str, str] | None:
         f"Claude Code ignores the allow rules in {PROJECT_SETTINGS}, because you have not trusted this repository.",
         f"Open `claude` in {checkout} once and trust it, or give the rules with --allow.",
     )
+
+
+def _has_rules(folder: Path) -> bool:
+    return bool(part(_read(folder / PROJECT_SETTINGS), "permissions").get("allow"))
 
 
 def _main_checkout(folder: Path) -> Path:
