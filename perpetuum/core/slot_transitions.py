@@ -99,12 +99,21 @@ def change_queue(state: State, event: on.Event) -> None:
                     close(state, closing.now("done", note))
             reopened = {key: ItemWork(mail=each.mail) for key in merge.items if not (each := state.items[key]).closing}
             state.items = {key: each for key, each in state.items.items() if key not in merge.items} | reopened
+            state.halves = _halves_without(state, merge.items)
+        case on.Bisected(items=items):
+            state.halves = (items[: len(items) // 2], items[len(items) // 2 :], *_halves_without(state, items))
         case on.SentBack(item=item):
             times_red = state.items[item].times_red + (not event.clashes)
             _change_item(state, item, closing=None, sent_back=event.refusal, clashes=event.clashes, times_red=times_red)
             _reopen(state, item)
+            state.halves = _halves_without(state, (item,))
         case on.Bound() | on.CycleEnded():
             state.given_up_in_a_row = 0
+
+
+def _halves_without(state: State, items: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    waiting = set(state.finished_items).difference(items)
+    return tuple(filter(None, (tuple(each for each in half if each in waiting) for half in state.halves)))
 
 
 def pass_on(state: State, event: on.Event, before: State) -> None:

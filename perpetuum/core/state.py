@@ -30,6 +30,8 @@ class State(BaseModel):
     """That of the slot through whose eyes this state is seen."""
     items: dict[str, ItemWork] = Field(default_factory=dict)
     merge: Merge | None = None
+    halves: tuple[tuple[str, ...], ...] = ()
+    """Of the batches that failed, those that are still to be tried."""
     pulls: dict[str, PullRequest] = Field(default_factory=dict)
     """By item."""
     numbered: int = 0

@@ -89,8 +89,13 @@ class MergeQueue:
         return bool(self._loop.state.finished_items)
 
     def work(self) -> None:
-        """Whatever has piled up is one batch. An item that declares a change to the tests goes alone."""
-        waiting = self._loop.state.finished_items
+        """Whatever has piled up is one batch, after the halves of one that failed.
+
+        An item that declares a change to the tests goes alone.
+        """
+        state = self._loop.state
+        halves = ([item for item in half if item in state.finished_items] for half in state.halves)
+        waiting = next(filter(None, halves), state.finished_items)
         plain = [item for item in waiting if not self._declared_by([item])]
         try:
             self._land(plain if waiting[:1] == plain[:1] else waiting[:1])
@@ -108,8 +113,6 @@ class MergeQueue:
             self._send_back(batch[0].item, refusal)
             return
         self._loop.record(on.Bisected(items=tuple(each.item for each in batch), reason=refusal.reason))
-        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-            self._land([each.item for each in half])
 
     def _stack(self, items: Sequence[str]) -> list[Stacked]:
         """One that conflicts only with another of the batch waits, since that one may not land."""

@@ -20,7 +20,7 @@ WORK = {
     "commit": ("keep", 2),
     "set-aside": ("set_aside", 8),
     "start": ("_bind", 0.8),
-    "gate": ("_gate", 0.5),
+    "gate": ("evaluate", 0.5),
     "agent's turn": ("supervise", 4),
     "briefs and records": (None, 0.5),
 }

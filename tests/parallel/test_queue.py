@@ -145,6 +145,34 @@ def test_a_queue_that_backs_up_is_one_batch_and_a_red_batch_is_bisected(backlog)
     assert backlog.tips[::-1][1:] == [arrivals[-1].commit for arrivals in landings]
 
 
+def test_a_batch_that_has_failed_is_not_tried_again_after_a_kill(backlog):
+    backlog.plan(3)
+    journal = backlog.project.root / ".git/perpetuum/night/journal.jsonl"
+    hold = f"""
+        case $PWD in */night) test ! -e P1.txt || {{ touch {backlog.outside}/landing
+        until [ -e {backlog.outside}/go ]; do sleep 0.05; done; }}
+        if grep -q '"Bisected"' {journal} && mkdir {backlog.outside}/halfway; then sleep 600; fi;; esac
+        {BOTH_AT_ONCE}"""
+    script = """
+        if first_time(item):
+            meet("start", 3)
+            until(lambda: item == "P1" or (outside / "landing").exists())
+            if item != "P1":
+                write("left" if item == "P2" else "right", "")
+        else:
+            Path("left" if item == "P2" else "right").unlink()
+    """
+    with backlog.running(script, workers=3, check=hold) as runner:
+        assert backlog.until(lambda state: len(state.finished_items) == 3)
+        (backlog.outside / "go").touch()
+        assert backlog.until(lambda state: (backlog.outside / "halfway").exists())
+        runner.kill()
+        runner.wait()
+    backlog.project.perpetuum("run", "--name", "night")
+    assert sorted(backlog.landed) == ["P1", "P2", "P3"]
+    assert [sorted(each.items) for each in backlog.events(on.Bisected)] == [["P2", "P3"]]
+
+
 def test_what_passes_only_with_an_ignored_file_of_the_agents_never_lands(backlog):
     backlog.project.commit({".gitignore": "local\n"})
     backlog.plan(1)
