@@ -19,6 +19,8 @@ YOUNG = 10
 def idle(bench: Bench) -> Iterator[Result]:
     session, shell = Session(bench, bench.repository()), partial(bench.run, "sh", "-c", "true")
     yield bench.compare("No loop, Stop / sh -c true", 3, partial(_silent, session, "Stop"), shell, repeat=10)
+    command = partial(_silent, session, "PreToolUse", tool_name="Bash", tool_input={"command": "git status"})
+    yield bench.compare("No loop, a command / sh -c true", 3, command, shell, repeat=10)
     for size in (200, 20_000):
         hook = partial(_silent, session, "UserPromptSubmit", prompt="word " * (size // 5))
         yield bench.compare(f"No loop, a prompt of {size:,} bytes / sh -c true", 3, hook, shell, repeat=10)

@@ -4,7 +4,7 @@
 # or, once an update has removed that, the launcher's last copy of it.
 
 [ -z "$PERPETUUM_ROLE" ] || exit 0
-event=$1 host=$2 active='' loop='' session='' payload='' typed='' text=''
+event=$1 host=$2 active='' loop='' session='' offered='' payload='' typed='' text=''
 
 folder=${CLAUDE_PROJECT_DIR:-$PWD}
 while [ -d "$folder" ] && [ ! -e "$folder/.git" ] && ! [ "$folder" -ef / ]; do
@@ -21,13 +21,15 @@ if [ -f "$git_dir/perpetuum-active" ]; then
     { read -r loop; read -r session; } <"$git_dir/perpetuum-active"
 fi
 case $event in
-    prompt) ;;
+    prompt) [ ! -f "$git_dir/perpetuum-offer" ] || read -r offered <"$git_dir/perpetuum-offer" ;;
+    pre_tool) ;;
     wake) [ "$CLAUDE_CODE_SESSION_ATTENDED" = 1 ] || exit 0 ;;
     *) [ -n "$active" ] || exit 0 ;;
 esac
 
 # The shell's own `read` takes a system call for each byte, which a long paste would feel.
-payload=$(LC_ALL=C exec cat 2>/dev/null) || while IFS= read -r line || [ -n "$line" ]; do
+# For the few hundred bytes of a usual tool call, that is cheaper than a process.
+{ [ "$event$active" != pre_tool ] && payload=$(LC_ALL=C exec cat 2>/dev/null); } || while IFS= read -r line || [ -n "$line" ]; do
     payload=$payload$line
 done
 
@@ -59,6 +61,9 @@ case $event:$text in
         # Claude Code goes on by itself after a usage limit, even with a loop that has ended meanwhile.
         prompt:*'"Your claude.ai usage limit has reset.'*)
             [ -d "$git_dir/perpetuum" ] || [ -f "$git_dir/commondir" ] || exit 0 ;;
+        # In a session that has no loop, the agent acts for the owner.
+        pre_tool:*'"command":"perpetuum '* | pre_tool:*'"command": "perpetuum '*) [ -n "$ours" ] || event=errand ;;
+        prompt:*"${offered:-$session}"*) [ -n "$offered$ours" ] || exit 0 ;;
         *) [ -n "$ours" ] || exit 0 ;;
     esac
 esac

@@ -17,6 +17,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    # Run from an agent's shell, a fixture that outlives a test would otherwise have only that agent's rights.
+    for name in ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID"):
+        os.environ.pop(name, None)
     # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

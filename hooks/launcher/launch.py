@@ -50,7 +50,7 @@ def run_hook(event: str, host: str, typed: bool) -> int:
     # Most of a hook's life is imports, which make no garbage: look for it seldom, and not at all on the way out.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        run(join(enter(host, may_build=typed), "hooks", event + ".py"), [host])
+        run(join(enter(host, may_build=typed or event == "errand"), "hooks", event + ".py"), [host])
     except SystemExit as end:
         if end.code:
             return DELIBERATE + (2 if end.code == 2 and event in WAKING else 1)

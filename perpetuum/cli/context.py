@@ -21,12 +21,33 @@ name_option = click.option("--name", metavar="NAME", help="The loop, if not the 
 
 
 @dataclass
+class Assistant:
+    """The agent of a session that has no loop. It acts for the owner, as far as `rights.py` lets it."""
+
+    prefix: str
+    """What the owner types before a command's name in its host."""
+    home: Place | None = None
+    """The session's checkout, if a hook carries the call out. Only a hook can show the owner a contract."""
+    read_only: bool = False
+    call: str = ""
+    steers: bool = False
+    contract: str = ""
+    """For the hook to show."""
+
+    @property
+    def for_owner(self) -> str:
+        return ("perpetuum " if self.call.startswith("tick") else self.prefix) + self.call
+
+
+@dataclass
 class Context:
     cwd: Path = field(default_factory=Path.cwd)
     clock: Clock = field(default_factory=SystemClock)
     session: "Driver | None" = None
     """The host's session, if the command was typed in one."""
     permission_mode: str = ""
+    assistant: Assistant | None = None
+    """Set if it was not the owner who typed it."""
 
     @property
     def in_host(self) -> bool:

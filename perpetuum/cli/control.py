@@ -74,7 +74,7 @@ def resume(context: Context, name: str | None) -> int:
     if state.active:
         click.echo(f"Loop {loop.name} is not paused: it is {state.phase}.")
         return 0
-    if context.session and (state.in_session or driver is None):
+    if context.session and not context.assistant and (state.in_session or driver is None):
         return Launch.of(context, "session", "", {"name": loop.name}).go(dry_run=False, detach=False, quiet=True)
     if driver is None or (driver.kind == "runner" and not process_lives(driver)):
         return Launch.of(context, "runner", "", {"name": loop.name}).go(dry_run=False, detach=True)

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
 from perpetuum import __version__
-from perpetuum.cli.context import Context
+from perpetuum.cli.context import Assistant, Context
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.text import printable
 
@@ -34,6 +35,17 @@ class LazyGroup(click.Group):
         modules = (import_module(f"perpetuum.cli.{module}") for module, names in COMMANDS.items() if cmd_name in names)
         defined = (each for module in modules for each in vars(module).values() if isinstance(each, click.Command))
         return next((command for command in defined if command.name == cmd_name), None)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Every command passes here, so one that is added later is the owner's until it is given a right."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and isinstance(context := ctx.obj, Context) and context.assistant and not ctx.resilient_parsing:
+            from perpetuum.cli.rights import require_allowed
+
+            require_allowed(context, context.assistant, command.make_context(name, list(rest), parent=ctx))
+        return name, command, rest
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(name for names in COMMANDS.values() for name in names)
@@ -73,9 +85,19 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
+def _assistant() -> Assistant | None:
+    # `doctor` has to start without our dependencies, in order to say that one is missing.
+    with suppress(ImportError):
+        from perpetuum.hosts.shell import host_of_this_shell
+
+        if host := host_of_this_shell():
+            return Assistant(host.prefix)
+    return None
+
+
 def main() -> int:
     try:
-        context = Context()
+        context = Context(assistant=_assistant())
     except FileNotFoundError:
         return _fail("The current folder no longer exists. Change to one that does.", 2)
     return execute(sys.argv[1:], context)

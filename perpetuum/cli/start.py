@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import click
 
+from perpetuum.cli import offering
 from perpetuum.cli.context import Context, name_option
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.options import WithSettings, given_values
@@ -31,6 +32,8 @@ def loop(context: Context, /, words: tuple[str, ...], dry_run: bool, **options: 
     """Start a loop in this session. With no task, continue the latest unfinished one."""
     context.require_owner()
     launch = Launch.of(context, "session", *_parse(words, options))
+    if context.assistant:
+        offering.require_harmless_rehearsal(launch, context.assistant)
     if launch.driver.kind == "session" and not (context.in_host or dry_run):
         raise Refused(
             "`loop` works inside a session: type /perpetuum:loop in Claude Code, or $perpetuum:loop in Codex. "
@@ -49,7 +52,10 @@ def loop(context: Context, /, words: tuple[str, ...], dry_run: bool, **options: 
 def run(context: Context, /, words: tuple[str, ...], dry_run: bool, detach: bool, **options: object) -> int:
     """Run a loop with a fresh agent process for each iteration. With no task, continue."""
     context.require_owner()
-    launch = Launch.of(context, "runner", *_parse(words, options))
+    task, given = _parse(words, options)
+    launch = Launch.of(context, "runner", task, given)
+    if context.assistant:
+        return offering.start_on_a_yes(launch, context.assistant, given, dry_run=dry_run)
     return launch.go(dry_run=dry_run, detach=detach or context.in_host)
 
 

@@ -1,6 +1,7 @@
 """Tells the owner from a loop's own agent. A seat belt: a process that hides its ancestry gets past it."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 
 from perpetuum.core.errors import PerpetuumError, Refused
@@ -13,14 +14,21 @@ from perpetuum.system.clock import Clock
 
 
 def refuse_agent(place: Place, clock: Clock) -> None:
+    if loop := loop_around_us(place, clock, {}):
+        raise Refused(
+            f"Only the owner controls loops, and this call comes from inside loop {loop.name}. Nothing was "
+            "changed. Owner: use the host's own perpetuum command, or another terminal."
+        )
+
+
+def loop_around_us(place: Place, clock: Clock, more: Mapping[str, str]) -> Loop | None:
+    """A hook gives as `more` the variables that the agent's shell would have."""
     ancestors = dict(lineage())
-    variables = {name: value for each in (*ancestors.values(), os.environ) for name, value in each.items()}
+    variables = {name: value for each in (*ancestors.values(), os.environ, more) for name, value in each.items()}
     for loop in loops_in(place, clock):
         if TAG_PREFIX + loop.tag in variables or _drives_us(loop, set(ancestors), variables):
-            raise Refused(
-                f"Only the owner controls loops, and this call comes from inside loop {loop.name}. Nothing was "
-                "changed. Owner: use the host's own perpetuum command, or another terminal."
-            )
+            return loop
+    return None
 
 
 def _drives_us(loop: Loop, ancestors: set[int], variables: dict[str, str]) -> bool:

@@ -20,6 +20,7 @@ HANDLERS = {
     "pre_compact": "lifecycle.on_pre_compact",
     "session_end": "lifecycle.on_session_end",
     "permission": "permission.on_permission_request",
+    "errand": "errand.on_errand",
     "wake": "waker.on_wake",
 }
 CARRY_THE_LOOP = ("stop", "stop_failure", "prompt", "wake")

@@ -51,6 +51,10 @@ class Hook:
     def transcript_path(self) -> Path | None:
         return Path(path) if (path := self.text("transcript_path")) else None
 
+    @cached_property
+    def permission_mode(self) -> str:
+        return self.host.permission_mode(self.text("permission_mode"), self.transcript_path)
+
     def tail(self) -> TranscriptTail:
         return self.transcript.tail(self.transcript_path, self.clock.now())
 

@@ -9,6 +9,7 @@ from perpetuum.engine.control import note_death
 from perpetuum.liveness import expired
 from perpetuum.session.driver import Session
 from perpetuum.session.hook import Hook, Output
+from perpetuum.session.reply import note_reply
 from perpetuum.session.typed import command_in, run_command
 from perpetuum.session.waker import start_waker
 from perpetuum.store.catalog import find_loop
@@ -31,6 +32,7 @@ def on_prompt(hook: Hook) -> Output | None:
         return _on_background_news(hook, loop) if loop else None
     if text.startswith(LIMIT_RESET) and (stopped := _stopped_since_the_limit(hook)):
         return {"continue": False, "stopReason": f"perpetuum: loop {stopped.name} has {stopped.state.phase}."}
+    note_reply(hook)
     if loop:
         _catch_up(Session(hook, loop))
     if command := command_in(text):

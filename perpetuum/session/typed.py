@@ -14,6 +14,8 @@ from perpetuum.session.hook import Hook
 if TYPE_CHECKING:
     import click
 
+    from perpetuum.cli.context import Context
+
 _PASTE_MARKS = re.compile(r"<pasted_content[^>\n]*>\n?|\n?</pasted_content[^>\n]*>")
 _COMMAND = re.compile(r"\s*[/$]perpetuum:([\w-]+)(?:\s+(.*))?", re.DOTALL)
 OUR_SKILL = "perpetuum"
@@ -29,23 +31,29 @@ def run_command(hook: Hook, name: str, line: str) -> str:
     import click
 
     from perpetuum.cli.context import Context
-    from perpetuum.cli.main import cli, execute
+    from perpetuum.cli.main import cli
 
-    mode = hook.host.permission_mode(hook.text("permission_mode"), hook.transcript_path)
-    context = Context(hook.folder, hook.clock, hook.driver, mode)
-    output = io.StringIO()
-    if built := os.environ.pop("PERPETUUM_BUILT", None):
-        output.write(f"perpetuum built its own Python environment in {built}. It does that once.\n")
+    built = os.environ.pop("PERPETUUM_BUILT", None)
+    news = f"perpetuum built its own Python environment in {built}. It does that once.\n" if built else ""
     try:
         arguments = _arguments(cli.get_command(click.Context(cli), name), line)
     except Refused as refusal:
-        return f"{output.getvalue()}perpetuum: {printable(str(refusal))}"
+        return f"{news}perpetuum: {printable(str(refusal))}"
+    context = Context(hook.folder, hook.clock, hook.driver, hook.permission_mode)
+    return (news + captured([name, *arguments], context)[1]).rstrip()
+
+
+def captured(arguments: list[str], context: "Context") -> tuple[int, str]:
+    """A command's exit status, and all that it printed."""
+    from perpetuum.cli.main import execute
+
+    output, status = io.StringIO(), 1
     with redirect_stdout(output), redirect_stderr(output):
         try:
-            execute([name, *arguments], context)
+            status = execute(arguments, context)
         except Exception as fault:  # A broken command must not stop a loop that is sound.
-            output.write(f"perpetuum: A fault in the {name} command: {printable(repr(fault))}")
-    return output.getvalue().rstrip()
+            output.write(f"perpetuum: A fault in the {arguments[0]} command: {printable(repr(fault))}")
+    return status, output.getvalue().rstrip()
 
 
 def _arguments(command: "click.Command | None", line: str) -> list[str]:

@@ -1,9 +1,15 @@
 """Which answers count, and which of them give consent."""
 
+import re
+
 from perpetuum.core.errors import Refused
 from perpetuum.core.events import Answered
 from perpetuum.core.work import Question
 from perpetuum.core.yes_or_no import is_no, is_yes
+
+
+def id_meant(typed: str) -> str:
+    return "Q" + re.sub(r"(?i)^q|[:.]$", "", typed.strip())
 
 
 def needs_command(question: Question) -> bool:

@@ -41,6 +41,11 @@ def checked(text: str, most: int = TEXT_BYTES) -> str:
     return text
 
 
+def is_skip(text: str) -> bool:
+    order = _ORDER.fullmatch(checked(text))
+    return order is not None and order["verb"].lower() == "skip"
+
+
 def carry_out(reading: Reading, text: str, *, by_command: bool) -> str:
     """Returns what was done. Refused leaves `reading` as it was."""
     text = checked(text)

@@ -1,11 +1,9 @@
 """What the engine and the owner's commands call."""
 
-import re
-
 from perpetuum.core.errors import Refused
 from perpetuum.core.text import one_line, printable
 from perpetuum.steering import escalations, inbox, lessons, plan
-from perpetuum.steering.answers import answered
+from perpetuum.steering.answers import answered, id_meant
 from perpetuum.steering.mirror import Mirror
 from perpetuum.steering.orders import checked
 from perpetuum.steering.reading import OwnerFile
@@ -54,7 +52,7 @@ def nudge(loop: Loop, text: str) -> str:
 
 def answer(loop: Loop, question_id: str, text: str) -> str:
     text = checked(text)
-    name = "Q" + re.sub(r"(?i)^q|[:.]$", "", question_id.strip())
+    name = id_meant(question_id)
     sync(loop)
     with loop.locked() as state:
         question = next((each for each in state.questions if each.id == name), None)

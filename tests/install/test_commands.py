@@ -53,7 +53,7 @@ def test_the_model_is_offered_the_skill_and_no_command(desk, host):
     if host == "codex":  # By default it lists skills by name alone.
         desk.prompt(host, "hello", "--disable", "omit_skill_descriptions")
         offered = json.dumps(desk.model.requests[-1].body)
-    assert "Prepares and steers perpetuum loops" in offered
+    assert "Starts and steers perpetuum loops" in offered
 
 
 def test_what_the_skill_tells_the_model_to_run_works_and_starts_nothing(desk, host):
@@ -62,25 +62,27 @@ def test_what_the_skill_tells_the_model_to_run_works_and_starts_nothing(desk, ho
 
     def follow(request):
         if host == "claude":
-            opening, program = Tool("Skill", {"skill": "perpetuum:perpetuum"}), "perpetuum"
+            opening = Tool("Skill", {"skill": "perpetuum:perpetuum"})
         else:
             (file,) = desk.home.glob(".codex/plugins/cache/*/*/*/skills/perpetuum/SKILL.md")
-            opening, program = Shell(f"cat {file}"), f"{file.parent}/../../bin/perpetuum"
-        preview = f"{program} recipes && {program} loop 'tidy up' --check 'touch ran' --max-iterations 7 --dry-run"
-        desk.model.policy = in_order(Shell(preview), Say("Type this."))
+            opening = Shell(f"cat {file}")
+        preview = "perpetuum run 'tidy up' --check 'touch ran' --max-iterations 7 --dry-run"
+        desk.model.policy = in_order(Shell("perpetuum recipes"), Shell(preview), Say("Shall I start it?"))
         return opening
 
     desk.model.policy = follow
     desk.prompt(host, "use perpetuum to tidy up")
     seen = desk.model.requests[-1].text
-    assert "You prepare a command" in seen and "ci-triage" in seen and "iteration 1 of 7" in seen, seen[-3000:]
+    assert "You carry out what the owner says" in seen and "ci-triage" in seen and "iteration 1 of 7" in seen, seen[
+        -3000:
+    ]
     assert not (desk.repo / ".git/perpetuum").exists() and not (desk.repo / "ran").exists()
 
 
 def test_the_skill_can_be_typed_by_its_name(desk, host):
     desk.install(host)
     desk.prompt(host, {"claude": "/", "codex": "$"}[host] + "perpetuum:perpetuum tidy up overnight")
-    assert "You prepare a command" in desk.model.requests[-1].text
+    assert "You carry out what the owner says" in desk.model.requests[-1].text
 
 
 def test_without_hooks_the_model_is_told_to_give_the_cure(desk, host):

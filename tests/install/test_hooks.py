@@ -88,7 +88,7 @@ def real(tmp_path):
 def test_hooks_that_wait_are_not_timed_out():
     for host, event in EVERY_HOOK:
         hook = definitions(host)[event]
-        assert (hook["timeout"] == 86400) == (event in ("stop", "prompt", "stop_failure", "wake"))
+        assert (hook["timeout"] == 86400) == (event in ("stop", "prompt", "stop_failure", "wake", "pre_tool"))
         assert hook.get("asyncRewake", False) == (event in ("stop_failure", "wake"))
 
 
@@ -130,6 +130,29 @@ def test_only_a_prompt_that_begins_with_a_command_starts_python(machine):
         assert machine.fire("prompt", prompt=prompt) == "started"
     for prompt in ["", "use /perpetuum:loop", "perpetuum:loop", 'x "prompt":"/perpetuum:a"', "<b>/perpetuum:loop"]:
         assert machine.fire("prompt", prompt=prompt, later="/perpetuum:loop") == ""
+
+
+def test_only_a_command_of_ours_or_a_reply_to_a_contract_starts_python_without_a_loop(machine):
+    machine.use_python('echo "$4"')
+
+    def script_for(command, **fields):
+        return machine.fire("pre_tool", tool_name="Bash", tool_input={"command": command}, **fields)
+
+    assert script_for("perpetuum pause") == "errand"
+    for command in (
+        "ls",
+        "cat perpetuum.toml",
+        "cd perpetuum && make",
+        "bin/perpetuum pause",
+        '"command":"perpetuum a',
+    ):
+        assert script_for(command) == ""
+    (machine.repo / ".git/perpetuum-offer").write_text(f"{SESSION}\nthe rest")
+    assert machine.fire("prompt", prompt="yes") == "prompt"
+    assert machine.fire("prompt", prompt="yes", session_id="another") == machine.fire("stop") == ""
+    machine.start_loop()
+    assert script_for("perpetuum pause") == "pre_tool"
+    assert script_for("perpetuum pause", session_id="another") == "errand"
 
 
 def test_the_loop_is_found_from_below_through_links_and_in_worktrees(machine):

@@ -117,6 +117,12 @@ def _from_owner(content: object) -> bool:
     return isinstance(content, str) and not content.startswith("<task-notification>")
 
 
+def is_from_a_person(path: Path | None, prompt_id: str) -> bool:
+    """Or from the program that runs a headless session. False for a prompt that is not found."""
+    rows = (row for row in Tail(path).newest_first(b'"promptSource"') if row.get("promptId") == prompt_id)
+    return any(row.get("turnOrigin") in ("human", "sdk") and not row.get("isMeta") for row in rows)
+
+
 def blocks(row: Row) -> list[Row]:
     content = part(row, "message").get("content")
     if isinstance(content, list):
