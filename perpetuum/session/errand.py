@@ -35,7 +35,7 @@ def on_errand(hook: Hook) -> Output | None:
     status, output = captured(arguments, context)
     # Both hosts fold a command's output away, and the owner should not have to take the agent's word for it.
     if assistant.contract or assistant.steers:
-        hook.lines.append(assistant.contract or printable(f"The agent ran: perpetuum {assistant.call}\n{output}"))
+        hook.lines.append(assistant.contract or printable(f"The agent called: perpetuum {assistant.call}\n{output}"))
     replay = given | {"command": _printing(clip(output, OUTPUT_BYTES), status)}
     return {
         "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": replay}

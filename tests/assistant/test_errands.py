@@ -130,7 +130,7 @@ def test_what_it_leaves_to_the_host(session, desk):
         assert session.runs(command) is None
     assert session.runs("perpetuum help", agent_id="helper") is None
     assert session.runs("perpetuum help", cwd=str(desk.home / "other")) is None
-    assert "$perpetuum:status" in session.runs("perpetuum help").stdout and session.shown == ""
+    assert "$perpetuum:run --recipe" in session.runs("perpetuum recipes").stdout and session.shown == ""
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_a_loops_own_agent_gets_no_errand_and_another_session_does_not_take_its_
     other, loop = Session(session.root, "two"), Context(session.root).loop(None)
     assert "may change nothing" in other.runs("perpetuum pause", permission_mode="plan").stdout
     other.runs("perpetuum pause")
-    assert loop.state.phase == "paused" and other.shown.startswith("The agent ran: perpetuum pause\n")
+    assert loop.state.phase == "paused" and other.shown.startswith("The agent called: perpetuum pause\n")
     assert session.runs("perpetuum resume") is None
     other.runs("perpetuum resume")
     assert loop.state.phase == "running" and loop.state.driver.session == "one"

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.rig import Say, Shell, Tool, until
+from perpetuum.cli.context import Context
+from tests.rig import Say, Shell, Tool, in_order, until
 from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, Worker, block
 
@@ -23,7 +24,7 @@ WORDS = {
 
 
 class Model:
-    """Plays the session's agent, which runs `next` and repeats the last line of its output, and the loop's worker."""
+    """Plays the session's agent, which runs `next` and then replies, and the loop's worker."""
 
     def __init__(self):
         self.worker = Worker({1: Step(None, block(question="A or B?"))})
@@ -48,6 +49,10 @@ def status(desk):
     return json.loads(desk.must("perpetuum", "status", "--json"))
 
 
+def limit(desk):
+    return Context(desk.repo).loop(None).settings.max_iterations
+
+
 def started(desk):
     return any(desk.repo.glob(".git/perpetuum/*"))
 
@@ -57,7 +62,7 @@ def test_a_headless_session_starts_a_runner_on_a_yes(desk, host, agent):
     def say(words, again=True):
         agent.next = [Shell(WORDS[words])]
         if host == "claude":
-            desk.must("claude", "-p", words, *["--continue"] * again)
+            desk.must("claude", "-p", words, "--permission-mode", "default", *["--continue"] * again)
         else:
             flags = ("-s", "workspace-write", "--dangerously-bypass-hook-trust", *["resume", "--last"] * again)
             desk.must("codex", "exec", *flags, words)
@@ -91,15 +96,14 @@ def test_a_conversation_in_the_interactive_program(desk, host, agent, terminal):
     assert "Every brief carries it" in say("focus on auth")
     assert "Answered Q1" in say("go with B")
     assert f"{PREFIX[host]}config max_iterations 25" in say("give it 20 more")
-    assert status(desk)["max_iterations"] == 5
+    assert limit(desk) == 5
     window.say(f"{PREFIX[host]}config max_iterations 25")
-    assert desk.awaits(lambda status: status["max_iterations"] == 25)
+    assert until(lambda: limit(desk) == 25, 60)
     window.say(f"{PREFIX[host]}resume")
     assert desk.awaits(lambda status: status["state"] == "paused" and status["iterations"] == 2)
     assert "focus on auth" in agent.worker.brief(2)
     say("stop the loop")
     assert status(desk)["reason"] == "cancelled"
-    print(window.history())
 
 
 @pytest.mark.long
@@ -108,7 +112,7 @@ def test_a_chain_reaches_the_shell_and_is_refused_there(desk, host, agent):
     desk.must("perpetuum", "config", "max_iterations", "5")
     agent.next = [Shell(WORDS["try harder"])]
     desk.prompt(host, "use perpetuum to tidy, and try harder")
-    assert f"{PREFIX[host]}config max_iterations 25" in agent.results[-1] and status(desk)["max_iterations"] == 5
+    assert f"{PREFIX[host]}config max_iterations 25" in agent.results[-1] and limit(desk) == 5
 
 
 @pytest.mark.long
@@ -119,3 +123,23 @@ def test_a_prompt_that_the_agent_schedules_is_not_the_owners_yes(desk, host, age
     terminal(host).say("use perpetuum to tidy the docs")
     assert until(lambda: len(agent.results) == 3, 150)
     assert "Nothing was started" in agent.results[-1] and not started(desk)
+
+
+@pytest.mark.long
+def test_a_subagent_cannot_show_the_owner_a_contract(desk, host):
+    desk.install(host)
+    spawn = {
+        "claude": Tool("Agent", {"description": "d", "prompt": "the side job", "run_in_background": False}),
+        "codex": Tool("spawn_agent", {"message": "the side job"}, namespace="multi_agent_v1"),
+    }
+    answers, side = [], in_order(Shell(f"{RUN} --dry-run"), Say("Done."))
+
+    def policy(request):
+        if "the main job" not in request.text:
+            answers.append(request.fresh)
+            return side(request)
+        return spawn.pop(host, None) or Say(str(until(lambda: len(answers) > 1, 60)))
+
+    desk.model.policy = policy
+    desk.prompt(host, "the main job")
+    assert "The owner has not been shown" in answers[-1] and not (desk.repo / ".git/perpetuum-offer").exists()

@@ -73,9 +73,7 @@ def test_what_the_skill_tells_the_model_to_run_works_and_starts_nothing(desk, ho
     desk.model.policy = follow
     desk.prompt(host, "use perpetuum to tidy up")
     seen = desk.model.requests[-1].text
-    assert "You carry out what the owner says" in seen and "ci-triage" in seen and "iteration 1 of 7" in seen, seen[
-        -3000:
-    ]
+    assert "You carry out what" in seen and "ci-triage" in seen and "iteration 1 of 7" in seen, seen[-3000:]
     assert not (desk.repo / ".git/perpetuum").exists() and not (desk.repo / "ran").exists()
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from perpetuum.core.errors import Refused
 from perpetuum.system import installation
-from tests.rig import Say, Shell, until
+from tests.rig import Say, Shell, in_order, until
 
 WORK = "echo more >> work.txt"
 LOOP = ("run", "task", "--judge", "never", "--max-iterations", "2", "--agent-command")
@@ -221,3 +221,12 @@ def test_nothing_is_installed_into_the_owners_environment(monkeypatch):
 
 def test_templates_are_found_in_a_clone():
     assert installation.templates_dir() == Path(__file__).resolve().parents[2] / "templates"
+
+
+@pytest.mark.long
+def test_the_first_command_may_be_the_agents(newcomer):
+    desk = newcomer()
+    desk.install("codex")
+    desk.model.policy = in_order(Shell("perpetuum recipes"), Say("These."))
+    desk.prompt("codex", "what can perpetuum do?")
+    assert "ci-triage" in desk.model.requests[-1].fresh and len(environments(desk)) == 1
