@@ -182,10 +182,14 @@ def _agents(settings: Settings, kind: str, host: str, root: Path) -> Iterator[tu
 def _of_stand_ins(settings: Settings, first: roster.Player, stand_ins: list[roster.Player]) -> Iterator[str]:
     if stand_ins:
         yield f"While {first.name} is at its limit or down: {', then '.join(each.name for each in stand_ins)}."
+    if first.name in settings.fallback:
+        yield f"Warning: --fallback {first.name} is the worker itself. Name another model or host."
     for host in dict.fromkeys(each.host for each in stand_ins if each.host != first.host):
         agent = agent_of(settings, host)
         lines = agent.describe(settings.allow, (), sandbox=settings.sandbox, has_checks=settings.has_checks)
-        yield from (f"On {host}: {line}" for line in (*lines, *[NO_CONSENT] * (not agent.enforces_consent)))
+        lines += [NO_CONSENT] * (not agent.enforces_consent)
+        lines += ["It reports no cost, so the loop's cost leaves out its turns."] * (not agent.reports_cost)
+        yield from (f"On {host}: {line}" for line in lines)
 
 
 def _notes(context: Context, contract: Contract, kind: str, host: str) -> Iterator[str]:

@@ -145,14 +145,19 @@ def require_programs(settings: Settings, kind: str, host: str) -> None:
         raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
     for agent in _agents(settings, kind, host):
         agent.require()
+    for name, effort in {(each.host, each.effort) for each in _players(settings, kind, host) if each.effort}:
+        agent_of(settings, name).require_effort(effort)
     if settings.sandbox and kind != "session":
         sandboxing.require_sandbox(_agents(settings, kind, host))
 
 
-def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
+def _players(settings: Settings, kind: str, host: str) -> list[roster.Player]:
     workers = [] if kind == "session" else roster.for_turn(settings, host)
-    judges = [] if settings.judging(kind) == "never" else roster.for_verdict(settings, host)
-    return [agent_of(settings, name) for name in dict.fromkeys(each.host for each in (*workers, *judges))]
+    return workers if settings.judging(kind) == "never" else [*workers, *roster.for_verdict(settings, host)]
+
+
+def _agents(settings: Settings, kind: str, host: str) -> list[Agent]:
+    return [agent_of(settings, name) for name in dict.fromkeys(each.host for each in _players(settings, kind, host))]
 
 
 def require_workable(settings: Settings, kind: str, host: str) -> None:

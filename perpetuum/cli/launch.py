@@ -16,7 +16,7 @@ from perpetuum.cli.draft import COMMAND_LINE, as_meant, draft, located, require_
 from perpetuum.cli.options import RUNNER_ONLY
 from perpetuum.cli.package import stated_in_files
 from perpetuum.cli.sandboxing import require_plain_names
-from perpetuum.core.contract import Contract
+from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.decide import limit_reached
 from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.events import Ended, Planned
@@ -42,6 +42,8 @@ from perpetuum.triggers.table import validate
 if TYPE_CHECKING:
     from perpetuum.core.tickets import Ticket
     from perpetuum.onboarding.plan_import import ImportedPlan
+
+OF_THE_JUDGE = ("judge_model", "judge_effort")
 
 
 @dataclass
@@ -269,6 +271,7 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
         raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}
+    given = {**_left_with_the_old_host(contract.settings, state.driver, given.get("host")), **given}
     if contract.settings.only_ticked and any(given.get(key) for key in ("cron", "when", "webhook")):
         given = {"every": timedelta(0), **given}
     given = located(context, as_meant(context, given, contract.settings.dir))
@@ -278,6 +281,14 @@ def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Con
         cure = how_to_go_on(loop, state.model_copy(update={"reason": limit.reason}))
         raise Refused(f"Loop {loop.name} goes on only under a higher limit. {limit.why} Type: {cure}")
     return contract
+
+
+def _left_with_the_old_host(settings: Settings, driver: Driver | None, host: object) -> dict[str, object]:
+    """A model's name, an effort or an argument that one host was given means nothing to another."""
+    if not host or driver is None or driver.kind == "session" or driver.host in (host, "command"):
+        return {}
+    keys = ("model", "planner_model", "effort", "host_arg", *(() if settings.judge_host else OF_THE_JUDGE))
+    return {key: getattr(Settings(), key) for key in keys if getattr(settings, key)}
 
 
 def _interrupt(signal_number: int) -> None:

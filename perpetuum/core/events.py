@@ -150,6 +150,13 @@ class Unavailable(Event):
     absence: Absence
     stand_in: str = ""
 
+    @property
+    def notes(self) -> list[str]:
+        """For the morning."""
+        outage = self.absence.outage
+        broken = [f"--fallback {self.agent} could not work: {outage.message}"] * (not outage.passes)
+        return broken + [f"{self.stand_in} stood in for {self.agent} ({outage.words})."] * bool(self.stand_in)
+
 
 class Returned(Event):
     agent: str

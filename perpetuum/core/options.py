@@ -21,7 +21,7 @@ ALLOWANCES = ("allow_domain", "allow_write")
 
 _MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535, "workers": 64}
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_DISPLACES = {"agent_acp": ("agent_command",), "agent_command": ("agent_acp",), "host": ("agent_acp",)}
+_DISPLACES = {"agent_acp": ("agent_command", "host"), "agent_command": ("agent_acp",), "host": ("agent_acp",)}
 _OPPOSITE = {"minimize": "maximize", "maximize": "minimize"}
 
 
@@ -145,7 +145,8 @@ def require_coherent(settings: Settings) -> None:
 
 
 def _require_one_agent(settings: Settings) -> None:
-    if settings.agent_acp and settings.agent_command:
-        raise Refused("--agent-acp and --agent-command each name the agent. Give one of them.")
+    if settings.agent_acp and (settings.agent_command or settings.host):
+        other = "--host" if settings.host else "--agent-command"
+        raise Refused(f"--agent-acp and {other} each name the agent. Give one of them.")
     if not settings.agent_acp and any(fallback_named(text).host == "acp" for text in settings.fallback):
         raise Refused("--fallback acp:MODEL is for another model of an --agent-acp. Add that, or name a host.")

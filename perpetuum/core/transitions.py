@@ -123,6 +123,10 @@ def _change_phase(state: State, event: on.Event) -> None:
             _wake(state)
         case on.Configured() if "max_per_hour" in event.changes and wait and wait.kind == "rate_limit":
             _wake(state)
+        case on.Configured() if "fallback" in event.changes:
+            state.absent = {}
+            if wait and wait.kind == "outage":
+                _wake(state)
 
 
 def _go_on(state: State) -> None:
@@ -153,6 +157,7 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
             state.spend += event.spend
         case on.Unavailable():
             state.absent = state.absent | {event.agent: event.absence}
+            state.warnings = _remember(state.warnings, *event.notes, most=WARNINGS_KEPT)
         case on.Returned():
             state.absent = {agent: each for agent, each in state.absent.items() if agent != event.agent}
         case on.Bound() if state.absent and state.driver and state.driver.kind == "runner":

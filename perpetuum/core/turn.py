@@ -35,6 +35,10 @@ class Outage(Record):
         return self.kind in ("crash", "context")
 
     @property
+    def words(self) -> str:
+        return self.kind.replace("_", " ")
+
+    @property
     def passes(self) -> bool:
         """Waiting cures it."""
         return self.kind in ("usage_limit", "spend_limit", "overload", "network")

@@ -36,7 +36,7 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
     if outage.resets_at and now < outage.resets_at < now + LONGEST_WAIT:
         # A stated time is a hint. If it proves wrong again and again, the probes still grow rarer.
         until = max(outage.resets_at + RESET_MARGIN, now + _back_off(*_BACK_OFF["overload"], earlier))
-    why = f"{outage.kind.replace('_', ' ')}: {message}"
+    why = f"{outage.words}: {message}"
     return Waited(wait=Wait(kind="outage", why=why, until=until, crash=outage.crash))
 
 

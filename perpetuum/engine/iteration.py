@@ -159,6 +159,10 @@ class Engine:
             state.worker.failed_tree or state.worker.turn or state.outages_in_a_row
         ):
             self.custody.set_unfinished_aside()
+        if ending.reason == "completed" and state.slots:  # After a kill, nothing would come back to do this.
+            from perpetuum.engine.slots import clear_up
+
+            clear_up(self.loop)
         self.loop.record(ending)
 
     def let_go(self) -> None:

@@ -100,6 +100,16 @@ def lineage() -> Iterator[tuple[int, dict[str, str]]]:
         yield ancestor.pid, variables
 
 
+def first_to_have(variable: str) -> str | None:
+    """The command line of the ancestor that this variable was given to. None if that is this process, or unknown."""
+    import psutil
+
+    holders = [pid for pid, variables in lineage() if variables.get(variable) == os.environ[variable]]
+    with suppress(psutil.Error, IndexError):
+        return " ".join(psutil.Process(holders[-1]).cmdline())
+    return None
+
+
 def detach(command: Sequence[str], *, cwd: Path, output: Path, env: Mapping[str, str | None]) -> int:
     """Start a process that outlives us and our terminal."""
     with output.open("ab") as file:

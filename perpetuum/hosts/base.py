@@ -68,6 +68,9 @@ class Agent(Protocol):
     def require(self) -> None:
         """Raise `Refused` if the program is missing."""
 
+    def require_effort(self, effort: str) -> None:
+        """Raise `Refused` for one that the program would ignore."""
+
     def describe(
         self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
     ) -> list[str]:

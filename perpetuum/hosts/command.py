@@ -35,6 +35,9 @@ class CommandAgent:
         if not self.command.strip():
             raise Refused("--agent-command is empty. Give the command that runs your agent, or leave the option out.")
 
+    def require_effort(self, effort: str) -> None:
+        """It means what the command makes of it."""
+
     def describe(
         self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
     ) -> list[str]:

@@ -76,7 +76,8 @@ def waiting_for(wait: Wait, now: datetime) -> str:
 
 
 def absence(agent: str, why: Absence, now: datetime) -> str:
-    return f"{agent} is out until {moment(why.until, now)} ({why.outage.kind.replace('_', ' ')}: {why.outage.message})"
+    how = f"is out until {moment(why.until, now)}" if why.outage.passes else "cannot work"
+    return f"{agent} {how} ({why.outage.words}: {why.outage.message})"
 
 
 def asked(question: Question, *, with_diff: bool = True) -> str:

@@ -118,6 +118,7 @@ def test_the_reply_is_its_last_report_and_what_follows(converse):
     ("updates", "spend"),
     [
         ([], Spend()),
+        ([("usage_update", {"cost": {"amount": 0, "currency": "USD"}})], Spend()),
         ([("token_usage", {"usage": {"totalTokens": 70}})] * 2, Spend(tokens=140)),
         ([("usage_update", {"cumulativeUsage": {"totalTokens": each}}) for each in (70, 90)], Spend(tokens=90)),
         ([("usage_update", {"cost": {"amount": each, "currency": "USD"}}) for each in (1, 1.5)], Spend(cost_usd=1.5)),

@@ -47,6 +47,16 @@ def test_the_stand_in_takes_every_role_and_the_first_is_left_alone(project):
     assert calls(project) == ["worker big", "worker small", *["worker small", "judge small"] * 2]
     assert printed.count("acp:small stands in: acp:big is out until") == 1 and "waiting" not in printed
     assert project.status["tokens"] == 60 and "begun" in project.git("ls-files")
+    assert "acp:small stood in for acp:big (usage limit)." in project.perpetuum("report")
+
+
+def test_one_that_is_added_during_the_wait_begins_at_once(project):
+    with project.running(*start(project)[:-2], "--max-iterations", "1") as runner:
+        assert until(lambda: project.turns)
+        project.awaits(state="waiting")
+        project.perpetuum("config", "fallback", "acp:small")
+        assert runner.wait(90) == 3
+    assert project.status["kept"] == 1
 
 
 def test_workers_share_what_one_has_found(project):
@@ -67,6 +77,7 @@ def test_with_the_stand_in_out_too_it_waits_for_the_first(project, small, tries)
     left = datetime.fromisoformat(status["waiting_until"]) - datetime.now(UTC)
     assert LIMIT in status["waiting_for"] and round(left / timedelta(hours=1)) == 3
     assert calls(project) == ["worker big", *["worker small"] * tries]
+    assert any(small in each for each in status["warnings"]) == ("usage limit" not in small)
 
 
 @pytest.mark.parametrize("big", ["invalid api key", "Your credit balance is too low"])
@@ -85,6 +96,7 @@ def test_a_spent_budget_calls_no_stand_in(project):
     [
         (("--fallback", "sonnet"), "'sonnet' is no host"),
         (("--fallback", "acp:small"), "another model of an --agent-acp"),
+        (("--host", "claude", "--agent-acp", "x"), "each name the agent"),
         (("--host", "claude", "--fallback", "codex", "--max-cost", "5", "--dry-run"), "--max-cost cannot be kept"),
     ],
 )
@@ -146,3 +158,18 @@ def test_each_role_s_effort_reaches_the_model(desk, host):
     desk.must("perpetuum", "run", "Build it", "--host", host, "--effort", "low", "--judge-effort", "high")
     field = "output_config" if host == "claude" else "reasoning"
     assert {(is_judge(each), each.body[field]["effort"]) for each in desk.model.requests} == {(0, "low"), (1, "high")}
+
+
+def test_an_effort_that_claude_code_would_ignore_is_refused(desk):
+    done = desk.run("perpetuum", "run", "Build it", "--host", "claude", "--judge-effort", "hihg")
+    assert (done.returncode, desk.model.requests) == (2, [])
+    assert "no effort 'hihg'. Valid values: low, medium, high" in done.stderr
+
+
+@pytest.mark.long
+def test_a_loop_that_moves_to_another_host_leaves_its_model_behind(desk):
+    desk.model.policy = Worker()
+    options = "--model", "opus", "--host-arg=--max-turns=9", "--allow", "Bash", "--judge", "never"
+    desk.run("perpetuum", "run", "Build it", "--host", "claude", *options, "--max-iterations", "1")
+    assert desk.run("perpetuum", "run", "--host", "codex", "--max-iterations", "2").returncode == 3
+    assert {each.body["model"] for each in desk.model.requests if each.host == "codex"} == {"scripted"}

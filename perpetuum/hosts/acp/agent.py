@@ -30,6 +30,9 @@ class AcpAgent:
             raise Refused("--agent-acp is empty. Give the command that starts your agent's ACP server.")
         require_extra("acp")
 
+    def require_effort(self, effort: str) -> None:
+        """Which there are depends on the model, and a call with another fails."""
+
     def describe(
         self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
     ) -> list[str]:

@@ -2,10 +2,10 @@
 
 import json
 import os
-import re
 import shutil
-import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from perpetuum.core.errors import Refused
@@ -13,11 +13,10 @@ from perpetuum.core.turn import Spend, Turn
 from perpetuum.execution.sandbox.bounds import scratch
 from perpetuum.execution.sandbox.places import place
 from perpetuum.hosts.acp.agent import AcpAgent, converse, permitted
-from perpetuum.hosts.acp.stream import AcpStream
+from perpetuum.hosts.acp.opencode_stream import DATABASE, OpenCodeStream
 from perpetuum.hosts.base import Call
-from perpetuum.hosts.outages import classify
 from perpetuum.hosts.rows import Row, parse, part
-from perpetuum.system.files import read_tail, write_atomically
+from perpetuum.system.files import write_atomically
 from perpetuum.system.installation import require_extra
 
 PACKAGE = "opencode-ai"
@@ -30,6 +29,7 @@ WORKING = {
     **dict.fromkeys(("todowrite", "todoread", "skill", "lsp"), "allow"),
     # A subagent's request for permission never reaches the client, and the turn hangs.
     **dict.fromkeys(("task", "question", "plan_enter", "plan_exit"), "deny"),
+    "bash": "deny",  # Our plugin makes that "ask".
 }
 JUDGE_VARIABLES = dict.fromkeys(
     (
@@ -40,13 +40,10 @@ JUDGE_VARIABLES = dict.fromkeys(
     "1",
 )
 WRITTEN_HOMES = ("XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
-DATABASE = "opencode.db"
-TOTALS = """
-select sum(tokens_input + tokens_output + tokens_reasoning + tokens_cache_read + tokens_cache_write), sum(cost)
-from session where ? in (id, parent_id)
-"""
-RETRIED = re.compile(r'message="stream error".* small=false .*error\.error="((?:[^"\\]|\\.)*)"')
-LOG_BYTES = 16 * 1024
+FOR_START = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "20000"}
+"""Before it loads a plugin it asks npm for a package, which ours does not need. Offline, that would take minutes."""
+PLUGIN = Path(__file__).with_name("opencode_plugin.mjs")
+SCHEMA_LINE = b'{\n  "$schema": "https://opencode.ai/config.json",'
 
 
 class OpenCodeAgent(AcpAgent):
@@ -68,19 +65,36 @@ class OpenCodeAgent(AcpAgent):
         return [*permitted(allow, sandbox, has_checks), "The provider that OpenCode is set up with is billed."]
 
     def run(self, call: Call) -> Turn:
-        own = {CONFIG: json.dumps(_config(call)), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        own = {CONFIG: json.dumps(_config(call)), "OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_PURE": "0"}
+        for_start = {name: value for name, value in FOR_START.items() if name not in os.environ}
+        own |= for_start | {"PERPETUUM_FOR_START": " ".join(for_start)}
         call = call._replace(env={**call.env, **own, **(JUDGE_VARIABLES if call.role == "judge" else {})})
         line = (*COMMAND, *(() if call.read_only else call.host_args))
-        if not call.is_confined:
-            return converse(line, _OpenCodeStream(call))
-        with scratch() as folders:
-            call = call._replace(env={**call.env, **_own_folders(folders.temporary)})
-            return converse(line, _OpenCodeStream(call), (folders.temporary,))
+        with scratch() as folders, _leaving_settings_unstamped(call):
+            if call.is_confined:
+                call = call._replace(env={**call.env, **_own_folders(folders.temporary)})
+            turn = converse(line, stream := OpenCodeStream(call), (folders.temporary,))
+            return replace(turn, spend=stream.final_spend())
 
     def spent(self, call: Call) -> Spend:
-        stream = _OpenCodeStream(call)
+        stream = OpenCodeStream(call)
         stream.read()
-        return stream.spend
+        return stream.final_spend()
+
+
+@contextmanager
+def _leaving_settings_unstamped(call: Call) -> Iterator[None]:
+    """It adds a line to each of the project's settings files, which would pass for the worker's edit."""
+    folders = (each for each in (call.cwd, *call.cwd.parents) if each.is_relative_to(call.root or call.cwd))
+    files = (file for each in folders for name in ("", ".opencode/") for file in each.glob(f"{name}opencode.json*"))
+    before = {file: file.read_bytes() for file in files if file.is_file()}
+    try:
+        yield
+    finally:
+        for file, text in before.items():
+            with suppress(OSError):
+                if b'"$schema"' not in text and (now := file.read_bytes()).startswith(SCHEMA_LINE):
+                    file.write_bytes(text[: text.find(b"{") + 1] + now.removeprefix(SCHEMA_LINE))
 
 
 def _own_folders(top: Path) -> dict[str, str]:
@@ -104,40 +118,6 @@ def _config(call: Call) -> Row:
     return owners | {
         "agent": part(owners, "agent") | {name: agent, "title": {"disable": True}},
         "default_agent": name,
+        "plugin": [*(owners.get("plugin") or ()), PLUGIN.as_uri()],
         "experimental": part(owners, "experimental") | {"continue_loop_on_deny": True},
     }
-
-
-class _OpenCodeStream(AcpStream):
-    """The protocol shows neither its retries nor the tokens of any request but the last."""
-
-    _log_size = 0
-
-    def read(self) -> bool:
-        before, active = self.spend, super().read()
-        stored = self._stored_spend() or before
-        self.spend = Spend(
-            tokens=max(self.spend.tokens or 0, stored.tokens or 0) or None,
-            cost_usd=max((each for each in (self.spend.cost_usd, stored.cost_usd) if each is not None), default=None),
-        )
-        if active:
-            self.retrying = None
-        self._read_log()
-        return active
-
-    def _stored_spend(self) -> Spend | None:
-        env = {"XDG_DATA_HOME": str(place("$XDG_DATA_HOME")), "OPENCODE_DB": os.environ.get("OPENCODE_DB") or DATABASE}
-        env |= self.call.env
-        database = Path(env["XDG_DATA_HOME"], "opencode", env["OPENCODE_DB"]).absolute()
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", 0.1, uri=True)) as db:
-            tokens, cost = db.execute(TOTALS, (self.session,)).fetchone()
-            return Spend(tokens=tokens, cost_usd=cost) if tokens else None
-        return None
-
-    def _read_log(self) -> None:
-        with suppress(OSError):
-            before, self._log_size = self._log_size, self.errors.stat().st_size
-            added = min(self._log_size - before, LOG_BYTES)
-            if added > 0 and (errors := RETRIED.findall(read_tail(self.errors, added))):
-                self.retrying = classify(errors[-1], self.call.clock.now(), "overloaded")
-                self.announce(f"Retrying after: {errors[-1]}")

@@ -32,7 +32,7 @@ class Refusal(NamedTuple):
 
 
 def refusal_of(tool: Row, call: Call) -> Refusal | None:
-    kind, title = str(tool.get("kind") or "other"), one_line(str(tool.get("title") or "A call"), 200)
+    kind, title = str(tool.get("kind") or "other"), one_line(as_meant(str(tool.get("title") or "A call")), 200)
     if kind in READS:
         return None
     if call.read_only:
@@ -53,7 +53,7 @@ def _of_command(tool: Row, call: Call, title: str) -> Refusal | None:
     given = part(tool, "rawInput")
     stated = given.get("command") or given.get("cmd")
     command = shlex.join(map(str, stated)) if isinstance(stated, list) else str(stated or tool.get("title") or "")
-    command, folder = command.strip(), given.get("workdir") or given.get("cwd") or given.get("dir_path")
+    command, folder = as_meant(command), given.get("workdir") or given.get("cwd") or given.get("dir_path")
     is_plain = not re.search(SHELL_SYNTAX, command)
     is_check = command in map(str.strip, call.checks) and _real(call, str(folder or ".")) == _real(call, ".")
     is_named = is_plain and any(_covers(rule, command) for rule in call.allow)
@@ -63,6 +63,11 @@ def _of_command(tool: Row, call: Call, title: str) -> Refusal | None:
             f"{one_line(command, 200) or title}: not allowed.", f"Bash({program[0]} *)" if program else "Bash"
         )
     return _of_guard(call, "Bash", {"command": command, "workdir": str(folder or "")}, title)
+
+
+def as_meant(command: str) -> str:
+    """Without the line that makes OpenCode ask."""
+    return re.sub(r"^(true\n)+", "", command).strip()
 
 
 def _covers(rule: str, command: str) -> bool:

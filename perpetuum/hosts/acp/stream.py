@@ -4,7 +4,7 @@ import json
 
 from perpetuum.core.text import last_object
 from perpetuum.core.turn import Outage, Spend, Turn
-from perpetuum.hosts.acp.permissions import READS
+from perpetuum.hosts.acp.permissions import READS, as_meant
 from perpetuum.hosts.base import Call
 from perpetuum.hosts.last_words import limit_in
 from perpetuum.hosts.outages import classify
@@ -58,7 +58,7 @@ class AcpStream(Stream):
     def _take_update(self, update: Row) -> None:
         kind = update.get("sessionUpdate")
         if kind in ("tool_call", "tool_call_update"):
-            self.calling_tools, title = True, str(update.get("title") or "")
+            self.calling_tools, title = True, as_meant(str(update.get("title") or ""))
             if update.get("kind") not in (None, *READS) and (key := str(update.get("toolCallId"))) not in self._asked:
                 self.beyond_reading.add(key)
             if title and title != self._announced and update.get("status") in (None, "in_progress"):
@@ -73,7 +73,7 @@ class AcpStream(Stream):
                 self._tokens["running total"] = running
             cost = part(update, "cost")
             if cost.get("currency") == "USD" and isinstance(amount := cost.get("amount"), int | float):
-                self._cost = max(amount, self._cost or 0)
+                self._cost = max(amount, self._cost or 0) or None  # A model of unknown price costs 0.
 
     def _take_result(self, result: Row) -> None:
         self.session = str(result.get("sessionId") or self.session)

@@ -5,6 +5,8 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,13 @@ class ClaudeAgent:
     def require(self) -> None:
         if not shutil.which("claude"):
             raise Refused("`claude` is not on PATH. Install it with `npm install -g @anthropic-ai/claude-code`.")
+
+    def require_effort(self, effort: str) -> None:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            command = ["claude", f"--effort={effort}", "--version"]
+            said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+            if unknown := re.search(r"Unknown --effort.*?(Valid values.*)?$", said.stdout + said.stderr, re.MULTILINE):
+                raise Refused(f"Claude Code knows no effort {effort!r}. {unknown[1] or ''}".strip())
 
     def describe(
         self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False

@@ -46,6 +46,9 @@ class CodexAgent:
         if not shutil.which("codex"):
             raise Refused("`codex` is not on PATH. Install it with `npm install -g @openai/codex`.")
 
+    def require_effort(self, effort: str) -> None:
+        """Which there are depends on the model, and a call with another fails."""
+
     def describe(
         self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool = False, has_checks: bool = False
     ) -> list[str]:
