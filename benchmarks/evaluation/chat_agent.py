@@ -20,7 +20,8 @@ import click
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 INSTRUCTIONS = (
     "You are a programmer. To change a file, write its name on a line, and then all of its new content in a ```python "
-    "block. The block replaces the whole file. Leave out files that you do not change. Be brief."
+    "block. The block replaces the whole file. Leave out files that you do not change. Do not explain the code. "
+    "After the last block, end with the status that you are asked for."
 )
 BLOCK = re.compile(r"(?P<before>.*?)^```(?P<info>[^\n]*)\n(?P<code>.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"[\w./-]*\w\.py\b")
