@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -34,14 +34,17 @@ def shown_files() -> dict[str, str]:
     return {path.name: path.read_text(errors="replace") for path in paths}
 
 
-def edits(reply: str, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """The name and new text of each file. A block that the limit on tokens has cut short is none."""
+def edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
+    """The new text of each file. A block that the limit on tokens has cut short is none."""
+    named, guessed = dict[str, str](), dict[str, str]()
     for block in BLOCK.finditer(reply):
         code, language = block["code"], re.split(r"[\s:]", block["info"].strip())[0].lower()
         if language in ("python", "py") or DEFINITION.search(code):
-            name = _named(block) or _most_alike(code, files)
-            if name and Path(name).name == name:
-                yield name, code
+            if name := _named(block):
+                named[name] = code
+            elif name := _most_alike(code, files):
+                guessed[name] = code
+    return {name: code for name, code in (guessed | named).items() if Path(name).name == name}
 
 
 def _named(block: re.Match[str]) -> str | None:
@@ -54,12 +57,15 @@ def _named(block: re.Match[str]) -> str | None:
 
 
 def _most_alike(code: str, files: Mapping[str, str]) -> str | None:
-    """Small models leave the name out. Then the block is for the file that defines most of the same names."""
+    """Small models leave the name out. Then the block is for the source file that defines most of the same names.
+
+    They also quote the tests to show how to try their code, so a test file changes only by name.
+    """
     defined = set(DEFINITION.findall(code))
-    shared = {name: len(defined & set(DEFINITION.findall(text))) for name, text in files.items()}
+    sources = [name for name in files if not name.startswith("test_")]
+    shared = {name: len(defined & set(DEFINITION.findall(files[name]))) for name in sources}
     if any(shared.values()):
         return max(shared, key=shared.__getitem__)
-    sources = [name for name in files if not name.startswith("test_")]
     is_source = any(not name.startswith("test_") for name in defined)
     return sources[0] if is_source and len(sources) == 1 else None
 
@@ -97,7 +103,7 @@ def main(url: str, **settings: str | float) -> None:
     reply = choice["message"]["content"] or ""
     print(f"Finish reason: {choice.get('finish_reason')}. Usage: {answer.get('usage')}", file=sys.stderr)
     if os.environ.get("PERPETUUM_ROLE", "worker") == "worker":
-        for name, text in edits(reply, files):
+        for name, text in edits(reply, files).items():
             Path(name).write_text(text)
             print(f"Wrote {name}", file=sys.stderr)
     print(reply)

@@ -22,7 +22,8 @@ CODE = "def one():\n    return 1\n"
         (f"```python:b.py\n{CODE}```\na.py:\n```python\n{CODE}```", ["b.py", "a.py"]),
         (f"```python\n# b.py\n{CODE}```", ["b.py"]),
         (f"This makes test_a.py pass:\n```python\n{CODE}```", ["a.py"]),
-        ("```python\ndef test_one():\n    assert 1\n```", ["test_a.py"]),
+        ("test_a.py\n```python\ndef test_one():\n    assert 1\n```", ["test_a.py"]),
+        ("You can test this code using the provided tests:\n\n```python\ndef test_one():\n    assert 1\n```", []),
         ("```python\ndef three():\n    pass\n```", []),
         ("a.py\n```sh\npytest\n```", []),
         (f"a.py\n```python\n{CODE}", []),
@@ -30,12 +31,17 @@ CODE = "def one():\n    return 1\n"
     ],
 )
 def test_which_file_a_block_is_for(reply, names):
-    assert [name for name, _ in chat_agent.edits(reply, FILES)] == names
+    assert list(chat_agent.edits(reply, FILES)) == names
 
 
 def test_new_functions_go_to_the_only_source_file_and_an_example_does_not():
     reply = "```python\ndef three():\n    pass\n```\nUse it so:\n```python\nprint(three())\n```"
-    assert list(chat_agent.edits(reply, {"test_a.py": "", "a.py": CODE})) == [("a.py", "def three():\n    pass\n")]
+    assert chat_agent.edits(reply, {"test_a.py": "", "a.py": CODE}) == {"a.py": "def three():\n    pass\n"}
+
+
+def test_a_quotation_does_not_replace_the_file_that_was_given_by_name():
+    reply = f"a.py\n```python\n{CODE}```\nBefore, it was:\n```python\n{FILES['a.py']}```"
+    assert chat_agent.edits(reply, FILES) == {"a.py": CODE}
 
 
 class Endpoint(BaseHTTPRequestHandler):
