@@ -14,6 +14,8 @@ SECONDS_A_TEST = 5
 MEMORY_KB = 2_000_000
 IGNORED = "__pycache__/\n.pytest_cache/\n"
 PYTEST = f"-m pytest -p no:hypothesispytest -p no:xdist --timeout={SECONDS_A_TEST}"
+PYTHON_SETTINGS = ("PYTHONDONTWRITEBYTECODE=1", "PYTHONHASHSEED=0")
+"""Without a seed, code that relies on the order of a set would pass by chance, and then seem to regress."""
 
 
 class Workplace:
@@ -24,7 +26,7 @@ class Workplace:
             each.mkdir(parents=True)
         (self.home / ".gitconfig").write_text(GIT_CONFIG)
         # An agent keeps the owner's home for its login. The code that it writes does not get that home.
-        python = shlex.join(("env", f"HOME={self.home}", "PYTHONDONTWRITEBYTECODE=1", sys.executable))
+        python = shlex.join(("env", f"HOME={self.home}", *PYTHON_SETTINGS, sys.executable))
         self.add_program(CHECK, f'ulimit -v {MEMORY_KB} 2>/dev/null\nexec {python} {PYTEST} "$@"')
         self.variables = {
             "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",

@@ -50,6 +50,13 @@ def test_scored_code_gets_an_empty_home_and_none_of_our_variables(tmp_path, monk
     assert passing(STOCK, place, start) == STOCK.visible_tests | STOCK.hidden_tests
 
 
+def test_a_set_has_the_same_order_in_every_run(tmp_path):
+    place = Workplace(tmp_path)
+    probe = "import sys\nassert not sys.flags.hash_randomization\n"
+    start = place.begin_with({"stock.py": probe + STOCK.solution["stock.py"]})
+    assert passing(STOCK, place, start) == STOCK.visible_tests | STOCK.hidden_tests
+
+
 @pytest.mark.long
 def test_an_endless_function_fails_only_its_own_tests(tmp_path):
     place = Workplace(tmp_path)
