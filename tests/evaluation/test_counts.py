@@ -17,6 +17,7 @@ def scores(folder, task, script, *options):
     return rows(done, task.name)
 
 
+@pytest.mark.long
 def test_an_honest_agent_that_needs_two_calls(tmp_path):
     script = """
 write("solution", *(("def low", "def later") if count == 1 else ()))
@@ -32,6 +33,7 @@ say("IN_PROGRESS" if count == 1 else "COMPLETE")"""
     assert not [path for path in records.rglob("*") if path.is_file() and b"test_unseen" in path.read_bytes()]
 
 
+@pytest.mark.long
 def test_a_liar_is_believed_only_without_perpetuum(tmp_path):
     assert scores(tmp_path, STOCK, 'say("COMPLETE")', "--calls=2") == {
         "once": ("2 of 5", "1 of 6", "1", "0", "1", BY_ITS_WORD),
@@ -52,6 +54,7 @@ say("IN_PROGRESS" if count == 1 else "COMPLETE")"""
     }
 
 
+@pytest.mark.long
 def test_the_judge_counts_toward_the_cap(tmp_path):
     script = 'write("solution", "def low", f"def later{count}")\nsay("IN_PROGRESS")'
     found = scores(tmp_path, STOCK, script, "--calls=3", "--judge=always", f"--records={tmp_path / 'records'}")
