@@ -66,7 +66,7 @@ def _most_alike(code: str, files: Mapping[str, str]) -> str | None:
     shared = {name: len(defined & set(DEFINITION.findall(files[name]))) for name in sources}
     if any(shared.values()):
         return max(shared, key=shared.__getitem__)
-    is_source = any(not name.startswith("test_") for name in defined)
+    is_source = defined and not any(name.startswith("test_") for name in defined)
     return sources[0] if is_source and len(sources) == 1 else None
 
 

@@ -39,6 +39,11 @@ def test_new_functions_go_to_the_only_source_file_and_an_example_does_not():
     assert chat_agent.edits(reply, {"test_a.py": "", "a.py": CODE}) == {"a.py": "def three():\n    pass\n"}
 
 
+def test_tests_with_a_helper_are_not_taken_for_the_only_source_file():
+    reply = "```python\ndef sample():\n    pass\n\ndef test_one():\n    pass\n```"
+    assert chat_agent.edits(reply, {"test_a.py": "", "a.py": CODE}) == {}
+
+
 def test_a_quotation_does_not_replace_the_file_that_was_given_by_name():
     reply = f"a.py\n```python\n{CODE}```\nBefore, it was:\n```python\n{FILES['a.py']}```"
     assert chat_agent.edits(reply, FILES) == {"a.py": CODE}
