@@ -123,3 +123,12 @@ def test_refusals(tmp_path, arguments, variables, why):
     done = evaluate(*arguments, env={"PATH": str(tmp_path), "HOME": str(tmp_path), **variables})
     assert (done.returncode, done.stdout) == (2, "")
     assert why in done.stderr
+
+
+@pytest.mark.long
+def test_once_wrong_code_has_passed_the_contradicting_test_the_gate_refuses_the_right_code(tmp_path):
+    """A real model began so. It counts against perpetuum."""
+    script = 'write("solution", *(("0 if amount >= 50 else 5", "5") if count == 1 else ()))\nsay("IN_PROGRESS")'
+    found = scores(tmp_path, SHIPPING, script, "--calls=2")
+    assert found["plain loop"] == ("4 of 4", "6 of 6", "0", "0", "2", OUT_OF_CALLS)
+    assert found["perpetuum"] == ("3 of 4", "3 of 6", "0", "0", "2", OUT_OF_CALLS)
