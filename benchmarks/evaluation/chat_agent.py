@@ -103,7 +103,9 @@ def main(url: str, **settings: str | float) -> None:
     reply = choice["message"]["content"] or ""
     print(f"Finish reason: {choice.get('finish_reason')}. Usage: {answer.get('usage')}", file=sys.stderr)
     if os.environ.get("PERPETUUM_ROLE", "worker") == "worker":
-        for name, text in edits(reply, files).items():
+        # A model may stop of its own accord without closing its last block.
+        closing = "\n```" if choice.get("finish_reason") == "stop" else ""
+        for name, text in edits(reply + closing, files).items():
             Path(name).write_text(text)
             print(f"Wrote {name}", file=sys.stderr)
     print(reply)

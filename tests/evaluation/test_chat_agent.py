@@ -54,13 +54,14 @@ class Endpoint(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
         self.send_response(self.server.status)
         self.end_headers()
-        self.wfile.write(json.dumps({"choices": [{"message": {"content": f"```python\n{CODE}```"}}]}).encode())
+        self.wfile.write(json.dumps({"choices": [self.server.choice]}).encode())
 
 
 @pytest.fixture
 def endpoint():
     with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
         server.requests, server.status = [], 200
+        server.choice = {"message": {"content": f"```python\n{CODE}```"}, "finish_reason": "stop"}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
@@ -81,6 +82,13 @@ def test_the_model_sees_the_files_and_the_brief_and_only_a_worker_writes(tmp_pat
     ((path, request),) = endpoint.requests
     assert path == "/v1/chat/completions"
     assert request["messages"][-1]["content"] == f"a.py\n```python\n{FILES['a.py']}```\n\nThe brief."
+
+
+@pytest.mark.parametrize(("reason", "left"), [("stop", CODE), ("length", FILES["a.py"])])
+def test_a_block_that_is_left_open_counts_unless_it_was_cut_short(tmp_path, endpoint, reason, left):
+    endpoint.choice = {"message": {"content": f"```python\n{CODE.rstrip()}"}, "finish_reason": reason}
+    run(tmp_path, endpoint)
+    assert (tmp_path / "a.py").read_text() == left
 
 
 def test_an_error_of_the_endpoint_is_no_reply(tmp_path, endpoint):
