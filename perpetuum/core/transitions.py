@@ -342,6 +342,7 @@ def _conclude_attempt(worker: WorkerState, iteration: Iteration) -> None:
     worker.objection = "" if iteration.confirmed else iteration.objection or worker.objection
     worker.claim = "confirmed" if iteration.confirmed else "blocked" if iteration.blocked else None
     if iteration.outcome == "repair":
+        worker.repair_changed_nothing = iteration.tree == worker.failed_tree
         worker.failed_tree, worker.repairs_used = iteration.tree, worker.repairs_used + 1
         return
     _close_attempt(worker)

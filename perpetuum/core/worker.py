@@ -36,6 +36,7 @@ class WorkerState(BaseModel):
     failed_tree: str | None = None
     """The attempt that waits for repair."""
     repairs_used: int = 0
+    repair_changed_nothing: bool = False
     agent_messages: tuple[str, ...] = ()
     """Of the agent's own commits in this attempt."""
     unsure: bool = False

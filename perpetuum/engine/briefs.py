@@ -6,6 +6,7 @@ from typing import Any
 
 from perpetuum.core import sharing
 from perpetuum.core.circuit_breaker import needs_new_angle
+from perpetuum.core.commit_message import subject
 from perpetuum.core.contract import Contract
 from perpetuum.core.convention import LONGEST_LINE, Convention
 from perpetuum.core.hook_words import MESSAGE_REFUSED
@@ -188,11 +189,13 @@ def _history(contract: Contract, state: State, values: dict[str, Any], lines: in
         "refusal": _refusal(refusal) if refusal else None,
         "rewording": bool(refusal and refusal.reason.startswith(MESSAGE_REFUSED) and state.worker.failed_tree),
         "repairing": state.worker.failed_tree is not None,
+        "repair_changed_nothing": state.worker.repair_changed_nothing,
         "unsure": state.worker.unsure and values["worker"] and not refusal,
         "changed": last.files if last else (),
         "doubt": last.doubt if last else "",
+        # After a set-aside, the refusal is about code that is gone. A fresh worker also needs what fails now.
         "red_checks": []
-        if refusal
+        if refusal and (state.worker.failed_tree or state.in_session)
         else [check.model_dump() for check in state.worker.measured.checks if not check.green][:3],
         "metric": ""
         if state.worker.measured.metric is None
@@ -212,4 +215,5 @@ def _refusal(refusal: Refusal) -> dict[str, Any]:
 def _result(last: Iteration) -> str:
     outcome = {"kept": "kept", "unchanged": "no change", "repair": "not kept", "set_aside": "not kept"}[last.outcome]
     tests = f", {last.tests[0]} of {last.tests[1]} tests pass" if last.tests and not last.refusal else ""
-    return f"{outcome}{tests}. {last.summary}".strip()
+    summary = "" if last.summary == subject("", (), last.number) else last.summary
+    return f"{outcome}{tests}. {summary}".strip()

@@ -13,7 +13,7 @@ from perpetuum.gate.comparison import Comparison
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import excerpt
 from perpetuum.gate.memory import Memory, Recalled
-from perpetuum.gate.objections import DECLARE, CheckOutcome, HeldAgainst
+from perpetuum.gate.objections import DECLARE, KEEP_TESTS, CheckOutcome, HeldAgainst
 from perpetuum.gate.outcomes import PASSED, SKIPPED, RecordedTests
 from perpetuum.gate.owners.lineage import Lineage
 from perpetuum.workspace.in_place import InPlace
@@ -136,10 +136,9 @@ def _result(tools: Tools, outcome: CheckOutcome, before: RecordedTests) -> Check
 
 
 def _refused(verdict: Verdict, outcome: CheckOutcome, not_run: tuple[str, ...], terms: Terms) -> Verdict:
-    head = f"{DECLARE}\n" if terms.origin and outcome.lost_tests else ""
-    head += f"$ {one_line(outcome.run.command, 120)}\n"
+    head, rule = f"$ {one_line(outcome.run.command, 120)}\n", DECLARE if terms.origin else KEEP_TESTS
     tail = f"\nNot run, as that came first: {one_line(', '.join(map(quoted, not_run)), 300)}" if not_run else ""
-    detail = head + outcome.describe(DETAIL_BYTES - len((head + tail).encode())) + tail
+    detail = head + outcome.describe(DETAIL_BYTES - len((head + tail).encode()), rule) + tail
     return verdict._replace(
         refusal=Refusal(step="checks", reason=one_line(outcome.objection, 240), detail=detail),
         broken={outcome.run.command: tuple(sorted(outcome.comparison.broken))} if outcome.may_be_chance else {},

@@ -11,12 +11,14 @@ from perpetuum.gate.commands import breakdown, quoted
 from perpetuum.gate.comparison import Comparison, compare, guard_unlisted
 from perpetuum.gate.edits import Edits
 from perpetuum.gate.excerpts import WINDOW_BYTES, excerpt, fingerprint
-from perpetuum.gate.outcomes import RecordedTests, failing
+from perpetuum.gate.outcomes import UNLOADABLE, RecordedTests, failing
 from perpetuum.system.files import read_tail
 
 TESTS_NAMED = 8
 KEEP_TESTS = "No test may be deleted or skipped. Bring these back; to rename one, change only its name."
-DECLARE = "Restore the owner's tests. If they have to change, say why in a TEST_CHANGES: line of the status block."
+DECLARE = (
+    "Keep the owner's tests as they were. If they have to change, say why in a TEST_CHANGES: line of the status block."
+)
 
 
 class HeldAgainst(NamedTuple):
@@ -45,15 +47,22 @@ class CheckOutcome:
         """If they are what speaks against it."""
         return self.comparison.gone + self.comparison.skipped if self.objection and not self.may_be_chance else []
 
-    def describe(self, size: int) -> str:
-        run, comparison = self.run, self.comparison
+    def describe(self, size: int, if_lost: str = KEEP_TESTS) -> str:
+        run = self.run
         if lost := self.lost_tests:
-            lines = [KEEP_TESTS, *_listed(lost, {})]
+            lines = [if_lost, *_listed(lost, {})]
         else:
-            lines = _listed(comparison.broken or failing(run.reported.tests), run.reported.messages)
+            lines = _listed(self._causes_first() or failing(run.reported.tests), run.reported.messages)
         head = clip("\n".join(filter(None, (one_line(run.reported.problem), *lines))), size // 2)
         output = excerpt(run.output, size - len(head.encode()) - 1)
         return clip(f"{head}\n{output}".strip() or f"Exit status {run.finished.status}, and no output.", size)
+
+    def _causes_first(self) -> list[str]:
+        """A test whose file does not load has no message of its own."""
+        tests, broken = self.run.reported.tests, self.comparison.broken
+        if all(name in tests for name in broken):
+            return broken
+        return list(dict.fromkeys([*(name for name in tests if UNLOADABLE in tests[name]), *broken]))
 
     def fingerprint(self) -> str:
         reported = self.run.reported

@@ -44,7 +44,7 @@ def agent_of(settings: Settings, host: str) -> Agent:
         from perpetuum.hosts.acp.agent import AcpAgent
 
         return AcpAgent(settings.agent_acp or "")
-    return agent_for(host, settings.agent_command if host == "command" else None)
+    return agent_for(host, (settings.agent_command or "") if host == "command" else None)
 
 
 def next_worker(settings: Settings, state: State) -> Agent | None:

@@ -106,9 +106,9 @@ def test_a_yes_gives_no_standing_consent(session):
 
 
 def test_the_owner_also_sees_what_the_banner_leaves_out(session):
-    (session.root / "perpetuum.toml").write_text('model = "dear"\n')
+    (session.root / "perpetuum.toml").write_text('model = "dear"\nrepairs = 9\n')
     session.runs(f"{RUN} --dry-run")
-    assert "Also    --model dear" in session.shown
+    assert "Models  --model dear" in session.shown and "Also    --repairs 9" in session.shown
 
 
 def test_a_dry_run_in_a_hook_runs_and_reads_nothing_that_the_sandbox_would_stop(session, desk):

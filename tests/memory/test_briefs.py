@@ -1,6 +1,7 @@
 """Each brief is read as by a worker that has nothing else."""
 
 import re
+import sys
 import textwrap
 
 import pytest
@@ -82,6 +83,24 @@ def test_a_repair_keeps_the_first_turns_words_and_is_not_sent_off_on_a_new_angle
     assert "new angle" not in again and "reviewable" not in again and "Next: Then resuming" in after
     message = project.git("log", "-1", "--format=%B").split("\n\n")
     assert message[:3] == ["Add pausing", "Repaired: Fix a typo", "Decisions: A flag file. After a repair: No regex."]
+
+
+def test_a_syntax_error_is_named_first_and_once_it_is_set_aside_so_is_what_still_fails(run, project):
+    tests = "import words\ndef test_old():\n    assert words.OLD\ndef test_new():\n    assert words.NEW\n"
+    project.commit({"words.py": "OLD = 1\n", "test_words.py": tests, ".gitignore": "__pycache__/\n.pytest_cache/\n"})
+    options = ("--check", f"{sys.executable} -m pytest", "--repairs", "1", "--max-iterations", "3")
+    _, repair, after = run('write("words.py", "OLD = = 1")', *options, exits=3)
+    assert "Last: not kept.\n" in repair and "Still failing" not in repair
+    assert re.search(r"> - test_words.py: .*SyntaxError.*\(in words.py\)\n> - test_words.py::test_old\n", repair)
+    assert "test_words.py::test_new: AttributeError" in after.partition("It was set aside")[2]
+
+
+def test_a_repair_that_changed_nothing_is_told_so_and_one_rule_covers_a_lost_test(run, project):
+    project.commit({"test_a.py": "def test_a(): pass\ndef test_b(): pass\n", ".gitignore": "__pycache__/\n.pytest*\n"})
+    options = ("--check", f"{sys.executable} -m pytest", "--max-iterations", "3")
+    _, first, second = run('write("test_a.py", "def test_a(): pass")', *options, exits=3)
+    assert ["The last repair changed no file" in brief for brief in (first, second)] == [False, True]
+    assert "say why in a TEST_CHANGES: line" in first and "No test may be deleted" not in first
 
 
 def test_a_repair_that_starts_over_is_named_for_what_it_did(run, project):

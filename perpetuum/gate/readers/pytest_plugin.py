@@ -5,6 +5,7 @@ A copy of this file runs inside the project's own pytest and Python, so it impor
 
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,13 @@ def _marked_to_skip(item: Any) -> bool:
         if mark.name in ("skip", "skipif", "xfail")
     ]
     return any(condition is True for condition in conditions)
+
+
+def _last_words(traceback: str) -> str:
+    """A syntax error names its file some lines earlier. Without that, the test file would get the blame."""
+    last = traceback.strip().rpartition("\n")[2]
+    place = re.search(r'^E +File "(.+)", line \d+$', traceback, re.MULTILINE)
+    return f"{last} (in {Path(place[1]).name})" if place else last
 
 
 class Recorder:
@@ -114,7 +122,7 @@ class Recorder:
         self.tests[test] = max(outcome, self.tests.get(test, "U"), key=WORST_LAST.index)
         if report is not None:
             crash = getattr(report.longrepr, "reprcrash", None)
-            text = crash.message if crash else str(report.longrepr).strip().rpartition("\n")[2]
+            text = crash.message if crash else _last_words(str(report.longrepr))
             self.messages.setdefault(test, text[:2000])
 
 
