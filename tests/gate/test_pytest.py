@@ -107,7 +107,7 @@ def test_progress_is_kept_while_the_suite_is_red_and_then_locked(shop):
 def test_a_refused_attempt_can_be_repaired(red):
     red.begin(check=("pytest",), repairs=1)
     assert red.attempt(FIXED | suite(ADD, SUB)).outcome == "repair"
-    assert "No test may be deleted" in red.brief
+    assert "Keep the owner's tests as they were" in red.brief
     assert "test_mul" in red.brief
     assert red.keeps(suite(ADD, SUB, MUL)).tests == (3, 3)
 
