@@ -165,7 +165,7 @@ def require_workable(settings: Settings, kind: str, host: str) -> None:
     agents = _agents(settings, kind, host)
     if settings.max_cost and (kind == "session" or not all(agent.reports_cost for agent in agents)):
         raise Refused(
-            "--max-cost cannot be kept: a session, Codex and an --agent-command report no cost, in any role. "
+            "--max-cost cannot be kept: it needs `run`, and in each role an agent that reports a cost. "
             "Use --max-tokens or --max-iterations instead, or give --max-cost 0."
         )
     if settings.max_tokens and not all(agent.reports_tokens for agent in agents):

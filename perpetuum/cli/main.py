@@ -1,5 +1,6 @@
 """The one command line that a shell and both hosts share."""
 
+import errno
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +29,8 @@ COMMANDS = {
 }
 """By the module that defines them."""
 SHOWN_AT_EACH_END = 1500
+KEPT_OUT = (errno.EROFS, errno.EPERM)
+IN_A_SANDBOX = "This shell may not write to the loop. Run `perpetuum ...` with nothing else on the line, and no path."
 
 
 class LazyGroup(click.Group):
@@ -74,6 +77,8 @@ def execute(arguments: Sequence[str], context: Context) -> int:
     except click.Abort:
         return _fail("Interrupted.", 130)
     except OSError as error:
+        if (assistant := context.assistant) and not assistant.home and error.errno in KEPT_OUT:
+            return _fail(f"{IN_A_SANDBOX} Or the owner can type this:\n{assistant.for_owner}", 1)
         return _fail(str(error), 1)
     return status if isinstance(status, int) else 0
 
@@ -90,7 +95,7 @@ def _assistant() -> Assistant | None:
     with suppress(ImportError):
         from perpetuum.hosts.shell import host_of_this_shell
 
-        if host := host_of_this_shell():
+        if host := host_of_this_shell(sys.argv[1:]):
             return Assistant(host.prefix)
     return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 
 import click
@@ -13,21 +14,22 @@ from perpetuum.cli.draft import named_file
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.package import stated_in_files
 from perpetuum.cli.views import HOST_BYTES
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import PerpetuumError, Refused
 from perpetuum.core.options import option, show_value
 from perpetuum.engine.ticket_sources import parts_of
 from perpetuum.store import offer
+from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.views.censor import Censor
 
 ASK = (
     "The owner has been shown this contract. Ask whether to start it, and end your turn. "
-    "Once their latest message is a plain yes, run the same command without --dry-run."
+    "If their next message is a plain yes, run the same command without --dry-run."
 )
 ALONE = (
-    "The owner has not been shown this contract. That takes a call of `perpetuum run` from the session's main agent, "
-    "with nothing else on the line, and then their yes."
+    "From a host's shell, only the main agent's `perpetuum run` with no path and nothing else on the line starts "
+    "a loop, after the owner's yes."
 )
 
 
@@ -37,6 +39,8 @@ def start_on_a_yes(launch: Launch, assistant: Assistant, given: Mapping[str, obj
     objection = rights.objection_to(launch.contract.settings, _has_run(launch), typed_over)
     if objection and not dry_run:
         raise rights.refusal(assistant, objection)
+    if not launch.earlier and (twin := _at_the_same_task(launch)):
+        raise Refused(f"Loop {twin.name} has this task already, and is {twin.state.phase}. Nothing more was started.")
     if home and not dry_run and _started(launch, home):
         return 0
     require_harmless_rehearsal(launch, assistant)
@@ -69,6 +73,14 @@ def require_harmless_rehearsal(launch: Launch, assistant: Assistant) -> None:
             raise rights.refusal(assistant, "take the task from a file outside the checkout")
 
 
+def _at_the_same_task(launch: Launch) -> Loop | None:
+    for loop in loops_in(launch.context.place, launch.context.clock):
+        with suppress(PerpetuumError):
+            if loop.state.driver and loop.state.phase != "ended" and loop.contract.task == launch.contract.task:
+                return loop
+    return None
+
+
 def _has_run(launch: Launch) -> Loop | None:
     """The loop that goes on, unless it was only imported."""
     return launch.earlier if launch.earlier and launch.earlier.state.worker.position else None
@@ -91,6 +103,7 @@ def _offered(launch: Launch, assistant: Assistant, home: Place, command: str) ->
     context, contract, driver = launch.context, launch.contract, launch.driver
     earlier = launch.earlier.state if launch.earlier else None
     shown = banner(context, contract, driver.kind, driver.host, earlier, launch.tickets)
+    shown = re.sub(r"\A(perpetuum: loop \S+) (start|continue)s", r"\1 would \2", shown)
     named = set(re.findall(r"--[\w-]+", f"{shown} {command}"))
     unnamed = (key for key in contract.sources if option(key) not in named)
     if rest := ", ".join(f"{option(key)} {show_value(getattr(contract.settings, key))}" for key in unnamed):

@@ -72,6 +72,14 @@ def _config(context: Context, given: Given) -> str | None:
     return _loosening(settings, settings.model_copy(update=given_values({key: " ".join(given["value"])})))
 
 
+def _setup(context: Context, given: Given) -> str | None:
+    """The new file would count as the worker's edit of what is protected."""
+    from perpetuum.store.catalog import active_loop
+
+    loop = active_loop(context.place, context.clock)
+    return f"write settings while loop {loop.name} works here" if loop and loop.state.guards_agent else None
+
+
 def _in_this_session(context: Context, given: Given) -> str | None:
     return None if given["dry_run"] else "start a loop in this session"
 
@@ -84,8 +92,9 @@ _READS = Right(steers=lambda given: False)
 _IN_THE_SHELL = _READS._replace(in_hook=False)
 RIGHTS = {
     **dict.fromkeys(("status", "log", "report", "recipes", "help", "doctor"), _READS),
-    **dict.fromkeys(("board", "setup", "restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
+    **dict.fromkeys(("board", "restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
     **dict.fromkeys(("pause", "cancel"), Right()),
+    "setup": _IN_THE_SHELL._replace(objection=_setup),
     "nudge": Right(_nudge),
     "answer": Right(_answer),
     "resume": Right(_resume),

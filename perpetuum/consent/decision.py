@@ -18,6 +18,7 @@ from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
+from perpetuum.views import relay
 from perpetuum.views.publish import publish
 
 ACTION_BYTES = 1000
@@ -36,7 +37,9 @@ def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path
         denial = _on_actions(loop, actions) if actions else _on_questions(loop, given)
     if loop.unpublished:
         sync(loop.whole)
-        publish(loop.whole)
+        lines = publish(loop.whole)
+        if folder:
+            relay.leave(folder, lines)
     return render(loop.contract.prompts, "denied", kind=denial[0], ids=", ".join(denial[1])) if denial else None
 
 

@@ -11,6 +11,10 @@ def is_yes(text: str) -> bool:
     return _says_only(_YES, text)
 
 
+def is_yes_to_a_start(text: str) -> bool:
+    return _says_only(rf"{_YES}|go|(start|run)( it)?", text)
+
+
 def is_no(text: str) -> bool:
     """A reason may follow a no, since a wrong no costs little. "No problem" is not one."""
     reasoned = re.match(rf"({_NO})\s*[,.;:!–—-]", text.casefold()) and not re.search(rf"\b({_YES})\b", _plain(text))

@@ -2,23 +2,23 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from perpetuum.execution.process import TAG_PREFIX, first_to_have
 from perpetuum.hosts.base import SessionHost
 from perpetuum.hosts.table import HOSTS, session_for
 
-CALL = r"""\bperpetuum(/__main__\.py)?['"\\]*\s+['"\\]*[a-z]"""
 
-
-def host_of_this_shell() -> SessionHost | None:
+def host_of_this_shell(arguments: Sequence[str]) -> SessionHost | None:
     """What we start ourselves, such as a check or a --notify-command, may inherit a session's id. It has a tag."""
     if any(name.startswith(TAG_PREFIX) for name in os.environ):
         return None
     host = next((host for host in map(session_for, HOSTS) if os.environ.get(host.session_variable)), None)
-    return host if host and _is_on_the_agents_line(host.session_variable) else None
+    return host if host and _is_on_the_agents_line(host.session_variable, arguments) else None
 
 
-def _is_on_the_agents_line(variable: str) -> bool:
+def _is_on_the_agents_line(variable: str, arguments: Sequence[str]) -> bool:
     """A script or a terminal that was merely started from a session keeps all its rights."""
     line = first_to_have(variable)
-    return line is None or bool(re.search(CALL, line))
+    # The two words may stand apart, as in `P=bin/perpetuum; $P pause`.
+    return line is None or all(re.search(rf"\b{re.escape(word)}\b", line) for word in ("perpetuum", *arguments[:1]))

@@ -23,6 +23,7 @@ from perpetuum.ratchet.authorship import AGENT_NAME
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.system.installation import guard_command
 from perpetuum.triggers.table import open_triggers
+from perpetuum.views import relay
 from perpetuum.views.progress import Progress
 
 TICK_SITS_THROUGH = timedelta(minutes=2)
@@ -93,8 +94,13 @@ class Runner:
         loop, settings, item = engine.loop, self.loop.settings, work.assignment.unit
         stopped = False
 
+        def tell_what_the_guard_saw() -> None:
+            for line in relay.take(loop.private):
+                self.progress.line(line)
+
         def stop() -> bool:
             nonlocal stopped
+            tell_what_the_guard_saw()
             stopped = stopped or engine.is_cut_short() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
             return stopped
 
@@ -112,6 +118,7 @@ class Runner:
             on_change=engine.publish,
             on_activity=partial(self.progress.activity, slot=loop.slot),
         )
+        tell_what_the_guard_saw()
         if stopped:
             loop.record(on.Spent(spend=turn.spend))
         else:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from perpetuum.core.errors import Refused
-from perpetuum.core.yes_or_no import is_no, is_yes
+from perpetuum.core.yes_or_no import is_yes_to_a_start
 from perpetuum.session.hook import Hook
 from perpetuum.store import offer
 from perpetuum.store.place import Place
@@ -12,14 +12,14 @@ NO_ID = "-"
 
 
 def note_reply(hook: Hook) -> None:
-    """Each message replaces the one before it, so only the latest can be a yes."""
+    """Any other message withdraws the contract, since a later "ok" may be about something else."""
     with suppress(Refused):
         place, text = Place.around(hook.folder), hook.text("prompt")
         if shown := offer.standing(place, hook.session, hook.clock.now()):
-            if is_no(text):
-                offer.withdraw(place)
+            if is_yes_to_a_start(text):
+                offer.save(place, shown._replace(accepted_in=hook.text("prompt_id") or NO_ID))
             else:
-                offer.save(place, shown._replace(accepted_in=(hook.text("prompt_id") or NO_ID) * is_yes(text)))
+                offer.withdraw(place)
 
 
 def forget_a_scheduled_yes(hook: Hook, place: Place) -> None:

@@ -9,6 +9,7 @@ import pytest
 from perpetuum.cli.context import Context
 from perpetuum.session.entry import handle
 from perpetuum.session.hook import Hook
+from tests.rig.replies import Silence
 from tests.session.test_hooks import Clock
 
 RUN = "perpetuum run 'tidy up' --max-iterations 1 --judge never --host claude"
@@ -52,14 +53,24 @@ def test_a_yes_to_the_contract_starts_it_detached_and_once(session, desk):
     assert refused.returncode == 2 and "Nothing was started" in refused.stdout and "Ask whether" in refused.stdout
     assert "Limits  --max-iterations 1" in session.shown and "Say yes to start it" in session.shown
     assert session.runs(RUN).returncode == 2 and session.loops == []
-    session.says("What will it cost?")
-    session.says("Yes, please.")
+    assert "loop tidy-up would start" in session.shown
+    session.says("Yes, start it.")
     session.says("<task-notification>done</task-notification>")
     assert session.runs(f"{RUN} --dry-run").returncode == 0
     started = session.runs(RUN)
     assert started.returncode == 0 and "It runs detached" in started.stdout and "It runs detached" in session.shown
     assert desk.awaits(lambda status: status["reason"] == "max_iterations")
     assert session.runs(RUN).returncode == 2 and session.loops == ["tidy-up"]
+
+
+def test_a_loop_that_is_at_work_is_not_offered_again_nor_given_a_settings_file(session, desk):
+    desk.model.policy = lambda request: Silence()
+    session.runs(f"{RUN} --dry-run")
+    session.says("yes")
+    session.runs(RUN)
+    assert "Loop tidy-up has this task already" in session.runs(RUN).stdout and "Say yes" not in session.shown
+    assert "Only the owner may write settings" in desk.run("env", "CODEX_SESSION_ID=one", "perpetuum", "setup").stderr
+    assert session.loops == ["tidy-up"] and not (session.root / "perpetuum.toml").exists()
 
 
 def another_contract(session):
@@ -80,6 +91,7 @@ def a_late_yes(session):
 NOT_A_YES = {
     "a condition": lambda session: session.says("yes, but only 3 iterations"),
     "second thoughts": lambda session: [session.says(text) for text in ("yes", "wait")],
+    "an ok to something else": lambda session: [session.says(text) for text in ("What does it do?", "ok")],
     "a yes after a no": lambda session: [session.says(text) for text in ("no", "yes")],
     "a typed command after it": lambda session: [session.says(text) for text in ("yes", "$perpetuum:help")],
     "a subagent's prompt": lambda session: session.says("yes", agent_id="helper"),

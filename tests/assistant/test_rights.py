@@ -126,7 +126,7 @@ def test_it_may_add_to_the_gate_of_the_settings_file_but_not_overrule_it(project
     assert "overrule the --check" in agent("run task --check true", exits=2)
     assert "overrule the --judge" in agent("run task --judge never", exits=2)
     added = agent("run task --check 'make test' --check 'make lint' --max-iterations 9", exits=2)
-    assert "make lint" in added and "Nothing was started. The owner has not been shown" in added
+    assert "make lint" in added and "Nothing was started. From a host's shell" in added
     project.commit({"perpetuum.toml": 'permit = ["git push"]\n'})
     assert "start a loop with --permit" in agent("run task", exits=2)
 
@@ -210,6 +210,8 @@ def test_anything_more_is_left_to_the_shell():
         ("perpetuum config max_time 3h", True),
         ("cd . && eval 'perpetuum config max_time 3h' && true", True),
         ("sh -c '\"perpetuum\" config max_time 3h; exit $?'; exit $?", True),
+        ("P=../outside/perpetuum; $P config max_time 3h; exit $?", True),
+        ('"$(command -v perpetuum)" config max_time 3h; exit $?', True),
         ("sh ../outside/perpetuum-night.sh", False),
         ("make -s -f ../outside/Makefile; exit $?", False),
     ],

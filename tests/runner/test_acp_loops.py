@@ -20,12 +20,13 @@ EVERY_ROLE = """
 def test_it_plans_works_and_judges_each_with_its_model(project):
     models = "--model", "small", "--planner-model", "big", "--effort", "low", "--judge-effort", "high"
     options = "--mode", "explore", "--allow", "Bash", "--max-iterations", "1", "--max-cost", "5"
-    project.perpetuum("run", "Improve it", *project.acp_agent(EVERY_ROLE), *models, *options, exits=3)
+    printed = project.perpetuum("run", "Improve it", *project.acp_agent(EVERY_ROLE), *models, *options, exits=3)
     assert [(each["role"], each["m"], each["e"]) for each in project.turns] == [
         ("planner", "big", "low"),
         ("worker", "small", "low"),
         ("judge", "small", "high"),
     ]
+    assert printed.count("needs your consent, Q1") == 1
     status = project.status
     assert (status["tokens"], status["cost_usd"]) == (300, 0.75)
     assert [each["action"] for each in status["open_questions"]] == ["git push origin main"]
