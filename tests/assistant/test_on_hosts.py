@@ -142,4 +142,4 @@ def test_a_subagent_cannot_show_the_owner_a_contract(desk, host):
 
     desk.model.policy = policy
     desk.prompt(host, "the main job")
-    assert "The owner has not been shown" in answers[-1] and not (desk.repo / ".git/perpetuum-offer").exists()
+    assert "only the main agent's" in answers[-1] and not (desk.repo / ".git/perpetuum-offer").exists()
