@@ -158,7 +158,6 @@ class Desk:
         config.write_text(config.read_text().replace('model = "scripted"\n', ""))
 
     def add_opencode(self):
-        """Call `opencode()` before the test loses the network."""
         (self.bin / "opencode").symlink_to(opencode())
         provider = {"anthropic": {"options": {"baseURL": f"{self.model.url}/v1"}}}
         self.env |= {

@@ -9,7 +9,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.rig.programs import programs
+from tests.rig.programs import REJOIN_NETWORK, programs
 
 CLONE_NEWNET = 0x40000000
 SIOCSIFFLAGS = 0x8914
@@ -28,10 +28,12 @@ def loopback_only():
         if libc.unshare(CLONE_NEWNET):
             yield False
             return
+        REJOIN_NETWORK.append(lambda: libc.setns(before.fileno(), CLONE_NEWNET))
         try:
             with socket.socket() as control:
                 fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
             yield True
         finally:
+            REJOIN_NETWORK.pop()
             if libc.setns(before.fileno(), CLONE_NEWNET):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -25,6 +25,8 @@ NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "codex": "@openai/code
 HOSTS = tuple(NATIVE)
 OWN_ENVIRONMENT = dict(os.environ)
 """From before any test replaced the home, where npm and pip have their settings."""
+REJOIN_NETWORK = []
+"""While a test has only loopback, what gives a new process the machine's network back."""
 
 
 class Unavailable(Exception):
@@ -70,6 +72,12 @@ def gemini():
     return shlex.join([shutil.which("node", path=OWN_ENVIRONMENT["PATH"]), f"{GEMINI_CACHE}/node_modules/.bin/gemini"])
 
 
+def run_installer(command):
+    """With the machine's network, whichever test is the first to need a download."""
+    rejoin = next(iter(REJOIN_NETWORK), None)
+    return subprocess.run(command, env=OWN_ENVIRONMENT, capture_output=True, text=True, preexec_fn=rejoin)
+
+
 def _provide(folder, pins, *flags):
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "install.lock"):
@@ -84,6 +92,6 @@ def _install(folder, pins, *flags):
         raise Unavailable("npm is not installed")
     packages = [f"{name}@{version}" for name, version in pins.items()]
     install = ["npm", "install", "--prefix", folder, *flags, *packages]
-    done = subprocess.run(install, env=OWN_ENVIRONMENT, capture_output=True, text=True)
+    done = run_installer(install)
     if done.returncode:
         raise Unavailable(f"npm could not install {' '.join(packages)}: {done.stderr[-500:]}")

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from tests.rig.programs import OWN_ENVIRONMENT, Unavailable
+from tests.rig.programs import OWN_ENVIRONMENT, Unavailable, run_installer
 
 CACHE = Path(os.environ.get("TOOLCHAIN_CACHE") or Path(tempfile.gettempdir(), "perpetuum-toolchains"))
 NPM_PINS = {"vitest": "4.1.12", "jest": "30.5.2", "mocha": "12.0.3", "pnpm": "10.34.10"}
@@ -132,7 +131,7 @@ def _which(program: str) -> str | None:
 def _run(*command: str) -> str:
     if not _which(command[0]):
         raise Unavailable(f"{command[0]} is not installed, which is needed for: {' '.join(command)}")
-    done = subprocess.run(command, env=OWN_ENVIRONMENT, capture_output=True, text=True)
+    done = run_installer(command)
     if done.returncode:
         raise Unavailable(f"{' '.join(command)} failed: {done.stderr[-500:]}")
     return done.stdout.strip()
