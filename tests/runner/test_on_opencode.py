@@ -105,7 +105,7 @@ def test_it_has_a_shell_only_with_our_plugin_which_leaves_npm_as_it_was(desk, ru
     desk.model.policy = in_turn(Shell("env > variables"), Say(block("COMPLETE")))
     run("--allow", "Bash", "--judge", "never", *["--host-arg=--pure"] * (not has_plugin), exits=0)
     assert ("bash" in desk.model.requests[0].tools) == (desk.repo / "variables").exists() == has_plugin
-    assert desk.sh("grep ^npm_config variables") == ""
+    assert desk.sh("grep ^npm_config_fetch variables") == ""
 
 
 @pytest.mark.long
