@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from perpetuum.core.contract import Host, Settings
 from perpetuum.core.turn import Absence, Outage, Role
-from perpetuum.core.waits import LONGEST_WAIT, RESET_MARGIN
+from perpetuum.core.waits import stated_reset
 
 FALLBACK_HOSTS = (*get_args(Host), "acp")
 FIRST_REST = timedelta(minutes=5)
@@ -72,8 +72,5 @@ def up_next(players: Sequence[Player], absent: Mapping[str, Absence], now: datet
 def absence_after(outage: Outage, earlier: Absence | None, now: datetime) -> Absence:
     """Several workers may meet one outage, which then counts once."""
     in_a_row = earlier.in_a_row + (earlier.until <= now) if earlier else 1
-    if outage.resets_at and now < outage.resets_at < now + LONGEST_WAIT:
-        until = outage.resets_at + RESET_MARGIN
-    else:
-        until = now + min(FIRST_REST * 2 ** min(in_a_row - 1, 10), LONGEST_REST)
+    until = stated_reset(outage, now) or now + min(FIRST_REST * 2 ** min(in_a_row - 1, 10), LONGEST_REST)
     return Absence(outage=outage, until=until, in_a_row=in_a_row)

@@ -33,11 +33,17 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
     if outage.crash and earlier + 1 >= MOST_CRASHES:
         return Ended(reason="error", why=f"The agent failed {earlier + 1} times in a row: {message}")
     until = now + _back_off(*_BACK_OFF[outage.kind], earlier)
-    if outage.resets_at and now < outage.resets_at < now + LONGEST_WAIT:
+    if reset := stated_reset(outage, now):
         # A stated time is a hint. If it proves wrong again and again, the probes still grow rarer.
-        until = max(outage.resets_at + RESET_MARGIN, now + _back_off(*_BACK_OFF["overload"], earlier))
+        until = max(reset, now + _back_off(*_BACK_OFF["overload"], earlier))
     why = f"{outage.words}: {message}"
     return Waited(wait=Wait(kind="outage", why=why, until=until, crash=outage.crash))
+
+
+def stated_reset(outage: Outage, now: datetime) -> datetime | None:
+    """Just after it, if it can be believed."""
+    at = outage.resets_at
+    return at + RESET_MARGIN if at and now < at < now + LONGEST_WAIT else None
 
 
 def _back_off(first: float, longest: float, earlier: int) -> timedelta:

@@ -48,6 +48,7 @@ def edit(path):
         (command("pytest\ncurl x"), ("Bash(pytest *)",), "Bash"),
         (command("A=1 pytest"), (), "Bash"),
         (command("git stash pop"), (), "Bash(git stash *)"),
+        (command("git -C src log"), (), "Bash(git *)"),
         (command("a | b"), ("Bash",), None),
         ({"kind": "execute", "title": "npm test"}, ("Bash(npm *)",), None),
         (edit("src/new.py"), (), None),

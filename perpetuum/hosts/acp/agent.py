@@ -8,7 +8,7 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.turn import Spend, Turn
 from perpetuum.hosts.acp.stream import AcpStream
 from perpetuum.hosts.base import Call
-from perpetuum.hosts.claude.permissions import WHOLE_SHELL
+from perpetuum.hosts.claude.permissions import opens_shell
 from perpetuum.hosts.watchdog import supervise
 from perpetuum.system.installation import require_extra
 
@@ -41,7 +41,7 @@ class AcpAgent:
         return [f"The agent is `{self.command}`.", *permitted(allow, sandbox, has_checks), unasked, *unused]
 
     def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
-        return not (sandbox or set(allow) & set(WHOLE_SHELL))
+        return not (sandbox or opens_shell(allow))
 
     def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
         return None
@@ -74,7 +74,7 @@ def permitted(allow: tuple[str, ...], sandbox: bool, has_checks: bool) -> list[s
     if sandbox:
         return ["It may use its shell. All of it runs in the sandbox, so its model's host needs --allow-domain."]
     lines = [f"The worker may edit files in this folder{', and use ' * bool(allow)}{', '.join(allow)}."]
-    if not set(allow) & set(WHOLE_SHELL):
+    if not opens_shell(allow):
         checks = "It may run your checks, exactly as you wrote them. " if has_checks else ""
         lines.append(f"{checks}Other commands are refused: add --allow Bash to let them run.")
     return lines

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from perpetuum.core.text import one_line
 from perpetuum.hosts.base import Call
-from perpetuum.hosts.claude.permissions import WHOLE_SHELL
+from perpetuum.hosts.claude.permissions import SHELL_SYNTAX, opens_shell, rule_for_command
 from perpetuum.hosts.rows import Row, parse, part
 
 READS = ("read", "search", "think")
@@ -20,7 +20,6 @@ WRITES = ("edit", "delete", "move")
 PATH_FIELDS = ("path", "file_path", "filePath", "filepath", "absolute_path", "source", "destination", "movePath")
 SETTINGS = (".git", ".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".mcp.json")
 """Git or an agent would obey these, so an edit there could run a command."""
-SHELL_SYNTAX = r"[;&|<>$`(){}\\\n]"
 GUARD_SECONDS = 120
 
 
@@ -54,14 +53,11 @@ def _of_command(tool: Row, call: Call, title: str) -> Refusal | None:
     stated = given.get("command") or given.get("cmd")
     command = shlex.join(map(str, stated)) if isinstance(stated, list) else str(stated or tool.get("title") or "")
     command, folder = as_meant(command), given.get("workdir") or given.get("cwd") or given.get("dir_path")
-    is_plain = not re.search(SHELL_SYNTAX, command)
+    is_plain = not re.search(f"[{SHELL_SYNTAX}]", command)
     is_check = command in map(str.strip, call.checks) and _real(call, str(folder or ".")) == _real(call, ".")
     is_named = is_plain and any(_covers(rule, command) for rule in call.allow)
-    if not (call.is_confined or is_check or is_named or set(call.allow) & set(WHOLE_SHELL)):
-        program = re.match(r"git [a-z-]+|[\w./-]+(?= |$)", command) if is_plain else None
-        return Refusal(
-            f"{one_line(command, 200) or title}: not allowed.", f"Bash({program[0]} *)" if program else "Bash"
-        )
+    if not (call.is_confined or is_check or is_named or opens_shell(call.allow)):
+        return Refusal(f"{one_line(command, 200) or title}: not allowed.", rule_for_command(command))
     return _of_guard(call, "Bash", {"command": command, "workdir": str(folder or "")}, title)
 
 

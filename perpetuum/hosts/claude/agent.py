@@ -80,7 +80,7 @@ class ClaudeAgent:
         return [*lines, "No API key is inherited: the account that Claude Code is set up with is billed."]
 
     def limits_commands(self, allow: tuple[str, ...], host_args: tuple[str, ...], *, sandbox: bool) -> bool:
-        return not (sandbox or _sets_permissions(host_args) or set(allow) & set(permissions.WHOLE_SHELL))
+        return not (sandbox or _sets_permissions(host_args) or permissions.opens_shell(allow))
 
     def ignored_settings(self, folder: Path) -> tuple[str, str] | None:
         return permissions.ignored_rules(folder)
@@ -260,9 +260,7 @@ class _ClaudeStream(Stream):
 def _rule_for(tool: str, given: Row) -> str:
     """The narrowest `--allow` that is sure to cover the call."""
     if tool == "Bash":
-        # Rules do not reliably match a command with pipes, redirections, expansions or variables before it.
-        plain = re.fullmatch(r"(git [a-z-]+|[\w./-]+)( [^;&|<>$`(){}\\\n]*)?", str(given.get("command")).strip())
-        return f"Bash({plain[1]} *)" if plain else tool
+        return permissions.rule_for_command(str(given.get("command")))
     if tool in ("Read", "Edit", "Write") and re.fullmatch(r"/[\w./ -]+", path := str(given.get("file_path"))):
         return f"{'Read' if tool == 'Read' else 'Edit'}(/{path})"
     return tool

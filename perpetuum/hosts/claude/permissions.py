@@ -10,6 +10,18 @@ from perpetuum.hosts.rows import Row, parse, part
 
 PROJECT_SETTINGS = ".claude/settings.json"
 WHOLE_SHELL = ("Bash", "Bash(*)")
+SHELL_SYNTAX = r";&|<>$`(){}\\\n"
+"""For a character class."""
+
+
+def opens_shell(allow: tuple[str, ...]) -> bool:
+    return any(rule in WHOLE_SHELL for rule in allow)
+
+
+def rule_for_command(command: str) -> str:
+    """Rules do not reliably match a command with pipes, redirections, expansions or variables before it."""
+    plain = re.fullmatch(rf"(git [a-z-]+|[\w./-]+)( [^{SHELL_SYNTAX}]*)?", command.strip())
+    return f"Bash({plain[1]} *)" if plain else "Bash"
 
 
 def rules_for_checks(checks: tuple[str, ...]) -> list[str]:
