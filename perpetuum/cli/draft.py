@@ -14,7 +14,7 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.options import overlay, require_coherent
 from perpetuum.execution import tokens
 from perpetuum.hosts.base import Agent
-from perpetuum.hosts.table import HOSTS, agent_of, installed_hosts
+from perpetuum.hosts.table import HOSTS, PRESETS, agent_of, installed_hosts
 from perpetuum.recipes.library import load_recipe, locked_prompts
 from perpetuum.store import catalog
 from perpetuum.system.files import read_text
@@ -77,6 +77,7 @@ def _needs_a_worktree(settings: Settings, *, in_session: bool) -> str | None:
         "--fix": settings.fix,
         "--workers": settings.workers > 1,
         "--pr": settings.pr,
+        "--fleet": settings.fleet,
         "--tickets": settings.tickets,
         "--mode backlog": settings.mode == "backlog" and in_runner,
     }
@@ -137,10 +138,16 @@ def worker_host(settings: Settings, likeliest: str | None) -> str:
     if settings.own_agent:
         return settings.own_agent
     installed = installed_hosts()
+    if settings.fleet and likeliest in (*HOSTS, *PRESETS):  # Whatever this machine has.
+        return settings.host or likeliest
     return settings.host or (likeliest if likeliest and likeliest in installed else next(iter(installed or HOSTS)))
 
 
 def require_programs(settings: Settings, kind: str, host: str) -> None:
+    if settings.fleet and settings.mode == "backlog":  # No agent runs on this machine.
+        if settings.sandbox:
+            sandboxing.require_sandbox([])
+        return
     if kind != "session" and not (settings.own_agent or settings.host or installed_hosts()):
         raise Refused("Neither `claude` nor `codex` is on PATH. Install one, or name your agent with --agent-command.")
     for agent in _agents(settings, kind, host):

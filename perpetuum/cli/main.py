@@ -23,6 +23,7 @@ COMMANDS = {
     "morning": ("merge", "drop", "remove"),
     "pull_request": ("pr",),
     "project": ("setup", "import", "recipes"),
+    "worker": ("worker", "fleet-job"),
     "doctor": ("doctor",),
     "demo": ("demo",),
     "help": ("help",),

@@ -26,6 +26,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "workers": ("N", "Work on up to N items of the plan at once."),
         "tickets": ("SOURCE", "Fill a backlog from github:LABEL, gitea:LABEL or command:CMD."),
         "pr": ("", "Open a draft pull request: for each finished item, or else for the whole loop."),
+        "fleet": ("HOST:PORT", "Run the workers on other machines, through this Temporal server."),
+        "fleet_remote": ("URL", "The git repository that carries the fleet's code. Default: origin."),
     },
     "Limits (0 means none)": {
         "max_iterations": ("N", "End after N iterations."),

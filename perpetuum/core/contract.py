@@ -36,6 +36,9 @@ class Settings(Record):
     workers: int = 1
     tickets: str | None = None
     pr: bool = False
+    fleet: str | None = None
+    fleet_remote: str | None = None
+    """None stands for origin."""
 
     max_iterations: int = 0
     max_time: timedelta = timedelta(0)
@@ -124,7 +127,8 @@ class Settings(Record):
     @property
     def in_slots(self) -> bool:
         """Each item is worked in a worktree of its own, and only a finished one lands or is handed over."""
-        return self.worktree and (self.workers > 1 or self.mode == "backlog" or (self.pr and self.mode == "explore"))
+        is_shared_out = self.workers > 1 or self.fleet is not None
+        return self.worktree and (is_shared_out or self.mode == "backlog" or (self.pr and self.mode == "explore"))
 
     @property
     def hands_over_items(self) -> bool:

@@ -39,6 +39,15 @@ class Moved(PerpetuumError):
         )
 
 
+class FleetTrouble(PerpetuumError):
+    """Temporal does not answer, or turns us away."""
+
+    def __init__(self, message: str, command: str = "") -> None:
+        super().__init__(message)
+        self.command = command
+        """What would start a server."""
+
+
 class ForgeTrouble(PerpetuumError):
     """GitHub or Gitea did not do what was asked."""
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from perpetuum.core.assurance import Assurance
 from perpetuum.core.items import Arrival, Carry, Merge
+from perpetuum.core.jobs import Job, Rest, Whereabouts
 from perpetuum.core.origin import Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Reason, Wait
 from perpetuum.core.position import Position
@@ -284,6 +285,25 @@ class Left(Event):
 
     message: str = ""
     given_up: bool = False
+
+
+class JobSent(Event):
+    """Recorded before anything leaves this machine."""
+
+    job: Job
+
+
+class JobSeen(Event):
+    seen: Whereabouts
+    news: str = ""
+    """For the owner, unless another slot has told them already."""
+
+
+class JobClosed(Event):
+    """Its result is in the same record, so it counts once. With no `machine`, it was called back without one."""
+
+    machine: str = ""
+    rest: Rest | None = None
 
 
 class Merging(Event):

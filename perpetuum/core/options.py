@@ -1,6 +1,7 @@
 """Turns what people type, on a command line or in a file, into settings."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -19,7 +20,8 @@ FIXED = frozenset(
 """What makes a loop the loop it is. Nothing changes these after the start."""
 ALLOWANCES = ("allow_domain", "allow_write")
 
-_MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535, "workers": 64}
+_MOST = {"max_per_hour": MOST_PER_HOUR, "webhook": 65535, "workers": 1000}
+MOST_WORKERS_HERE = 64
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _DISPLACES = {"agent_acp": ("agent_command", "host"), "agent_command": ("agent_acp",), "host": ("agent_acp",)}
 _OPPOSITE = {"minimize": "maximize", "maximize": "minimize"}
@@ -63,7 +65,7 @@ def parse_value(key: str, raw: object) -> object:
     if raw == "" and Settings.model_fields[key].default is None:
         return None
     if kind is str:
-        return _choice(key, _text(raw))
+        return _ADDRESSES[key](_text(raw)) if key in _ADDRESSES else _choice(key, _text(raw))
     if kind is timedelta:
         return parse_duration(str(raw))
     if kind is bool:
@@ -79,6 +81,24 @@ def _text(raw: object) -> str:
     if not raw.strip() or "\0" in raw:
         raise ValueError(f"{raw!r} is blank, or holds a NUL character.")
     return raw
+
+
+def server_address(text: str) -> str:
+    found = re.fullmatch(r"(?:\w[\w.-]*|\[[\da-fA-F:]+]):(\d{1,5})", text.strip(), re.ASCII)
+    if not (found and 0 < int(found[1]) <= 65535):
+        raise ValueError(f"{text!r} is not HOST:PORT. Write it like localhost:7233, with no scheme.")
+    return found[0]
+
+
+def remote_address(text: str) -> str:
+    if re.search(r"://[^/]*:[^/]*@|^https?://[^/]*@", text):
+        raise ValueError("The URL holds a login, which agents could read. Leave that to git's credential helper.")
+    if text.strip().startswith("-") or not text.strip().isprintable():
+        raise ValueError(f"{text!r} is not the URL of a git repository.")
+    return text.strip()
+
+
+_ADDRESSES = {"fleet": server_address, "fleet_remote": remote_address}
 
 
 def _choice(key: str, text: str) -> str:
@@ -114,6 +134,7 @@ def show_value(value: object) -> str:
 def overlay(settings: Settings, values: Mapping[str, object]) -> Settings:
     opposites = {other: False for key, other in _OPPOSITE.items() if values.get(key)}
     displaced = {other: None for key, others in _DISPLACES.items() if values.get(key) for other in others}
+    displaced |= {"fleet_remote": None} if values.get("fleet", "") is None else {}
     return settings.model_copy(update={**opposites, **displaced, **values})
 
 
@@ -124,7 +145,8 @@ def require_coherent(settings: Settings) -> None:
     if settings.metric and not (settings.minimize or settings.maximize):
         raise Refused("--metric needs a direction. Add --minimize or --maximize.")
     needs = dict.fromkeys(("minimize", "maximize", "min_delta", "target", "plateau"), "metric")
-    for key, needed in (needs | {"junit": "check", "input": "recipe"} | dict.fromkeys(ALLOWANCES, "sandbox")).items():
+    needs |= {"junit": "check", "input": "recipe", "fleet_remote": "fleet"}
+    for key, needed in (needs | dict.fromkeys(ALLOWANCES, "sandbox")).items():
         if getattr(settings, key) != Settings.model_fields[key].default and not getattr(settings, needed):
             raise Refused(f"{option(key)} has no effect without {option(needed)}. Add that, or leave it out.")
     if settings.hidden and not settings.has_checks:
@@ -132,16 +154,23 @@ def require_coherent(settings: Settings) -> None:
     if settings.hidden and settings.no_clean_copy:
         raise Refused("--hidden lays its tests over a clean copy, which --no-clean-copy forbids. Give one of them.")
     _require_one_agent(settings)
-    if not settings.workers:
-        raise Refused("--workers takes a number from 1 up.")
-    if settings.workers > 1 and settings.mode in ("task", "verify"):
-        raise Refused("--workers shares out the items of a plan. Add --mode backlog, explore or deliver.")
+    _require_items_to_share(settings)
     if settings.tickets and settings.mode != "backlog":
         raise Refused(f"--tickets fills a backlog, so it cannot go with --mode {settings.mode}. Leave that out.")
     if settings.tickets and not settings.poll:
         raise Refused("--poll needs a duration above zero, such as 5m.")
     if settings.fix and settings.mode != "verify":
         raise Refused("--fix has no effect without --mode verify. Add that, or leave it out.")
+
+
+def _require_items_to_share(settings: Settings) -> None:
+    if not settings.workers:
+        raise Refused("--workers takes a number from 1 up.")
+    if settings.workers > MOST_WORKERS_HERE and not settings.fleet:
+        raise Refused(f"--workers: {settings.workers} is more than {MOST_WORKERS_HERE}, the most without --fleet.")
+    if (settings.workers > 1 or settings.fleet) and settings.mode in ("task", "verify"):
+        name = "--workers" if settings.workers > 1 else "--fleet"
+        raise Refused(f"{name} shares out the items of a plan. Add --mode backlog, explore or deliver.")
 
 
 def _require_one_agent(settings: Settings) -> None:

@@ -45,7 +45,7 @@ def has_something_to_do(settings: Settings, state: State, slot: int, now: dateti
     """For a slot that has an item. Only a turn needs room under the limits."""
     own = state.slots[slot]
     unit = next((unit for unit in state.plan.units if unit.id == own.item and unit.open), None)
-    if unit is None or own.worker.intent or own.worker.unreviewed or state.items[own.item].closing:
+    if unit is None or own.job or own.worker.intent or own.worker.unreviewed or state.items[own.item].closing:
         return True
     if own.worker.awaits_gate:
         return not gate_must_wait(settings, state, slot, now)
@@ -83,7 +83,7 @@ def stalled(settings: Settings, state: State) -> Ended | None:
 
 def allowance(settings: Settings, state: State, slot: int) -> Spend:
     """What one call may spend, so that all that run at once stay within the budget."""
-    calls = [each.worker.call.allowance for key, each in state.slots.items() if each.worker.call and key != slot]
+    calls = [given for key, each in state.slots.items() if key != slot and (given := each.allowance)]
     sharers = max(settings.workers - len(calls), 1) if slot else 1
 
     def share(most: float, spent: float, promised: float) -> float:

@@ -4,9 +4,11 @@ from pydantic import BaseModel, Field
 
 from perpetuum.core.assurance import Assurance
 from perpetuum.core.items import Carry
+from perpetuum.core.jobs import Job
 from perpetuum.core.origin import Move, Origin
 from perpetuum.core.ownership import Ownership
 from perpetuum.core.phases import Wait
+from perpetuum.core.turn import Spend
 from perpetuum.core.worker import WorkerState
 
 OWN_PARTS = ("worker", "origin", "origin_is_stale", "moves", "assurance", "mail", "item")
@@ -30,6 +32,8 @@ class Slot(BaseModel):
     has_kept: bool = False
     owed_a_turn: bool = False
     """The owner has said something about its item that no brief has carried yet."""
+    job: Job | None = None
+    """With --fleet: its turn or its gate, while that is away."""
 
     worker: WorkerState = Field(default_factory=lambda: WorkerState(ownership=Ownership.RELEASED))
     origin: Origin | None = None
@@ -37,6 +41,12 @@ class Slot(BaseModel):
     moves: tuple[Move, ...] = ()
     assurance: Assurance | None = None
     mail: tuple[str, ...] = ()
+
+    @property
+    def allowance(self) -> Spend | None:
+        """What its call or its job may spend. None if it has neither."""
+        spender = self.worker.call or self.job
+        return spender.allowance if spender else None
 
     @property
     def is_clean(self) -> bool:

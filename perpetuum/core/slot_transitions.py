@@ -43,7 +43,22 @@ def change_slot(state: State, slot: Slot, event: on.Event, before: State) -> Slo
             slot = Slot(git_dir=slot.git_dir)
         case _:
             _change_turn(state, slot, event, before)
+            _change_job(state, slot, event)
     return slot
+
+
+def _change_job(state: State, slot: Slot, event: on.Event) -> None:
+    match event:
+        case on.JobSent():
+            slot.job = event.job
+        case on.JobSeen(seen=seen) if slot.job:
+            slot.job = slot.job.model_copy(update={"seen": seen})
+            if seen.stage == "working" and seen.machine not in state.machines:
+                state.machines = state.machines | {seen.machine: None}
+        case on.JobClosed():
+            slot.job = None
+            if event.machine:
+                state.machines = state.machines | {event.machine: event.rest}
 
 
 def _change_turn(state: State, slot: Slot, event: on.Event, before: State) -> None:

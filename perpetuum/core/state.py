@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from perpetuum.core.assurance import Assurance, DeclaredChange
 from perpetuum.core.contract import Settings
 from perpetuum.core.items import ItemWork, Merge
+from perpetuum.core.jobs import Rest
 from perpetuum.core.origin import Move, Origin
 from perpetuum.core.phases import Cycle, Driver, PauseCause, Phase, Reason, Wait
 from perpetuum.core.plan import PlanState
@@ -38,6 +39,8 @@ class State(BaseModel):
     spare_numbers: tuple[int, ...] = ()
     """The highest number that a slot has reserved for an iteration, and those that were given back."""
     given_up_in_a_row: int = 0
+    machines: dict[str, Rest | None] = Field(default_factory=dict)
+    """Those of a fleet that have had a job, each with the rest that its last one led to."""
 
     phase: Phase = "paused"
     reason: Reason | None = None

@@ -21,6 +21,14 @@ class Spend(Part):
         cost = self.cost_usd if other.cost_usd is None else (self.cost_usd or 0) + other.cost_usd
         return Spend(tokens=tokens, cost_usd=cost)
 
+    def __neg__(self) -> "Spend":
+        return Spend(tokens=self.tokens and -self.tokens, cost_usd=self.cost_usd and -self.cost_usd)
+
+    @property
+    def is_used_up(self) -> bool:
+        """Of an allowance."""
+        return any(figure is not None and figure <= 0 for figure in (self.tokens, self.cost_usd))
+
 
 class Outage(Record):
     """An error of the host or its API, classed from the host's error fields alone."""

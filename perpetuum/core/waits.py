@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from perpetuum.core.durations import parse_duration
 from perpetuum.core.events import Ended, Paused, Waited
+from perpetuum.core.jobs import Rest
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import one_line
 from perpetuum.core.turn import Outage
@@ -38,6 +39,14 @@ def after_outage(outage: Outage, earlier: int, now: datetime) -> Waited | Paused
         until = max(reset, now + _back_off(*_BACK_OFF["overload"], earlier))
     why = f"{outage.words}: {message}"
     return Waited(wait=Wait(kind="outage", why=why, until=until, crash=outage.crash))
+
+
+def rest_after(outage: Outage, earlier: Rest | None, now: datetime) -> Rest:
+    """For one machine of a fleet. No outage is for good there: its owner may log in again at any time."""
+    before = earlier.in_a_row - (earlier.until > now) if earlier else 0
+    like = outage.kind if outage.passes else "overload" if outage.crash else "usage_limit"
+    until = stated_reset(outage, now) or now + _back_off(*_BACK_OFF[like], before)
+    return Rest(why=f"{outage.words}: {one_line(outage.message, 300)}", until=until, in_a_row=before + 1)
 
 
 def stated_reset(outage: Outage, now: datetime) -> datetime | None:

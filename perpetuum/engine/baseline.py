@@ -93,10 +93,10 @@ class Baseline:
             return
         now = None if settings.no_clean_copy else self._measured_in_copy(attempt.position)
         # A copy that lacks something, or sees the attempt through some link, would excuse the attempt's faults.
-        if now and not _no_worse(now, before):
+        if now and not no_worse(now, before):
             earlier = loop.state.worker.measured_at
             control = earlier and self._measured_in_copy(earlier)
-            now = now if control and _no_worse(control, before) else None
+            now = now if control and no_worse(control, before) else None
         if now:
             self._record(now.model_copy(update={"guarded": before.guarded}))
 
@@ -155,7 +155,7 @@ class Baseline:
             self._custody.warn(f"After changes that count as yours, {now[1]:,} tests run. Before, {before[1]:,} did.")
 
 
-def _no_worse(now: Measurements, before: Measurements) -> bool:
+def no_worse(now: Measurements, before: Measurements) -> bool:
     def figures(check: CheckResult) -> tuple[int, ...]:
         return check.green, check.passed or 0, check.total or 0, (check.passed or 0) - (check.total or 0)
 

@@ -96,6 +96,7 @@ def clear_slots(loop: Loop) -> None:
         from perpetuum.engine import slots
 
         slots.clear_up(loop)
+        slots.sweep_remote(loop)
 
 
 def free_checkout(loop: Loop) -> None:

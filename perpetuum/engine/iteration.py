@@ -14,7 +14,6 @@ from perpetuum.core.declared_changes import ending_given
 from perpetuum.core.errors import CheckoutTrouble, Dispute, Interrupted, Obstacle
 from perpetuum.core.phases import PauseCause, Wait
 from perpetuum.core.state import State
-from perpetuum.core.text import redact
 from perpetuum.core.turn import Outage, Turn
 from perpetuum.core.waits import Deferred, after_outage
 from perpetuum.core.work import Assignment, OpenTurn
@@ -40,7 +39,6 @@ from perpetuum.views.publish import publish, write_checkpoint
 
 MOST_JUDGE_OUTAGES = 20
 """About an hour of overload. A pause lasts until the owner is back, so a bad minute must not cause one."""
-MESSAGE_CHARACTERS = 200_000
 EVENT_BYTES = 2 * 1024**2
 
 
@@ -149,7 +147,7 @@ class Engine:
             self._record_outage(turn.outage, *events, on.TurnDropped(outage=True))
             return
         if opened and not opened.ended:
-            write_atomically(loop.evidence(opened.label) / "message.md", redact(turn.message[-MESSAGE_CHARACTERS:]))
+            reports.save_message(loop, opened.label, turn)
             events.append(on.TurnEnded())
         loop.record(*events)
 

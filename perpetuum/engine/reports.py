@@ -8,7 +8,7 @@ from perpetuum.core.errors import Refused
 from perpetuum.core.events import Event, Steered, TurnDropped, Warned
 from perpetuum.core.questions import ask
 from perpetuum.core.status_block import Report, may_mean_done, read_report
-from perpetuum.core.text import one_line
+from perpetuum.core.text import one_line, redact
 from perpetuum.core.transitions import apply_all
 from perpetuum.core.turn import Turn
 from perpetuum.core.waits import asked_wait
@@ -19,9 +19,10 @@ from perpetuum.ratchet.attempt import Attempt
 from perpetuum.steering import lessons
 from perpetuum.steering.sync import ticked_off
 from perpetuum.store.loop import Loop
-from perpetuum.system.files import read_tail
+from perpetuum.system.files import read_tail, write_atomically
 
 MESSAGE_BYTES = 1024**2
+MESSAGE_CHARACTERS = 200_000
 
 
 def message_of(loop: Loop, label: str) -> str:
@@ -55,14 +56,22 @@ def with_unspoken_claim(loop: Loop, turn: OpenTurn, report: Report, attempt: Att
     return replace(report, claim=True, claim_is_inferred=True) if is_claim else report
 
 
+def only_waits(loop: Loop, report: Report, attempt: Attempt) -> bool:
+    return report.status == "WAITING" and attempt.tree in (loop.state.worker.failed_tree, attempt.position.tree)
+
+
 def drop_if_only_waiting(loop: Loop, turn: OpenTurn, report: Report, attempt: Attempt) -> bool:
     """Such a turn is no iteration."""
-    if report.status != "WAITING" or attempt.tree not in (loop.state.worker.failed_tree, attempt.position.tree):
+    if not only_waits(loop, report, attempt):
         return False
     with loop.locked():
         notes = (Warned(text=one_line(note, 600)) for note in attempt.notes)
         loop.record(*notes, *requests(loop, report, turn.assignment.unit), TurnDropped())
     return True
+
+
+def save_message(loop: Loop, label: str, turn: Turn) -> None:
+    write_atomically(loop.evidence(label) / "message.md", redact(turn.message[-MESSAGE_CHARACTERS:]))
 
 
 def troubles(turn: Turn) -> list[Event]:

@@ -15,6 +15,7 @@ from perpetuum.ratchet.pins import way_back
 from perpetuum.ratchet.snapshot import Snapshot
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import listing
+from perpetuum.system.installation import require_extra
 from perpetuum.workspace import branches
 
 
@@ -32,6 +33,7 @@ def save_branch(slot: Loop) -> None:
 def leave(slot: Loop, *, given_up: bool = False) -> None:
     """An attempt that has not passed the gate is set aside."""
     count_orphan(slot)
+    call_back([slot])
     if slot.state.worker.position and not is_gone(slot):
         custody = Custody(slot, marked=True)
         laying.leave_branch(custody.checkout)
@@ -50,6 +52,23 @@ def leave(slot: Loop, *, given_up: bool = False) -> None:
         slot.record(
             *[Planned(units=waits)] * bool(waits), Left(message=message if work.head else "", given_up=given_up)
         )
+
+
+def call_back(slots: list[Loop]) -> None:
+    """The jobs that they have on other machines."""
+    if any(slot.job for slot in slots):
+        require_extra("fleet")
+        from perpetuum.engine.jobs.watching import call_back_all
+
+        call_back_all(slots)
+
+
+def sweep_remote(loop: Loop) -> None:
+    if loop.settings.fleet:
+        require_extra("fleet")
+        from perpetuum.engine.jobs.watching import sweep
+
+        sweep(loop)
 
 
 def holds_strays(slot: Loop) -> bool:
@@ -93,6 +112,8 @@ def remove_worktree(slot: Loop) -> None:
 
 def clear_up(loop: Loop) -> None:
     """After an ending. After an error the items stay where they are, so that continuing takes them up there."""
+    with suppress(Obstacle, OSError):
+        call_back(loop.slots)
     for slot in loop.slots if not is_gone(loop) else ():
         with suppress(Obstacle, OSError):
             if slot.state.item and loop.state.reason != "error":

@@ -2,6 +2,8 @@
 
 import shutil
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -69,15 +71,21 @@ def _pause_if_blind(loop: Loop, spend: Spend) -> bool:
 
 
 def _open_call(loop: Loop, agent: Agent, call: Call) -> Spend:
-    """Returns what it may spend. While calls of other workers may yet use up all that is left, it waits for them."""
+    with share_of_budget(loop, call.stop) as allowed:
+        evidence, own = str(call.evidence.relative_to(loop.folder)), allowed if loop.slot else Spend()
+        loop.record(Called(call=OpenCall(host=agent.name, evidence=evidence, allowance=own)))
+    return allowed
+
+
+@contextmanager
+def share_of_budget(loop: Loop, stop: Callable[[], bool]) -> Iterator[Spend]:
+    """Under the lock, for the caller to record. While others may yet use up all that is left, it waits for them."""
     while True:
         with loop.locked() as state:
             allowed = sharing.allowance(loop.settings, state, loop.slot)
-            is_nothing = any(figure is not None and figure <= 0 for figure in (allowed.tokens, allowed.cost_usd))
-            if not (is_nothing and any(slot.worker.call for slot in state.slots.values())) or call.stop():
-                evidence, own = str(call.evidence.relative_to(loop.folder)), allowed if loop.slot else Spend()
-                loop.record(Called(call=OpenCall(host=agent.name, evidence=evidence, allowance=own)))
-                return allowed
+            if not (allowed.is_used_up and any(slot.allowance for slot in state.slots.values())) or stop():
+                yield allowed
+                return
         time.sleep(POLL_SECONDS)
 
 
@@ -103,21 +111,36 @@ def count_orphan(loop: Loop) -> None:
     if (left := loop.state.worker.call) is None:
         return
     end_tagged(loop.tag, interrupt_first=True)
-    folder = loop.folder / left.evidence
-    call = Call("worker", folder / "brief.md", loop.place.root, folder, LocalExecutor(), loop.clock)
-    _clear_up_after_sandbox(loop, call)
+    _clear_up_after_sandbox(loop, call := _as_it_was_made(loop, left))
     spend = agent_of(loop.settings, left.host).spent(call)
     with loop.locked() as state:
         if state.worker.call:
             loop.record(Spent(spend=_priced(loop, spend)))
 
 
+def spent_in_open_call(loop: Loop) -> Spend:
+    """So far, by what its agent has printed."""
+    if (call := loop.state.worker.call) is None:
+        return Spend()
+    return _with_estimate(loop, agent_of(loop.settings, call.host).spent(_as_it_was_made(loop, call)))
+
+
+def _as_it_was_made(loop: Loop, call: OpenCall) -> Call:
+    folder = loop.folder / call.evidence
+    return Call("worker", folder / "brief.md", loop.place.root, folder, LocalExecutor(), loop.clock)
+
+
 def _priced(loop: Loop, spend: Spend) -> Spend:
+    if (priced := _with_estimate(loop, spend)) != spend:
+        text = f"A turn ended before it named its cost. An estimate of ${priced.cost_usd:.2f} counts instead."
+        loop.record(Warned(text=text))
+    return priced
+
+
+def _with_estimate(loop: Loop, spend: Spend) -> Spend:
     """A host names the cost only at the end, so the longest turns, those cut off, would escape --max-cost."""
     if not (loop.settings.max_cost and spend.tokens and spend.cost_usd is None):
         return spend
     so_far = loop.state.spend
     rate = so_far.cost_usd / so_far.tokens if so_far.cost_usd and so_far.tokens else ASSUMED_USD_PER_TOKEN
-    cost = spend.tokens * rate
-    loop.record(Warned(text=f"A turn ended before it named its cost. An estimate of ${cost:.2f} counts instead."))
-    return Spend(tokens=spend.tokens, cost_usd=cost)
+    return Spend(tokens=spend.tokens, cost_usd=spend.tokens * rate)

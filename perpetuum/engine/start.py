@@ -135,7 +135,8 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
 
 
 def _cut_off(loop: Loop) -> list[on.TurnDropped]:
-    return [on.TurnDropped(outage=True)] if loop.state.worker.in_turn else []
+    """A turn on another machine has gone on meanwhile."""
+    return [on.TurnDropped(outage=True)] if loop.state.worker.in_turn and not loop.job else []
 
 
 def _measure(home: Place, loop: Loop, undo: ExitStack, show: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""Keeps a tracker's tokens out of the environment that agents, checks and hooks inherit."""
+"""Keeps the tokens of a tracker and of a fleet out of the environment that agents, checks and hooks inherit."""
 
 import mmap
 import os
@@ -14,6 +14,7 @@ _TRACKER = (
     r"(?i)(^|_)(jira|atlassian|linear|gitlab|glab|gl|gh|github|gitea|forgejo|bitbucket|asana|trello|clickup|shortcut"
     r"|youtrack|notion|redmine|monday|plane|azure_devops|ado)_"
 )
+_TEMPORALS = r"TEMPORAL_(API_KEY|TLS_CLIENT_KEY_\w+|GRPC_META_\w+)"
 _NEEDED = r"ANTHROPIC_|CLAUDE_|OPENAI_|CODEX_|SSH_AUTH_SOCK$|PWD$"
 """An agent could not work without these."""
 
@@ -22,6 +23,8 @@ _withheld: dict[str, str] = {}
 
 def withhold_for(settings: Settings) -> None:
     """Before anything is started or shown for such a loop."""
+    if settings.fleet:
+        withhold_temporals()
     if not (settings.tickets or settings.pr):
         return
     from perpetuum.core.tickets import TOKEN_VARIABLES
@@ -31,6 +34,11 @@ def withhold_for(settings: Settings) -> None:
     secrets = (name for name in os.environ if re.search(_SECRET, name) and not re.match(_NEEDED, name))
     of_command = [name for name in secrets if name in named or re.search(_TRACKER, name)]
     withhold((*TOKEN_VARIABLES, *(of_command if kind.strip().lower() == "command" else ())))
+
+
+def withhold_temporals() -> None:
+    """Whoever holds them can run commands on every machine of the fleet."""
+    withhold([name for name in os.environ if re.fullmatch(_TEMPORALS, name)])
 
 
 def withhold(names: Iterable[str]) -> None:

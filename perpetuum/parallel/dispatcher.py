@@ -28,6 +28,7 @@ from perpetuum.parallel.item_engine import ItemEngine
 from perpetuum.parallel.merge_queue import MergeQueue
 from perpetuum.parallel.outlet import Outlet
 from perpetuum.store.loop import Loop
+from perpetuum.system.installation import require_extra
 
 LOOK_SECONDS = 0.2
 OWNERS_FILES_SECONDS = 1
@@ -203,7 +204,7 @@ class Dispatcher(Engine):
             return
         if not slot.state.slots[slot.slot].base:
             taking_up.begin(slot, self.outlet.start_for(slot), self.show_progress, self._stopped)
-        engine = ItemEngine(
+        engine = _kind_of_engine(slot)(
             slot,
             self.tell,
             halted=self.halted,
@@ -246,3 +247,12 @@ class Dispatcher(Engine):
 
         self._threads[key] = threading.Thread(target=guarded, name=f"slot-{key}", daemon=True)
         self._threads[key].start()
+
+
+def _kind_of_engine(slot: Loop) -> type[ItemEngine]:
+    if not (slot.settings.fleet or slot.job):
+        return ItemEngine
+    require_extra("fleet")
+    from perpetuum.parallel.fleet_engine import FleetEngine
+
+    return FleetEngine

@@ -22,6 +22,7 @@ OUTPUT_BYTES = 1024**2
 TOKEN_VARIABLE = "PERPETUUM_GIT_TOKEN"
 NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 HELPER = f'!f() {{ echo username=x-access-token; echo "password=${TOKEN_VARIABLE}"; }}; f'
+QUIETLY = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--no-prune")
 _FETCHING = threading.Lock()
 """Two fetches into one ref would fail on its lock."""
 _LASTING = re.compile(
@@ -56,9 +57,8 @@ class GitRemote:
     def fetch(self, branch: str) -> str | None:
         """Its tip, or None if there is no such branch. No ref of the owner's moves."""
         if (tip := self.branches(branch).get(branch)) and tip != self.last_fetched(branch):
-            quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--no-prune")
             with _FETCHING:
-                self._succeed("fetch", *quietly, "--refmap=", NAME, f"+refs/heads/{branch}:{self._copy_of(branch)}")
+                self._succeed("fetch", *QUIETLY, "--refmap=", NAME, f"+refs/heads/{branch}:{self._copy_of(branch)}")
         return tip and self.last_fetched(branch)
 
     def last_fetched(self, branch: str) -> str | None:

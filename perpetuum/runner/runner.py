@@ -8,7 +8,6 @@ from functools import partial
 from typing import Literal
 
 from perpetuum.core import events as on
-from perpetuum.core import roster
 from perpetuum.core.decide import out_of_time
 from perpetuum.core.errors import Moved, Obstacle, Refused
 from perpetuum.core.phases import EXIT_STATUS, Driver, Wait
@@ -17,11 +16,9 @@ from perpetuum.engine import tickets, waiting
 from perpetuum.engine.control import pause_for_fault
 from perpetuum.engine.flags import read_flags
 from perpetuum.engine.iteration import Engine, Work
-from perpetuum.engine.standing_in import call_one_of
+from perpetuum.engine.turns import run_turn
 from perpetuum.execution.process import started_at
-from perpetuum.ratchet.authorship import AGENT_NAME
 from perpetuum.store.loop import Loop, sole_writer
-from perpetuum.system.installation import guard_command
 from perpetuum.triggers.table import open_triggers
 from perpetuum.views import relay
 from perpetuum.views.progress import Progress
@@ -91,8 +88,7 @@ class Runner:
                 self._take_turn(engine, work)
 
     def _take_turn(self, engine: Engine, work: Work) -> None:
-        loop, settings, item = engine.loop, self.loop.settings, work.assignment.unit
-        stopped = False
+        loop, stopped = engine.loop, False
 
         def tell_what_the_guard_saw() -> None:
             for line in relay.take(loop.private):
@@ -104,16 +100,11 @@ class Runner:
             stopped = stopped or engine.is_cut_short() or bool(out_of_time(loop.settings, loop.state, loop.clock.now()))
             return stopped
 
-        turn = call_one_of(
+        turn = run_turn(
             loop,
-            roster.for_turn(settings, self.me.host, work.assignment.role),
-            work.assignment.role,
+            self.me.host,
+            work.assignment,
             work.brief_file,
-            allow=settings.allow,
-            checks=(*settings.check, *settings.final_check),
-            host_args=settings.host_arg,
-            guard=guard_command(loop.private),
-            env={"GIT_COMMITTER_NAME": AGENT_NAME, "PERPETUUM_ITEM": item},
             stop=stop,
             on_change=engine.publish,
             on_activity=partial(self.progress.activity, slot=loop.slot),

@@ -95,6 +95,14 @@ ADDED_IN_2: frozenset[str] = frozenset(
         "Settings.judge_effort",
         "Settings.judge_host=opencode",
         "Settings.planner_model",
+        "Job",
+        "JobClosed",
+        "JobSeen",
+        "JobSent",
+        "Rest",
+        "Whereabouts",
+        "Settings.fleet",
+        "Settings.fleet_remote",
     }
 )
 """Events, fields and choices, written like `Warned`, `Settings.check` and `Settings.mode=task`."""

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import Moved, PerpetuumError, Refused
 from perpetuum.core.events import Entry, Event
+from perpetuum.core.jobs import Job
 from perpetuum.core.record import require_known_format
 from perpetuum.core.state import State
 from perpetuum.store import formats
@@ -62,6 +63,12 @@ class Loop:
     @property
     def slots(self) -> list["Loop"]:
         return [self.in_slot(slot) for slot in self.state.slots]
+
+    @property
+    def job(self) -> Job | None:
+        """This slot's, while another machine has its turn or its gate."""
+        slot = self.state.slots.get(self.slot)
+        return slot.job if slot else None
 
     @property
     def private(self) -> Path:

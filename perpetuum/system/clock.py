@@ -16,6 +16,12 @@ class Clock(Protocol):
         """Return after `seconds`, or as soon as `wake()` is true."""
 
 
+def within(seconds: float) -> Callable[[], bool]:
+    """A `stop` for something that waits on another machine."""
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() > deadline
+
+
 class SystemClock:
     def now(self) -> datetime:
         return datetime.now(UTC)

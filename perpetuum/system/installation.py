@@ -12,7 +12,12 @@ from perpetuum.core.errors import Refused
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LAUNCHER = PACKAGE.parent / "hooks" / "launcher" / "launch.py"
-EXTRA_MODULES = {"board": ("textual", "textual_serve"), "notify": ("apprise",), "acp": ("acp",)}
+EXTRA_MODULES = {
+    "board": ("textual", "textual_serve"),
+    "notify": ("apprise",),
+    "acp": ("acp",),
+    "fleet": ("temporalio",),
+}
 
 
 def templates_dir() -> Path:
@@ -30,7 +35,7 @@ def guard_command(folder: Path) -> tuple[str, ...]:
     return (*own_command(), "--consent-guard", str(folder))
 
 
-def require_extra(extra: Literal["board", "notify", "acp"]) -> None:
+def require_extra(extra: Literal["board", "notify", "acp", "fleet"]) -> None:
     """Make the extra importable. Only the launcher's private environment is ours to install into."""
     if all(find_spec(module) for module in EXTRA_MODULES[extra]):
         return

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
+from perpetuum.core.jobs import Rest
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import clip
 from perpetuum.core.turn import Absence
@@ -78,6 +79,10 @@ def waiting_for(wait: Wait, now: datetime) -> str:
 def absence(agent: str, why: Absence, now: datetime) -> str:
     how = f"is out until {moment(why.until, now)}" if why.outage.passes else "cannot work"
     return f"{agent} {how} ({why.outage.words}: {why.outage.message})"
+
+
+def resting(rest: Rest, now: datetime) -> str:
+    return f"takes no job until {moment(rest.until, now)} ({rest.why})"
 
 
 def asked(question: Question, *, with_diff: bool = True) -> str:

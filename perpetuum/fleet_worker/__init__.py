@@ -1,0 +1,1 @@
+"""`perpetuum worker`: one machine of a fleet."""
