@@ -71,6 +71,7 @@ def banner(
         *_folder(context, contract, earlier),
         ("Branch", _branch(context, contract, earlier)),
         *(("Push", line) for line in _pushes(contract)),
+        *(("Fleet", line) for line in _fleet(context, settings)),
         *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
         *_given("Models", settings, "model", "planner_model", "effort", "judge_model", "judge_effort"),
         *_agents(settings, kind, host, context.place.root),
@@ -149,6 +150,14 @@ def _pushes(contract: Contract) -> list[str]:
     from perpetuum.engine.pulls.consenting import banner_lines
 
     return banner_lines(contract) or ["To origin, as draft pull requests. A dry run does not ask the forge."]
+
+
+def _fleet(context: Context, settings: Settings) -> list[str]:
+    if not settings.fleet:
+        return []
+    from perpetuum.cli.fleet import banner_lines
+
+    return banner_lines(context.place.root, settings)
 
 
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:

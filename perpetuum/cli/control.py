@@ -8,7 +8,7 @@ from functools import reduce
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.cli.draft import as_meant, located, require_programs, require_workable
+from perpetuum.cli.draft import as_meant, located, require_fleet, require_programs, require_workable
 from perpetuum.cli.launch import Launch
 from perpetuum.cli.options import given_values
 from perpetuum.cli.package import settings_files
@@ -116,6 +116,8 @@ def config(context: Context, name: str | None, key: str | None, value: tuple[str
     if driver:
         require_programs(contract.settings, driver.kind, driver.host)
         require_workable(contract.settings, driver.kind, driver.host)
+    if key.startswith("fleet"):
+        require_fleet(context.place.root, contract.settings)
     control.configure(loop, contract)
     if not loop.unpublished:
         click.echo(f"{key} has that value already.")

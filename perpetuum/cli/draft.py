@@ -158,6 +158,13 @@ def require_programs(settings: Settings, kind: str, host: str) -> None:
         sandboxing.require_sandbox(_agents(settings, kind, host))
 
 
+def require_fleet(root: Path, settings: Settings) -> None:
+    if settings.fleet:
+        from perpetuum.cli.fleet import require_usable
+
+        require_usable(root, settings)
+
+
 def _players(settings: Settings, kind: str, host: str) -> list[roster.Player]:
     workers = [] if kind == "session" else roster.for_turn(settings, host)
     return workers if settings.judging(kind) == "never" else [*workers, *roster.for_verdict(settings, host)]

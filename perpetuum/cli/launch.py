@@ -12,7 +12,16 @@ import click
 
 from perpetuum.cli.banner import banner, baseline_notes
 from perpetuum.cli.context import Context
-from perpetuum.cli.draft import COMMAND_LINE, as_meant, draft, located, require_programs, require_workable, worker_host
+from perpetuum.cli.draft import (
+    COMMAND_LINE,
+    as_meant,
+    draft,
+    located,
+    require_fleet,
+    require_programs,
+    require_workable,
+    worker_host,
+)
 from perpetuum.cli.options import RUNNER_ONLY
 from perpetuum.cli.package import stated_in_files
 from perpetuum.cli.sandboxing import require_plain_names
@@ -176,6 +185,7 @@ class Launch:
         self._check_settings()
         if self.contract.settings.pr:
             self._check_forge()
+        require_fleet(self.context.place.root, self.contract.settings)
 
     def _check_forge(self) -> None:
         from perpetuum.engine.pulls import consenting

@@ -80,6 +80,11 @@ def _setup(context: Context, given: Given) -> str | None:
     return f"write settings while loop {loop.name} works here" if loop and loop.state.guards_agent else None
 
 
+def _doctor(context: Context, given: Given) -> str | None:
+    """The owner's keys would go to the address that the agent names."""
+    return "name a fleet" if given["fleet"] or given["fleet_remote"] else None
+
+
 def _in_this_session(context: Context, given: Given) -> str | None:
     return None if given["dry_run"] else "start a loop in this session"
 
@@ -91,7 +96,8 @@ def _unless_dry(given: Given) -> bool:
 _READS = Right(steers=lambda given: False)
 _IN_THE_SHELL = _READS._replace(in_hook=False)
 RIGHTS = {
-    **dict.fromkeys(("status", "log", "report", "recipes", "help", "doctor"), _READS),
+    **dict.fromkeys(("status", "log", "report", "recipes", "help"), _READS),
+    "doctor": _READS._replace(objection=_doctor),
     **dict.fromkeys(("board", "restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
     **dict.fromkeys(("pause", "cancel"), Right()),
     "setup": _IN_THE_SHELL._replace(objection=_setup),

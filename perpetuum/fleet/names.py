@@ -52,6 +52,11 @@ def ref_of(job: str) -> str:
     return f"refs/perpetuum-fleet/{job}"
 
 
+def unserved(settings: Settings, address: str) -> str:
+    insisting = "" if settings.sandbox else " One with --sandbox serves only loops that have it."
+    return f"No machine serves {address} at {settings.fleet}.{insisting}"
+
+
 def worker_command(settings: Settings, address: str) -> str:
     sandbox = ["--sandbox"] * settings.sandbox
     return shlex.join(["perpetuum", "worker", "--fleet", settings.fleet or "", "--repo", address, *sandbox])

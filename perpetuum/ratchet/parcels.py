@@ -32,6 +32,11 @@ def unpack(objects: Objects, commit: str) -> dict[str, bytes]:
     return {name: contents[blob] for name, blob in blobs.items() if blob in contents}
 
 
+def without_login(url: str) -> str:
+    """The user of an ssh address is no secret, and is needed."""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", url))
+
+
 @dataclass(kw_only=True)
 class Exchange(GitRemote):
     """A ref moves only from the commit that its mover names, so of two who try, one fails."""
@@ -40,7 +45,7 @@ class Exchange(GitRemote):
 
     @property
     def address(self) -> str:
-        return re.sub(r"(?<=://)[^/]*@", "", self.url)
+        return without_login(self.url)
 
     def refs(self, pattern: str) -> dict[str, str]:
         listed = self._succeed("ls-remote", self.url, pattern)
@@ -66,8 +71,8 @@ class Exchange(GitRemote):
         if refs and not (done := self._push(self.url, *(f":{ref}" for ref in refs)))[0].ok:
             raise self._trouble("push", done[1])
 
-    def require_writable(self, commit: str, ref: str) -> None:
-        finished, output = self._push("--dry-run", self.url, f"+{commit}:{ref}")
+    def require_writable(self, ref: str) -> None:
+        finished, output = self._push("--dry-run", self.url, f":{ref}")
         if not finished.ok:
             raise self._trouble("push", output)
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from perpetuum.core.contract import Settings
 from perpetuum.core.items import ItemWork
+from perpetuum.core.jobs import Whereabouts
 from perpetuum.core.slot import Slot
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of
@@ -18,6 +19,7 @@ from perpetuum.system.files import listing, read_tail
 from perpetuum.views import words
 
 Doing = Literal["working", "gate", "preparing", "waiting", "idle"]
+QUEUED = "waiting for a machine"
 
 
 class Worker(NamedTuple):
@@ -27,10 +29,13 @@ class Worker(NamedTuple):
     item: str | None = None
     title: str | None = None
     iteration: int | None = None
+    machine: str | None = None
+    """Of a fleet."""
 
     @property
     def line(self) -> str:
-        return f"{self.item}: {self.activity} · {self.title}" if self.item else self.activity
+        where = f" on {self.machine}" if self.machine else ""
+        return f"{self.item}{where}: {self.activity} · {self.title}" if self.item else self.activity
 
 
 class Blocked(NamedTuple):
@@ -116,9 +121,23 @@ class Crew:
         parts += [f"{count_of(len(self.queue), 'item')} in the merge queue"] * bool(self.queue)
         return ", ".join(parts)
 
+    @property
+    def resting(self) -> list[str]:
+        rests = ((name, rest) for name, rest in self.state.machines.items() if rest and rest.until > self.now)
+        return [f"{name} {words.resting(rest, self.now)}" for name, rest in rests if self.is_driven]
+
+    @property
+    def fleet_troubles(self) -> list[Whereabouts]:
+        """Each once, however many jobs it holds up."""
+        seen = (slot.job.seen for slot in self.state.slots.values() if slot.job and self.is_driven)
+        return list({each.trouble: each for each in seen if each.trouble}.values())
+
     def rows(self, most_blocked: int) -> list[tuple[str, str]]:
         """Each with its heading."""
-        rows = [(f"Worker {each.worker}", each.line) for each in self.busy]
+        rows = [(f"Worker {each.worker}", each.line) for each in self.busy if each.activity != QUEUED]
+        if queued := [each.item or "" for each in self.busy if each.activity == QUEUED]:
+            rows.append(("Queued", f"{listing(queued, 12)}: {QUEUED}"))
+        rows += [("Machine", line) for line in self.resting]
         rows += [("Landing", self.queue_line)] * bool(self.queue)
         rows += [("Blocked", each.line) for each in self.blocked[:most_blocked]]
         left_out = [each.item for each in self.blocked[most_blocked:]]
@@ -132,12 +151,17 @@ class Crew:
         unit, turn = self._units.get(slot.item), slot.worker.turn
         label = int(turn.label) if turn and turn.label.isdecimal() else None
         doing, activity = self._doing(loop, slot)
-        return Worker(number, doing, activity, unit.id if unit else None, unit.title if unit else None, label)
+        item, title = (unit.id, unit.title) if unit else (None, None)
+        return Worker(number, doing, activity, item, title, label, (slot.job and slot.job.seen.machine) or None)
 
     def _doing(self, loop: Loop, slot: Slot) -> tuple[Doing, str]:
         turn, is_at_it = slot.worker.turn, slot.worker.ownership.with_agent
         if loop.slot and not slot.item:
             return "idle", "idle"
+        if slot.job and turn and self.is_driven:
+            return self._away(slot.job.seen, turn)
+        if slot.job and slot.job.seen.machine:
+            return "idle", "its result is taken in when the loop goes on"
         if not self.is_driven or (loop.slot and not self.state.active and not is_at_it):
             return "idle", "stopped"
         # One of several finishes its turn even if another has met a limit.
@@ -148,6 +172,12 @@ class Crew:
         if loop.slot and slot.base and not is_at_it:
             return "waiting", "waiting for its next turn"
         return "preparing", at_work_on(loop, None, self.now)
+
+    def _away(self, seen: Whereabouts, turn: OpenTurn) -> tuple[Doing, str]:
+        if seen.stage == "queued":
+            return "waiting", QUEUED
+        where = {"preparing": "is being prepared", "working": "is under way", "gate": "is at the gate"}[seen.stage]
+        return seen.stage, f"iteration {turn.label} {where}, {words.span(self.now - turn.started_at)} in"
 
     def _obstacle(self, unit: Unit, work: ItemWork) -> str:
         awaited = unit.facts and Facts.of(unit).awaits

@@ -27,6 +27,8 @@ class LoggedTurn:
     """Why it is not on the branch, though it was kept."""
     handed_over: bool = False
     """It is done, as part of a pull request."""
+    machine: str = ""
+    """Of a fleet."""
 
     @property
     def outcome(self) -> str:
@@ -53,6 +55,7 @@ class LoggedTurn:
             "outcome": "gone" if self.fate == "gone" else iteration.outcome,
             "on_branch": self.outcome == "kept" and not self.handed_over,
             "worker": self.worker or 1,
+            "machine": self.machine or None,
             "refused_by": refusal.step if refusal else None,
             "reason": refusal.reason if refusal else None,
             "tests_passed": passed,
@@ -90,6 +93,7 @@ class Timeline:
     """For each iteration of an item that has landed, the commit on the loop's branch."""
     _unlanded: dict[str, list[int]] = field(default_factory=dict)
     _spend: dict[int, Spend] = field(default_factory=dict)
+    _machines: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, loop: Loop, last_bytes: int | None = None) -> "Timeline":
@@ -118,12 +122,14 @@ class Timeline:
                 self._spend[entry.slot] = self._spend.get(entry.slot, Spend()) + event.spend
             case on.Concluded():
                 logged = LoggedTurn(event.iteration, entry.at, self._spend.pop(entry.slot, Spend()), entry.slot)
-                self.turns.append(logged)
+                self.turns.append(replace(logged, machine=self._machines.pop(entry.slot, "")))
                 if logged.item and event.iteration.commit:
                     self._unlanded.setdefault(logged.item, []).append(event.iteration.number)
             case on.Assigned():
                 self._spend.pop(entry.slot, None)  # It was for a turn on another item, which never reached the gate.
                 self._unlanded.setdefault(event.item, []).extend(self._unlanded.pop(event.follows, ()))
+            case on.JobClosed():
+                self._machines[entry.slot] = event.machine
             case on.Landed():
                 for each in event.arrivals:
                     self.landed |= dict.fromkeys(self._unlanded.pop(each.item, ()), each.commit)

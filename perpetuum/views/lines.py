@@ -112,6 +112,10 @@ def _about_agents(entry: on.Entry) -> str | None:
             return words.absence(event.agent, event.absence, entry.at)
         case on.Returned():
             return f"{event.agent} is back"
+        case on.JobSeen(seen=seen) if event.news:
+            return f"note: {event.news}" + (f"  To start one: {seen.command}" if seen.command else "")
+        case on.JobClosed() if event.rest:
+            return f"{event.machine} {words.resting(event.rest, entry.at)}"
     return None
 
 

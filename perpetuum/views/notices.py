@@ -75,6 +75,9 @@ def _notice(view: Overview, entry: on.Entry) -> Notice | None:
         if wait.kind != "trigger" and wait.until and wait.until - entry.at >= LONG_WAIT:
             # Probing one outage again and again is still one wait.
             return Notice("waiting", f"{wait.kind}-{state.turns}", "is waiting", words.waiting_for(wait, entry.at))
+    if isinstance(event, on.JobSeen) and event.news == (seen := event.seen).trouble != "" and not seen.machine:
+        key = f"fleet-{state.turns}-{zlib.crc32(event.news.encode()):x}"
+        return Notice("waiting", key, "is waiting", event.news, seen.command or None)
     return None
 
 

@@ -42,7 +42,7 @@ REWRITTEN = "Since it ended, its commits were rewritten, and none has the files 
 class Need:
     """Something that only the owner can do."""
 
-    kind: Literal["question", "consent", "stopped", "damage", "file", "notice", "ungated"]
+    kind: Literal["question", "consent", "stopped", "damage", "file", "notice", "ungated", "fleet"]
     text: str
     command: str = ""
     spread: tuple[str, ...] = ()
@@ -363,6 +363,7 @@ class Overview:
         ]
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
             needs.append(Need("stopped", self.activity, self.go_on))
+        needs += [Need("fleet", each.trouble, each.command) for each in self.crew.fleet_troubles]
         unsent = self.settings.hands_over_items and self.state.finished_items
         if self.state.reason and (unsent or self.state.owes_pull_request(self.settings)):
             needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))

@@ -32,7 +32,7 @@ def test_the_marketplace_offers_this_repository():
     assert plugin == {"name": PROJECT["name"], "source": "./", "description": PROJECT["description"]}
 
 
-@pytest.mark.parametrize("name", ["acp", "base", "board", "notify", "dev"])
+@pytest.mark.parametrize("name", ["acp", "base", "board", "fleet", "notify", "dev"])
 def test_the_pins_satisfy_the_package_and_are_the_tested_ones(name):
     pinned = pins(name)
     assert pinned.items() <= pins("dev").items(), "run scripts/pin"

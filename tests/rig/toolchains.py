@@ -61,6 +61,11 @@ def gitea_program() -> Path:
         return _from_conda("gitea=1.25.5") / "gitea"
 
 
+def temporal_program() -> Path:
+    with _skipping_outside_ci():
+        return _from_conda("temporalio-cli=1.7.0") / "temporal"
+
+
 def github_description() -> bytes:
     """GitHub's published OpenAPI description. The whole package would unpack to 400 MB."""
     folder = CACHE / GITHUB_API.replace("@", "-").replace("/", "-").lstrip("-")

@@ -1,13 +1,11 @@
 """Sees a slot's job through: off to Temporal, and back with its result, or called back."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
 from perpetuum.core import events as on
-from perpetuum.core.durations import parse_duration
 from perpetuum.core.errors import FleetTrouble, ForgeTrouble, Interrupted, Refused
 from perpetuum.core.jobs import Job, Whereabouts
 from perpetuum.core.text import one_line
@@ -17,6 +15,7 @@ from perpetuum.engine.jobs.receiving import close_without_result, receive
 from perpetuum.engine.jobs.sending import pin_of
 from perpetuum.fleet import names, parcel
 from perpetuum.fleet.parcel import Result
+from perpetuum.fleet.readiness import patience
 from perpetuum.fleet.server import Server, Sighting, server_at
 from perpetuum.fleet.workflow import Ticket
 from perpetuum.ratchet import parcels
@@ -24,7 +23,6 @@ from perpetuum.ratchet.parcels import Exchange
 from perpetuum.store.loop import Loop
 from perpetuum.system.clock import within
 
-PATIENCE_VARIABLE, PATIENCE = "PERPETUUM_FLEET_PATIENCE", "60s"
 QUICKEST_LOOK, SLOWEST_LOOK = 0.2, 2.0
 LOOKS_A_SECOND = 30
 """Of all slots together."""
@@ -34,13 +32,6 @@ UNSERVED_SECONDS = 3
 HAND_IN_SECONDS = 15
 GIT_SECONDS = 8
 UNREACHABLE = (FleetTrouble, ForgeTrouble, Refused)
-
-
-def patience() -> float:
-    try:
-        return max(parse_duration(os.environ.get(PATIENCE_VARIABLE) or PATIENCE).total_seconds(), 1)
-    except ValueError as error:
-        raise Refused(f"{PATIENCE_VARIABLE}: {error}") from None
 
 
 def exchange_of(loop: Loop, remote: str | None, stop: Callable[[], bool]) -> Exchange:
@@ -160,8 +151,7 @@ class Watch:
             machine, pulse = one_line(sighting.machine, 80), sighting.pulse
             return Whereabouts(machine=machine, stage=pulse.stage, trouble=one_line(pulse.trouble, 600))
         if self._unserved_since and time.monotonic() - self._unserved_since > UNSERVED_SECONDS:
-            insisting = "" if self._slot.settings.sandbox else " One with --sandbox serves only loops that have it."
-            trouble = f"No machine serves {address} at {self._job.server}.{insisting}"
+            trouble = names.unserved(self._slot.settings, address)
             return Whereabouts(trouble=trouble, command=names.worker_command(self._slot.settings, address))
         if self._unserved_since and before.command.startswith("perpetuum"):
             return before
