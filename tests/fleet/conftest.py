@@ -1,0 +1,119 @@
+import os
+import subprocess
+import sys
+import textwrap
+from contextlib import ExitStack, contextmanager, suppress
+
+import psutil
+import pytest
+
+from tests.parallel.conftest import Backlog
+from tests.rig import until
+from tests.rig.fixtures import *  # noqa: F403
+from tests.rig.project import MAIN, project  # noqa: F401
+from tests.rig.temporal import running_temporal
+
+PRELUDE = """
+machine = Path.home().name
+
+
+def hold(name="go"):
+    (outside / f"held-{item}-{machine}").touch()
+    until((outside / name).exists)
+"""
+
+
+class Machine:
+    """`perpetuum worker`, with a home and so with clones of its own."""
+
+    def __init__(self, home, options, env):
+        home.mkdir(exist_ok=True)
+        self.home, self.name = home, home.name
+        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", **env}
+        self._command = [sys.executable, "-I", MAIN, "worker", "--name", self.name, *options]
+
+    def start(self):
+        with (self.home / "output").open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command, cwd=self.home, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        return self
+
+    @property
+    def output(self):
+        return (self.home / "output").read_text()
+
+    def says(self, words):
+        return until(lambda: words in self.output, 60)
+
+    @property
+    def processes(self):
+        everyone = psutil.process_iter(["environ"])
+        return [each for each in everyone if (each.info["environ"] or {}).get("HOME") == str(self.home)]
+
+    def lose_power(self):
+        """All stand still first, or one would see another die and hand in its work."""
+        while processes := self._tell_all(psutil.Process.suspend):
+            self._tell_all(psutil.Process.kill, processes)
+        self.process.wait()
+
+    @contextmanager
+    def asleep(self):
+        self._tell_all(psutil.Process.suspend)
+        try:
+            yield
+        finally:
+            self._tell_all(psutil.Process.resume)
+
+    def _tell_all(self, signal, processes=None):
+        for each in (processes := processes or self.processes):
+            with suppress(psutil.NoSuchProcess):
+                signal(each)
+        return processes
+
+
+class Fleet(Backlog):
+    def __init__(self, project, server, cleanup):  # noqa: F811
+        super().__init__(project)
+        self.server, self.remote, self._cleanup = server, self.outside.parent / "shop.git", cleanup
+        self.git("clone", "-q", "--bare", ".", str(self.remote))
+        self.git("remote", "add", "origin", str(self.remote))
+
+    def machine(self, name, *options, address=None, **env):
+        where = ("--fleet", address or self.server.address, "--repo", str(self.remote))
+        machine = Machine(self.outside.parent / name, (*where, *options), env).start()
+        self._cleanup.callback(lambda: print(machine.output))
+        self._cleanup.callback(machine.lose_power)
+        return machine
+
+    def be_impatient(self):
+        """A machine counts as lost after a few seconds."""
+        self.project.env["PERPETUUM_FLEET_PATIENCE"] = "6s"
+
+    def command(self, script, *options, **how):
+        return super().command(PRELUDE + textwrap.dedent(script), "--fleet", self.server.address, *options, **how)
+
+    def held(self, count):
+        """For each item the machines on which its agent has called `hold`, once there are so many calls."""
+        assert until(lambda: len(list(self.outside.glob("held-*"))) >= count, 90)
+        return sorted(tuple(path.name.split("-")[1:]) for path in self.outside.glob("held-*"))
+
+    def release(self, name="go"):
+        (self.outside / name).touch()
+
+    @property
+    def remote_refs(self):
+        return self.git("ls-remote", "--refs", "origin").split()[1::2]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Each test has a repository, and so a queue, of its own."""
+    with running_temporal(tmp_path_factory.mktemp("temporal")) as running:
+        yield running
+
+
+@pytest.fixture
+def fleet(project, server):  # noqa: F811
+    with ExitStack() as cleanup:
+        yield Fleet(project, server, cleanup)
