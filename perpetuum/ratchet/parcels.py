@@ -27,7 +27,9 @@ def pack(objects: Objects, title: str, parent: str, files: Mapping[str, bytes], 
 
 
 def unpack(objects: Objects, commit: str) -> dict[str, bytes]:
-    blobs = {name: entry.blob for name, entry in objects.entries(f"{commit}:files").items() if entry.mode == FILE}
+    """Nothing, if the commit is not one of `pack`."""
+    entries = objects.entries(objects.git.ask("rev-parse", "--verify", "--quiet", f"{commit}:files") or None)
+    blobs = {name: entry.blob for name, entry in entries.items() if entry.mode == FILE}
     contents = objects.read(set(blobs.values()), FILE_BYTES)
     return {name: contents[blob] for name, blob in blobs.items() if blob in contents}
 

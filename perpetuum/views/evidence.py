@@ -43,7 +43,8 @@ def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:
     because = f": {refusal.reason}" if refusal else ""
     fields = {
         "Verdict": _FATES.get(logged.outcome) or words.OUTCOMES[iteration.outcome] + because,
-        "Item": logged.item and f"{logged.item}, by worker {logged.worker}",
+        "Item": logged.item
+        and f"{logged.item}, by worker {logged.worker}" + (logged.machine and f" on {logged.machine}"),
         "Summary": iteration.summary,
         "Claim": f"not done yet: {iteration.doubt}" if iteration.doubt else logged.claim,
         "Commit": (iteration.commit or "")[:12],

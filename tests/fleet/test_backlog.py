@@ -2,8 +2,7 @@
 
 import json
 
-from perpetuum.core import events as on
-from tests.parallel.conftest import BRANCH, PYTEST
+from tests.parallel.conftest import PYTEST
 
 SUITE = {"test_shop.py": "def test_it():\n    assert True\n", ".gitignore": "__pycache__\n"}
 
