@@ -37,6 +37,8 @@ class Sighting(NamedTuple):
 class Server:
     def __init__(self, address: str) -> None:
         self.address = address
+        self._event_loop = asyncio.new_event_loop()
+        threading.Thread(target=self._event_loop.run_forever, name="temporal", daemon=True).start()
         self._client: Client | None = None
         self._machines: dict[str, tuple[float, list[str]]] = {}
 
@@ -78,22 +80,12 @@ class Server:
             self._client = self._client or await connect(self.address)
             return await answer_of(self.address, call(self._client))
 
-        return asyncio.run_coroutine_threadsafe(connected(), _event_loop()).result()
+        return asyncio.run_coroutine_threadsafe(connected(), self._event_loop).result()
 
 
 @cache
 def server_at(address: str) -> Server:
     return Server(address)
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="temporal", daemon=True).start()
-    return loop
-
-
-_event_loop()  # While the import lock keeps a second thread from making another.
 
 
 async def _unless_unknown(call: Awaitable[T]) -> T | None:
@@ -112,7 +104,8 @@ async def _sighting(client: Client, job: str) -> Sighting | None:
     if not (pending := found.raw_description.pending_activities):
         return Sighting()
     work, failure = pending[0], pending[0].last_failure
-    pulses = await client.data_converter.decode(work.heartbeat_details.payloads[:1], [Pulse])
+    beats = work.heartbeat_details.payloads[:1]
+    pulses = await client.data_converter.decode(beats, [Pulse] * len(beats))
     is_queued = work.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
     return Sighting(
         machine="" if is_queued else work.last_worker_identity,

@@ -47,11 +47,8 @@ class Jobs:
     async def work(self, ticket: Ticket) -> None:
         if not self.door.is_open:
             raise ApplicationError("It has no room.", type=NO_ROOM, next_retry_delay=SOON)
-        self.room.free -= 1
-        try:
+        with self.door.passed():
             last = await Try(self, ticket).run()
-        finally:
-            self.room.free += 1
         if last.unfit and self.room.is_closing:
             raise ApplicationError("It is stopping.", type=NO_ROOM, next_retry_delay=SOON)
         if activity.is_cancelled():

@@ -1,9 +1,11 @@
 """Whether this machine asks Temporal for a job. All its queues share its slots and its logins."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
-from temporalio.worker import CustomSlotSupplier, SlotPermit
+from temporalio.worker import CustomSlotSupplier, SlotPermit, SlotReleaseContext
 
 from perpetuum.fleet_worker.messages import Health
 from perpetuum.system.clock import POLL_SECONDS, Clock
@@ -24,12 +26,22 @@ class Door(CustomSlotSupplier):
 
     def __init__(self, room: Room) -> None:
         self._room, self._shut_until, self._unfit_in_a_row = room, room.clock.now(), 0
+        self._permits: set[SlotPermit] = set()
+        self._inside = 0
 
     @property
     def is_open(self) -> bool:
         room, now = self._room, self._room.clock.now()
         is_resting = room.health.rest is not None and room.health.rest.until > now
         return room.free > 0 and not (room.is_closing or is_resting or self._shut_until > now)
+
+    @contextmanager
+    def passed(self) -> Iterator[None]:
+        self._room.free, self._inside = self._room.free - 1, self._inside + 1
+        try:
+            yield
+        finally:
+            self._room.free, self._inside = self._room.free + 1, self._inside - 1
 
     def note(self, *, was_fit: bool) -> None:
         first, longest = AFTER_UNFIT
@@ -38,10 +50,11 @@ class Door(CustomSlotSupplier):
         self._unfit_in_a_row = 0 if was_fit else self._unfit_in_a_row + 1
 
     async def reserve_slot(self, ctx: object) -> SlotPermit:
-        await asyncio.sleep(POLL_SECONDS / 4)  # The job of the last poll takes its place first.
-        while not self.is_open:
+        """A permit whose job is not inside yet has a place too."""
+        while not (self.is_open and len(self._permits) - self._inside < self._room.free):
             await asyncio.sleep(POLL_SECONDS / 4)
-        return SlotPermit()
+        self._permits.add(permit := SlotPermit())
+        return permit
 
     def try_reserve_slot(self, ctx: object) -> None:
         """No job skips the queue."""
@@ -49,4 +62,5 @@ class Door(CustomSlotSupplier):
     def mark_slot_used(self, ctx: object) -> None:
         """The room is counted where a job begins and ends."""
 
-    release_slot = mark_slot_used
+    def release_slot(self, ctx: SlotReleaseContext) -> None:
+        self._permits.discard(ctx.permit)

@@ -114,6 +114,11 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def fleet(project, server):  # noqa: F811
-    with ExitStack() as cleanup:
-        yield Fleet(project, server, cleanup)
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def fleet(project, server, cleanup):  # noqa: F811
+    return Fleet(project, server, cleanup)
