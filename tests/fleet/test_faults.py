@@ -1,6 +1,5 @@
 """Machines, loops and servers that go away."""
 
-
 import pytest
 
 from perpetuum.core import events as on
