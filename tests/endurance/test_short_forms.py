@@ -9,9 +9,10 @@ from tests.rig import REPOSITORY
 from tests.rig.programs import OWN_ENVIRONMENT
 
 
-# tests/session compacts a session on each host too.
+# tests/session compacts a session on each host too, and tests/fleet has each fault of a fleet by itself.
 @pytest.mark.parametrize(
-    "scenario", [pytest.param(each, marks=pytest.mark.long) if each == "compaction" else each for each in SCENARIOS]
+    "scenario",
+    [pytest.param(each, marks=pytest.mark.long) if each in ("compaction", "fleet") else each for each in SCENARIOS],
 )
 def test_the_short_form(scenario):
     # A scenario makes its own home, once it has installed the hosts.

@@ -1,16 +1,13 @@
-import os
-import subprocess
-import sys
 import textwrap
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
-import psutil
 import pytest
 
 from tests.parallel.conftest import Backlog
 from tests.rig import until
 from tests.rig.fixtures import *  # noqa: F403
-from tests.rig.project import MAIN, project  # noqa: F401
+from tests.rig.machine import Machine
+from tests.rig.project import project  # noqa: F401
 from tests.rig.temporal import running_temporal
 
 PRELUDE = """
@@ -21,55 +18,6 @@ def hold(name="go"):
     (outside / f"held-{item}-{machine}").touch()
     until((outside / name).exists)
 """
-
-
-class Machine:
-    """`perpetuum worker`, with a home and so with clones of its own."""
-
-    def __init__(self, home, options, env):
-        home.mkdir(exist_ok=True)
-        self.home, self.name = home, home.name
-        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", **env}
-        self._command = [sys.executable, "-I", MAIN, "worker", "--name", self.name, *options]
-
-    def start(self):
-        with (self.home / "output").open("ab") as log:
-            self.process = subprocess.Popen(
-                self._command, cwd=self.home, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-        return self
-
-    @property
-    def output(self):
-        return (self.home / "output").read_text()
-
-    def says(self, words):
-        return until(lambda: words in self.output, 60)
-
-    @property
-    def processes(self):
-        everyone = psutil.process_iter(["environ"])
-        return [each for each in everyone if (each.info["environ"] or {}).get("HOME") == str(self.home)]
-
-    def lose_power(self):
-        """All stand still first, or one would see another die and hand in its work."""
-        while processes := self._tell_all(psutil.Process.suspend):
-            self._tell_all(psutil.Process.kill, processes)
-        self.process.wait()
-
-    @contextmanager
-    def asleep(self):
-        self._tell_all(psutil.Process.suspend)
-        try:
-            yield
-        finally:
-            self._tell_all(psutil.Process.resume)
-
-    def _tell_all(self, signal, processes=None):
-        for each in (processes := processes or self.processes):
-            with suppress(psutil.NoSuchProcess):
-                signal(each)
-        return processes
 
 
 class Fleet(Backlog):

@@ -20,7 +20,7 @@ def test_a_lazy_attempt_is_sent_back_with_the_evidence_and_then_set_aside(fleet)
     assert (fleet.landed, fleet.show("shop.py", fleet.project.perpetuum("restore", "2").strip())) == ([], "N = 2")
 
 
-def test_a_change_to_the_owners_tests_waits_for_their_yes(fleet):
+def test_a_change_to_the_owners_tests_is_verified_only_with_their_yes(fleet):
     fleet.project.commit(SUITE)
     fleet.plan(1)
     fleet.machine("ant")
@@ -30,11 +30,10 @@ def test_a_change_to_the_owners_tests_waits_for_their_yes(fleet):
         print("---PERPETUUM_STATUS---\\nSTATUS: COMPLETE\\nSUMMARY: Set N\\nTEST_CHANGES: N is 2 now")
         sys.exit(print("---END_PERPETUUM_STATUS---"))
     """
-    fleet.run(script, check=PYTEST, exits=5)
-    assert (fleet.landed, fleet.project.status["verified"]) == ([], False)
+    fleet.run(script, check=PYTEST)
+    assert (fleet.landed, fleet.project.status["verified"]) == (["P1"], False)
     assert "+    assert shop.N == 2" in fleet.project.perpetuum("status")
     fleet.project.perpetuum("answer", "Q1", "yes")
-    fleet.run(script, check=PYTEST)
     assert (fleet.show("shop.py"), fleet.project.status["verified"]) == ("N = 2", True)
 
 

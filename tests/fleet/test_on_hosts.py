@@ -2,16 +2,15 @@
 
 import json
 import threading
-from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.fleet.conftest import Machine
 from tests.modes.test_on_hosts import judged
 from tests.parallel.test_on_hosts import finishing, item_of, run
 from tests.rig import Say, Shell, until
 from tests.rig.fixtures import mainly_on
+from tests.rig.machine import Machine
 from tests.rig.temporal import running_temporal
 from tests.rig.toolchains import temporal_program
 
@@ -57,9 +56,9 @@ def test_two_machines_work_at_once_and_a_consent_is_asked_for_and_used_once(host
             together.wait()
         if item_of(request) == "P1" or (said_yes.is_set() and request.after_tool):
             return finishing(request)
-        return Say("I may not push.") if request.after_tool else Shell(push)
+        return Say("I may not push.") if request.after_tool else Shell(f"touch P2 && {push}")
 
-    push, model.policy = "touch P2 && git push origin HEAD:refs/heads/release", judged(policy)
+    push, model.policy = "git push origin HEAD:refs/heads/release", judged(policy)
     status, output = desks.run(host, 2)
     assert [unit["status"] for unit in status["plan"]] == ["done", "pending"], output
     assert [each["action"] for each in status["open_questions"]] == [push]
@@ -97,7 +96,7 @@ def test_what_a_lost_machine_had_spent_counts(desks, model):
     def has_reported():
         (job,) = desks.server.ask("workflow", "list")
         (pending,) = desks.server.ask("workflow", "describe", "-w", job["execution"]["workflowId"])["pendingActivities"]
-        return (json.loads(b64decode(pending["heartbeatDetails"]["payloads"][0]["data"]))["spend"]["tokens"] or 0) > 0
+        return pending["heartbeatDetails"][0]["spend"]["tokens"]
 
     model.policy, desks.owners.env["PERPETUUM_FLEET_PATIENCE"] = policy, "6s"
     with ThreadPoolExecutor() as pool:

@@ -53,7 +53,7 @@ def test_only_ids_pass_through_temporal_and_no_secret_through_the_remote(fleet):
     (copies,) = machine.home.glob(".local/share/perpetuum/fleet/*/copy")
     (copies / ".env").write_text("KEY=of-the-machine\n")
     script = "assert 'the-machine' in Path('.env').read_text(); write('big', 'x' * 3_000_000)"
-    fleet.run(script, "--notify-command", "true hook-secret", check="test -e .env")
+    fleet.run(script, "--notify-command", "true hook-secret", "--copy", "/.env", check="test -e .env")
     job = re.search(r"(night-\S+) P1", machine.output)[1]
     history = json.dumps(fleet.server.ask("workflow", "show", "--workflow-id", job))
     payloads = [json.loads(base64.b64decode(each)) for each in re.findall(r'"data": "([^"]+)"', history)]
