@@ -9,6 +9,9 @@ from perpetuum.fleet.readiness import patience, writable_remote
 from perpetuum.ratchet.parcels import without_login
 from perpetuum.system.installation import require_extra
 
+TURNS_AN_HOUR = 6
+"""Of one worker with slow turns."""
+
 
 def require_usable(root: Path, settings: Settings) -> None:
     """A server or a remote that is only down may come back, and the loop waits for it. One that refuses will not."""
@@ -32,7 +35,13 @@ def require_usable(root: Path, settings: Settings) -> None:
 
 def banner_lines(root: Path, settings: Settings) -> list[str]:
     address = without_login(names.url_of(settings.fleet_remote, root))
-    return [
+    lines = [
         f"Turns and gates run on other machines. To add one: {names.worker_command(settings, address)}",
         f"The branch, with your unpushed commits, and each brief are pushed there under {names.ref_of('')}.",
     ]
+    if 0 < settings.max_per_hour < settings.workers * TURNS_AN_HOUR:
+        lines.append(
+            f"--max-per-hour {settings.max_per_hour} counts the turns of all {settings.workers} workers, "
+            "so some will wait. Raise it, or give 0."
+        )
+    return lines

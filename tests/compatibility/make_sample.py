@@ -17,6 +17,7 @@ from pathlib import Path
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
+from perpetuum.core.jobs import Job, Rest, Whereabouts
 from perpetuum.core.assurance import Assurance
 from perpetuum.core.pull_requests import PullRequest
 from perpetuum.core.turn import Absence, OpenCall, Outage, Spend
@@ -131,6 +132,11 @@ def live_backlog(project):
     where = {"url": "https://forge.example/shop/pulls/1", "branch": "perpetuum/night", "base": "main"}
     pull = PullRequest(number=1, commit=project.git("rev-parse", "perpetuum/night"), at=Earlier().now(), **where)
     loop.record(on.HandedOver(pull=pull), on.PullChanged(pull=pull.model_copy(update={"state": "closed"})))
+    # What only a fleet brings about.
+    slot, rest = loop.in_slot(1), Rest(why="usage limit: Try again later.", until=Earlier().now())
+    job = Job(id="night/7", server="localhost:7233", remote="", order=pull.commit, tree=pull.commit, terms="")
+    seen = Whereabouts(machine="ant", stage="working")
+    slot.record(on.JobSent(job=job), on.JobSeen(seen=seen), on.JobClosed(machine="ant", rest=rest))
 
 
 def store(project, sample):

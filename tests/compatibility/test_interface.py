@@ -36,13 +36,14 @@ COMMANDS = {
     "setup": "--dir=",
     "import": "FILE --name= --mode=explore",
     "recipes": "",
-    "doctor": "",
+    "doctor": "--fleet= --fleet-remote=",
+    "worker": "--fleet= --repo=* --slots=1 --name= --sandbox --allow-domain=* --allow-write=*",
     "help": "[COMMAND]",
     "demo": "--keep=",
 }
 SETTINGS = """
     --task-file= --completion-promise= --mode=task(task|explore|verify|deliver|backlog) --recipe= --input=* --profile=
-    --fix --name= --workers=1 --tickets= --pr
+    --fix --name= --workers=1 --tickets= --pr --fleet= --fleet-remote=
     --max-iterations=0 --max-time=none --max-tokens=0 --max-cost=0 --check-in=0
     --stall-after=5 --max-per-hour=100 --session-expiry=1d --auto-resume
     --check=* --check-timeout=10m --junit= --allow-test-removal --protect=* --scope=* --max-files=0 --repairs=2
@@ -64,11 +65,11 @@ STATUS = """
     checks.green tests_passed tests_total metric plan plan.id plan.title plan.status next warnings driver driver.kind
     driver.host driver.pid branch checkout started_at updated_at ungated_files shown unverified_because
     gone merge_queue blocked workers workers.worker workers.state workers.activity workers.item workers.title
-    workers.iteration
+    workers.iteration workers.machine
 """
 LOG = """
     iteration label role unit outcome summary decisions next files claimed confirmed verified doubt notes refused_by
-    on_branch worker
+    on_branch worker machine
     reason metric tests_passed tests_total commit owner_commit tokens cost_usd started_at ended_at
 """
 NOTICE = """

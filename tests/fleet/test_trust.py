@@ -80,3 +80,9 @@ def test_only_ids_pass_through_temporal_and_no_secret_through_the_remote(fleet):
 def test_a_start_names_what_is_wrong(project, arguments, words):
     assert words in project.perpetuum(*arguments, exits=2)
     assert project.git("branch", "--list", "perpetuum/*") == ""
+
+
+@pytest.mark.parametrize(("workers", "is_told"), [(4, False), (20, True)])
+def test_the_banner_says_when_the_hourly_limit_would_idle_the_fleet(fleet, workers, is_told):
+    fleet.plan(1)
+    assert ("counts the turns of all" in fleet.run("", "--dry-run", workers=workers)) is is_told

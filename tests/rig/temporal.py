@@ -13,7 +13,8 @@ from tests.rig.toolchains import temporal_program
 class Temporal:
     def __init__(self, folder, ip="127.0.0.1"):
         folder.mkdir(exist_ok=True)
-        self.folder, self._ip, self._server = folder, ip, None
+        self.folder, self._server = folder, None
+        self._ip = ip if ip == "127.0.0.1" else "0.0.0.0"  # Its parts look for each other on loopback.
         self._env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
         with socket.create_server((ip, 0)) as spare:
             self.port = spare.getsockname()[1]
