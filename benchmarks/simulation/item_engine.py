@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 
 from benchmarks.simulation.repository import position_at
-from benchmarks.simulation.world import GREEN, RED, World
+from benchmarks.simulation.world import GREEN, RED, SERVER, World
 from perpetuum.core import events as on
 from perpetuum.core import sharing
+from perpetuum.core.jobs import Job, Whereabouts
 from perpetuum.core.origin import Origin
 from perpetuum.core.position import Change, Trees
 from perpetuum.core.status_block import Report
-from perpetuum.core.turn import OpenCall, Spend
+from perpetuum.core.turn import Spend
 from perpetuum.core.work import Assignment, OpenTurn
 from perpetuum.engine.landing import Landing
 from perpetuum.gate.base import Verdict
 from perpetuum.parallel.item_engine import ItemEngine
+
+MACHINE = "machine"
 
 
 class DisklessLanding(Landing):
@@ -28,7 +31,7 @@ class SimulatedEngine(ItemEngine):
     """How many iterations each item has kept, in any slot."""
 
     def work(self) -> None:
-        """Until the engine raises Interrupted. It writes to the journal as often as a real slot does."""
+        """Until the engine raises Interrupted. It writes to the journal what a slot of a fleet does."""
         if not self.loop.state.slots[self.loop.slot].base:
             self._begin_on(self.outlet.start_for(self.loop))
         while True:
@@ -44,12 +47,20 @@ class SimulatedEngine(ItemEngine):
         loop, item = self.loop, self.loop.state.item
         turn = OpenTurn(assignment=assignment, label=str(sharing.next_number(loop.state)), started_at=loop.clock.now())
         loop.record(on.TurnStarted(turn=turn))
-        loop.record(on.Called(call=OpenCall(host="claude", evidence=f"evidence/{turn.label}/agent")))
+        self._send(turn)
         claims = self.kept.get(item, 0) + 1 >= self.world.given.iterations
         passes = self.world.run_job(claims=claims)
-        loop.record(on.Spent(spend=Spend()), on.TurnEnded())
+        loop.record(on.JobSeen(seen=Whereabouts(machine=MACHINE, stage="gate")))
+        loop.record(on.JobClosed(machine=MACHINE), on.Spent(spend=Spend()), on.TurnEnded())
         self.kept[item] = self.kept.get(item, 0) + passes
         self._conclude(turn, passes=passes, claims=claims)
+
+    def _send(self, turn: OpenTurn) -> None:
+        """The job lies in the state while it runs, and so adds to the cost of every write."""
+        tree = self.custody.position.tree
+        job = Job(id=f"{tree}-{turn.label}", server=SERVER, remote="", order=tree, tree=tree, terms=tree)
+        self.loop.record(on.JobSent(job=job))
+        self.loop.record(on.JobSeen(seen=Whereabouts(machine=MACHINE, stage="working")))
 
     def _conclude(self, turn: OpenTurn, *, passes: bool, claims: bool) -> None:
         position, edit = self.custody.position, self.world.edit_for(self.loop.state.item)

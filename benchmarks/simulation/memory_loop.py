@@ -69,7 +69,13 @@ class MemoryJournal(Journal):
                 self.counts["given_up"] += sum(unit.status == "failed" for unit in units)
 
 
-class MemoryLoop(Loop):
+class LoopWithoutWorktrees(Loop):
+    @property
+    def place(self) -> Place:
+        return self._found_from
+
+
+class MemoryLoop(LoopWithoutWorktrees):
     journal: MemoryJournal
 
     def __init__(self, folder: Path, contract: Contract, clock: Clock) -> None:
@@ -80,10 +86,6 @@ class MemoryLoop(Loop):
     @property
     def contract(self) -> Contract:
         return self._given
-
-    @property
-    def place(self) -> Place:
-        return self._found_from
 
     @contextmanager
     def locked(self) -> Iterator[State]:

@@ -4,6 +4,8 @@ import tempfile
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -11,9 +13,9 @@ from typing import NamedTuple
 from benchmarks.simulation.assumptions import Assumptions
 from benchmarks.simulation.dispatcher import SimulatedDispatcher
 from benchmarks.simulation.memory_loop import MemoryLoop
-from benchmarks.simulation.repository import Repository, position_at
+from benchmarks.simulation.repository import Edit, Repository, position_at
 from benchmarks.simulation.timeline import START
-from benchmarks.simulation.world import CHECK, GREEN, World
+from benchmarks.simulation.world import CHECK, GREEN, SERVER, World
 from perpetuum.core import events as on
 from perpetuum.core import rate_limiter, sharing
 from perpetuum.core.contract import Contract, Settings
@@ -23,6 +25,7 @@ from perpetuum.core.state import State
 
 SAMPLE_SECONDS = 97
 """A prime, so that round turn and suite times do not fall in step with it."""
+MOMENTS = 8
 
 
 class Sample(NamedTuple):
@@ -34,6 +37,7 @@ class Sample(NamedTuple):
 
 
 class Moment(NamedTuple):
+    now: datetime
     state: State
     at_work: set[int]
 
@@ -49,9 +53,10 @@ class Outcome:
     """From the first measured moment to the last, in items."""
     landed: list[str]
     """From the start, in order."""
-    fullest: Moment
-    """With the most slots at work."""
-    last: Moment
+    branch: list[Edit]
+    """What the tip has at the end, oldest first."""
+    moments: list[Moment]
+    """Evenly spread, for timing the real code on."""
 
     @property
     def workers(self) -> int:
@@ -71,21 +76,23 @@ def simulate(given: Assumptions, workers: int) -> Outcome:
         dispatcher.look()
         timeline.spend(given.warm_up * HOUR)
         before, samples = loop.journal.counts.copy(), [_sample(dispatcher)]
-        fullest = last = Moment(loop.state, dispatcher.slots_at_work)
-        steps = round(given.hours * HOUR / SAMPLE_SECONDS)
-        for _ in range(steps):
+        moments, steps = list[Moment](), round(given.hours * HOUR / SAMPLE_SECONDS)
+        for step in range(steps):
             timeline.spend(given.hours * HOUR / steps)
             samples.append(_sample(dispatcher))
-            last = Moment(loop.state, dispatcher.slots_at_work)
-            fullest = max(fullest, last, key=lambda moment: len(moment.at_work))
+            if step % ceil(steps / MOMENTS) == 0:
+                moments.append(Moment(timeline.now(), loop.state, dispatcher.slots_at_work))
         mean, growth = Sample(*map(fmean, zip(*samples, strict=True))), samples[-1].queued - samples[0].queued
         counts = loop.journal.counts - before
-        return Outcome(given, loop.contract, counts, mean, growth, loop.journal.landed, fullest, last)
+        branch = list(world.repository.edits(Repository.ROOT, dispatcher.custody.position.tree))[::-1]
+        return Outcome(given, loop.contract, counts, mean, growth, loop.journal.landed, branch, moments)
 
 
 def _started_loop(folder: Path, world: World, workers: int) -> MemoryLoop:
     per_hour = world.given.max_per_hour
-    settings = Settings(mode="backlog", worktree=True, workers=workers, check=(CHECK,), max_per_hour=per_hour)
+    settings = Settings(
+        mode="backlog", worktree=True, workers=workers, fleet=SERVER, check=(CHECK,), max_per_hour=per_hour
+    )
     loop = MemoryLoop(folder, Contract(name="fleet", task="", settings=settings, created_at=START), world.timeline)
     loop.record(
         on.Held(position=position_at(Repository.ROOT)),

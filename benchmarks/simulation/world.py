@@ -12,6 +12,8 @@ from perpetuum.core.work import CheckResult, Measurements, Refusal
 from perpetuum.ratchet.combine import Combined
 
 CHECK = "pytest"
+SERVER = "temporal.invalid:7233"
+"""Never contacted."""
 GREEN = Measurements(checks=(CheckResult(command=CHECK, green=True),))
 RED = Refusal(step="checks", reason=f"`{CHECK}` fails")
 
