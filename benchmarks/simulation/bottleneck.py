@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from benchmarks.simulation.run import Outcome
+from benchmarks.simulation.run import Outcome, Sample
 
-Name = Literal["dispatcher and journal", "stall", "--max-per-hour", "merge queue", "open items", "workers"]
+Name = Literal["dispatcher and journal", "stall", "conflicts", "--max-per-hour", "merge queue", "open items", "workers"]
 NEARLY_ALL = 0.9
 
 
@@ -18,17 +18,23 @@ def first_bottleneck(outcome: Outcome, load: float) -> Bottleneck:
     given, mean, growth = outcome.given, outcome.mean, outcome.queue_growth
     if load > 1:
         return Bottleneck("dispatcher and journal", f"they need {load:.0%} of the time that there is")
-    if mean.is_stalled:
-        return Bottleneck("stall", "so many items in a row were given up that no other is begun")
-    is_busy, has_idle_workers = mean.queue_is_busy > NEARLY_ALL, mean.at_work < NEARLY_ALL * outcome.workers
+    is_busy = mean.queue_is_busy > NEARLY_ALL
     queue = Bottleneck("merge queue", f"{mean.queued:.0f} finished items wait, and {mean.at_work:.0f} are worked on")
     # A busy queue alone shows nothing, since its batches grow with the load.
     if is_busy and growth > (1 - NEARLY_ALL) * outcome.counts["Finished"]:
         return queue
-    if mean.is_rate_limited > 0.5:
-        return Bottleneck("--max-per-hour", f"no turn may start for {mean.is_rate_limited:.0%} of the time")
-    if not has_idle_workers:
+    if mean.at_work > NEARLY_ALL * outcome.workers:
         return Bottleneck("workers", f"{mean.at_work / outcome.workers:.0%} are at work, and the queue keeps up")
-    if is_busy and mean.queued > mean.at_work:
-        return queue
-    return Bottleneck("open items", f"the plan's {given.open_items} leave workers without one")
+    if mean.at_work + mean.queued > NEARLY_ALL * given.open_items:
+        plan = Bottleneck("open items", f"the plan's {given.open_items} leave workers without one")
+        return queue if is_busy and mean.queued > mean.at_work else plan
+    return _why_items_are_not_begun(mean)
+
+
+def _why_items_are_not_begun(mean: Sample) -> Bottleneck:
+    """Though there are both idle workers and items. The dispatcher has no other reason than these."""
+    if max(mean.is_stalled, mean.is_rate_limited) < 1 - NEARLY_ALL:
+        return Bottleneck("conflicts", "items that were sent back over one file take turns")
+    if mean.is_stalled > mean.is_rate_limited:
+        return Bottleneck("stall", f"items given up in a row stop all others for {mean.is_stalled:.0%} of the time")
+    return Bottleneck("--max-per-hour", f"no turn may start for {mean.is_rate_limited:.0%} of the time")

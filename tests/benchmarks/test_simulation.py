@@ -41,18 +41,19 @@ def test_without_faults_the_rate_is_what_the_workers_can_do():
 
 
 @pytest.mark.parametrize(
-    ("given", "name", "most_an_hour"),
+    ("given", "name", "items_an_hour"),
     [
         ({"max_per_hour": 10}, "--max-per-hour", 10),
         ({"merge": 400}, "merge queue", 3600 / 400),
         ({"open_items": 2}, "open items", 2 * 3600 / 300),
+        ({"conflict_rate": 0.99}, "conflicts", 3600 / 325),
         ({"fail_rate": 0.99}, "stall", 0),
     ],
 )
-def test_the_bottleneck_moves_with_the_assumptions(given, name, most_an_hour):
+def test_the_bottleneck_moves_with_the_assumptions(given, name, items_an_hour):
     outcome = run(**NO_FAULTS | {"warm_up": 3, "hours": 8, "spread": 0} | given)
     assert first_bottleneck(outcome, load=0).name == name
-    assert outcome.items_an_hour == pytest.approx(most_an_hour, rel=0.25)
+    assert outcome.items_an_hour == pytest.approx(items_an_hour, rel=0.25)
 
 
 def test_the_command_reports_and_refuses_a_bad_assumption():
