@@ -17,8 +17,8 @@ from pathlib import Path
 from perpetuum.cli.context import Context
 from perpetuum.cli.main import execute
 from perpetuum.core import events as on
-from perpetuum.core.jobs import Job, Rest, Whereabouts
 from perpetuum.core.assurance import Assurance
+from perpetuum.core.jobs import Job, Rest, Whereabouts
 from perpetuum.core.pull_requests import PullRequest
 from perpetuum.core.turn import Absence, OpenCall, Outage, Spend
 from perpetuum.core.undoing import Drop
