@@ -37,7 +37,7 @@ COMMANDS = {
     "import": "FILE --name= --mode=explore",
     "recipes": "",
     "doctor": "--fleet= --fleet-remote=",
-    "worker": "--fleet= --repo=* --slots=1 --name= --sandbox --allow-domain=* --allow-write=*",
+    "worker": "--fleet= --repo= --slots=1 --name= --sandbox --allow-domain= --allow-write=",
     "help": "[COMMAND]",
     "demo": "--keep=",
 }
