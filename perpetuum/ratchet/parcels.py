@@ -1,5 +1,6 @@
 """Carries files and trees to another machine: as one commit, under a ref on a remote that both can reach."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from perpetuum.ratchet.pins import IDENTITY
 from perpetuum.ratchet.remote import QUIETLY, GitRemote
 
 FILE_BYTES = 64 * 1024**2
+NAMES_AT_ONCE = 500
 
 
 def pack(objects: Objects, title: str, parent: str, files: Mapping[str, bytes], trees: Iterable[str] = ()) -> str:
@@ -58,10 +60,16 @@ class Exchange(GitRemote):
         finished, output = self._run("fetch", *QUIETLY, "--refmap=", self.url, f"+{ref}:{into}")
         if not finished.ok and "couldn't find remote ref" not in output:
             raise self._trouble("fetch", output)
-        return self.git.line("rev-parse", into) if finished.ok else None
+        commit = self.git.line("rev-parse", into) if finished.ok else None
+        if commit and not all(self._large_files(commit).values()):
+            self._succeed("lfs", "fetch", self._lfs_url, commit)
+        return commit
 
     def swap(self, ref: str, old: str | None, new: str) -> bool:
         """False if the ref is at another commit. Trying again after a lost answer is harmless."""
+        held = [name for name, is_here in self._large_files(new).items() if is_here]
+        for start in range(0, len(held), NAMES_AT_ONCE):
+            self._succeed("lfs", "push", "--object-id", self._lfs_url, *held[start : start + NAMES_AT_ONCE])
         finished, output = self._push(f"--force-with-lease={ref}:{old or ''}", self.url, f"{new}:{ref}")
         if finished.ok or (now := self.refs(ref).get(ref)) == new:
             return True
@@ -83,6 +91,18 @@ class Exchange(GitRemote):
 
     def fill_submodules(self) -> None:
         self._succeed("submodule", "--quiet", "update", "--init", "--recursive", "--force")
+
+    @property
+    def _lfs_url(self) -> str:
+        return f"file://{self.url}" if self.url.startswith("/") else self.url
+
+    def _large_files(self, commit: str) -> dict[str, bool]:
+        """Its objects in Git LFS, and whether this clone has each. No hook carries them, since ours run none."""
+        git, mention = self.git, ("grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes")
+        if not git.ask("config", "filter.lfs.clean") or git.ask(*mention) is None:
+            return {}
+        listed = json.loads(git.ask("lfs", "ls-files", "--json", commit) or "{}")
+        return {each["oid"]: each["downloaded"] for each in listed.get("files") or ()}
 
     def _trouble(self, command: str, output: str) -> ForgeTrouble:
         trouble = super()._trouble(command, output)

@@ -1,7 +1,10 @@
 """The gate and the merge queue hold on another machine as they do on one."""
 
+import subprocess
+
 from perpetuum.core import events as on
 from tests.parallel.conftest import BRANCH, PYTEST
+from tests.rig.toolchains import git_lfs_folder
 
 SUITE = {
     "shop.py": "N = 1\n",
@@ -112,3 +115,15 @@ def test_a_pause_lets_a_machine_finish_and_takes_back_what_none_has_begun(fleet)
         fleet.project.perpetuum("resume")
         assert runner.wait(60) == 0
     assert (len(fleet.project.turns), fleet.landed[0]) == (2, begun)
+
+
+def test_files_in_git_lfs_travel_both_ways(fleet):
+    path = fleet.project.env["PATH"] = f"{fleet.project.env['PATH']}:{git_lfs_folder()}"
+    machine = fleet.machine("ant", PATH=path)
+    for env in (fleet.project.env, machine.env):
+        subprocess.run(["git", "lfs", "install", "--skip-repo"], env=env, check=True)
+    fleet.project.commit({".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "unpushed"})
+    fleet.plan(1)
+    fleet.run("write('new.bin', Path('old.bin').read_text() + ' and more')", check="grep -qx unpushed old.bin")
+    assert fleet.show("new.bin").startswith("version ")
+    assert fleet.git("cat-file", "--filters", f"{BRANCH}:new.bin") == "unpushed and more"

@@ -61,6 +61,11 @@ def gitea_program() -> Path:
         return _from_conda("gitea=1.25.5") / "gitea"
 
 
+def git_lfs_folder() -> Path:
+    with _skipping_outside_ci():
+        return _from_conda("git-lfs=3.7.1")
+
+
 def temporal_program() -> Path:
     with _skipping_outside_ci():
         return _from_conda("temporalio-cli=1.7.0") / "temporal"
