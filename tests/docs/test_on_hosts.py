@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.docs.pages import block as example
-from tests.docs.pages import line
+from tests.docs.pages import blocks, line
 from tests.modes.test_on_hosts import judged
-from tests.rig import Say, Shell
+from tests.parallel.test_on_hosts import finishing
+from tests.rig import Say, Shell, until
 from tests.rig.github import standing_in
+from tests.rig.toolchains import temporal_program
 from tests.rig.worker import Step, Worker, block
 
 CURE = Step("touch cure", block("COMPLETE", "Cure it"))
@@ -55,6 +57,26 @@ def test_the_readmes_backlog(red_desk, tmp_path):
         desk.must("sh", "-c", line("README.md", "--tickets github:agent"), timeout=300)
         (pull,) = hub.pulls()
     assert pull.draft and f"Closes #{ticket}" in pull.body and status(desk)["verified"]
+
+
+@pytest.fixture(scope="session")
+def temporal_folder():
+    return temporal_program().parent
+
+
+@pytest.mark.long
+def test_from_nothing_to_a_fleet_of_two(temporal_folder, red_desk):
+    desk, server, first, second, rest = red_desk, *blocks("fleet.md")[:4]
+    desk.env["PATH"] += f":{temporal_folder}"
+    desk.must("sh", "-c", "touch cure && git add cure && git commit -qm Cure")
+    desk.model.policy = judged(finishing)
+    for terminal in (f"cd; {server}", first, second):
+        desk.must("sh", "-c", f"({terminal}) >> ~/screens 2>&1 &")
+        if terminal == first:
+            assert until(lambda: "one serves" in (desk.home / "screens").read_text(), 60)
+    assert until(lambda: (desk.home / "screens").read_text().count("Waiting for jobs") == 2, 90)
+    assert "machines that serve this repository: one, two" in desk.must("sh", "-c", rest, timeout=300)
+    assert ([each["status"] for each in status(desk)["plan"]], status(desk)["verified"]) == (["done", "done"], True)
 
 
 def test_the_status_block_is_the_one_that_the_agent_is_taught(desk):
