@@ -1,26 +1,21 @@
 """The HTML report: one file, with no script and nothing from the network."""
 
-from itertools import groupby
 from typing import Any
 
-from minijinja import Environment, Markup
+from minijinja import Markup
 
-from perpetuum.views import charts, evidence, words
+from perpetuum.views import charts, evidence, markup, words
 from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Overview
-from perpetuum.views.report import report_facts, template
+from perpetuum.views.report import report_facts
 
 MOST_ROWS = 500
 MOST_IN_FULL = 100
 EXHIBIT_BYTES = 30_000
 ALL_EXHIBITS_BYTES = 3 * 1024**2
-_DIFF_LINES = (("diff ", "file"), ("+++ ", "meta"), ("--- ", "meta"), ("index ", "meta"), ("@@", "hunk"))
 
 
 def report_html(view: Overview) -> str:
-    def censored(value: Any) -> Any:
-        return view.censor(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
     history, room = view.history(), ALL_EXHIBITS_BYTES
     rows: list[dict[str, Any]] = []
     for logged in reversed(history.turns[-MOST_ROWS:]):
@@ -29,15 +24,7 @@ def report_html(view: Overview) -> str:
         room -= sum(len(each.text) for each in exhibits)
         rows.append(_row(view, logged, exhibits))
     timeline = charts.timeline(view, history)
-    environment = Environment(
-        loader=template,
-        auto_escape_callback=lambda name: "html",
-        finalizer=censored,
-        undefined_behavior="strict",
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.render_template(
+    return markup.html_environment(view.censor).render_template(
         "report.html",
         **report_facts(view, history),
         timeline=timeline and _chart(timeline),
@@ -45,7 +32,7 @@ def report_html(view: Overview) -> str:
         thinned=len(history.turns) > charts.MOST_POINTS,
         rows=rows,
         rows_left_out=len(history.turns) - len(rows),
-        rows_in_full=sum(bool(row["exhibits"]) for row in rows),
+        rows_in_full=sum(bool(row["close_up"]["exhibits"]) for row in rows),
     )
 
 
@@ -56,6 +43,7 @@ def _chart(chart: charts.Chart) -> dict[str, Any]:
 
 def _row(view: Overview, logged: LoggedTurn, exhibits: list[evidence.Exhibit]) -> dict[str, Any]:
     iteration = logged.iteration
+    particulars = [each for each in evidence.particulars(view, logged) if each[0] not in ("Verdict", "Summary")]
     return {
         "label": iteration.label,
         "number": iteration.number,
@@ -65,16 +53,5 @@ def _row(view: Overview, logged: LoggedTurn, exhibits: list[evidence.Exhibit]) -
         "summary": iteration.summary,
         "remark": iteration.refusal.reason if iteration.refusal else logged.claim,
         "figures": words.figures(iteration),
-        "particulars": [each for each in evidence.particulars(view, logged) if each[0] not in ("Verdict", "Summary")],
-        "exhibits": [each._asdict() | {"runs": _runs(each.text) if each.is_diff else []} for each in exhibits],
+        "close_up": markup.close_up(particulars, exhibits),
     }
-
-
-def _runs(diff: str) -> list[tuple[str, str]]:
-    """Neighbouring lines of one kind, each run with its CSS class."""
-
-    def kind(line: str) -> str:
-        starts = (*_DIFF_LINES, ("+", "added"), ("-", "removed"), ("", "same"))
-        return next(name for start, name in starts if line.startswith(start))
-
-    return [(name, "\n".join(lines)) for name, lines in groupby(diff.split("\n"), kind)]
