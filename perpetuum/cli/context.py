@@ -48,6 +48,8 @@ class Context:
     permission_mode: str = ""
     assistant: Assistant | None = None
     """Set if it was not the owner who typed it."""
+    confidential: list[str] = field(default_factory=list)
+    """Lines for the owner in a host, which its model must not be sent. What a command prints, it may be."""
 
     @property
     def in_host(self) -> bool:

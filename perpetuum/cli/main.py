@@ -19,7 +19,7 @@ COMMANDS = {
     "control": ("cancel", "pause", "resume", "config"),
     "steering": ("nudge", "answer"),
     "views": ("status", "log", "report", "send-notices"),
-    "board": ("board",),
+    "board": ("board", "board-order"),
     "attempts": ("restore", "prune"),
     "morning": ("merge", "drop", "remove"),
     "pull_request": ("pr",),

@@ -80,6 +80,10 @@ def _setup(context: Context, given: Given) -> str | None:
     return f"write settings while loop {loop.name} works here" if loop and loop.state.guards_agent else None
 
 
+def _board(context: Context, given: Given) -> str | None:
+    return "open the web board, whose address gives all of the owner's rights" if given["web"] else None
+
+
 def _in_this_session(context: Context, given: Given) -> str | None:
     return None if given["dry_run"] else "start a loop in this session"
 
@@ -92,8 +96,9 @@ _READS = Right(steers=lambda given: False)
 _IN_THE_SHELL = _READS._replace(in_hook=False)
 RIGHTS = {
     **dict.fromkeys(("status", "log", "report", "recipes", "help", "doctor"), _READS),
-    **dict.fromkeys(("board", "restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
+    **dict.fromkeys(("restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
     **dict.fromkeys(("pause", "cancel"), Right()),
+    "board": _IN_THE_SHELL._replace(objection=_board),
     "setup": _IN_THE_SHELL._replace(objection=_setup),
     "nudge": Right(_nudge),
     "answer": Right(_answer),

@@ -1,7 +1,7 @@
 """Tells the owner from a loop's own agent. A seat belt: a process that hides its ancestry gets past it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from perpetuum.core.errors import PerpetuumError, Refused
@@ -14,7 +14,11 @@ from perpetuum.system.clock import Clock
 
 
 def refuse_agent(place: Place, clock: Clock) -> None:
-    if loop := loop_around_us(place, clock, {}):
+    refuse_agent_of(loops_in(place, clock))
+
+
+def refuse_agent_of(loops: Iterable[Loop]) -> None:
+    if loop := _around_us(loops, {}):
         raise Refused(
             f"Only the owner controls loops, and this call comes from inside loop {loop.name}. Nothing was "
             "changed. Owner: use the host's own perpetuum command, or another terminal."
@@ -23,16 +27,20 @@ def refuse_agent(place: Place, clock: Clock) -> None:
 
 def loop_around_us(place: Place, clock: Clock, more: Mapping[str, str]) -> Loop | None:
     """A hook gives as `more` the variables that the agent's shell would have."""
+    return _around_us(loops_in(place, clock), more)
+
+
+def _around_us(loops: Iterable[Loop], more: Mapping[str, str]) -> Loop | None:
     ancestors = dict(lineage())
     variables = {name: value for each in (*ancestors.values(), os.environ, more) for name, value in each.items()}
-    for loop in loops_in(place, clock):
+    for loop in loops:
         if TAG_PREFIX + loop.tag in variables or _drives_us(loop, set(ancestors), variables):
             return loop
     return None
 
 
 def _drives_us(loop: Loop, ancestors: set[int], variables: dict[str, str]) -> bool:
-    with suppress(PerpetuumError):
+    with suppress(PerpetuumError, OSError):
         state = loop.state
         # An agent whose loop has just been cancelled may still be in its turn.
         if state.driver and (state.phase != "ended" or state.worker.ownership.with_agent):

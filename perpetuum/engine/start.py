@@ -24,9 +24,10 @@ from perpetuum.liveness import expired, how_to_go_on, in_a_turn, process_lives
 from perpetuum.ratchet import handover
 from perpetuum.ratchet.repository import require_ready
 from perpetuum.steering.sync import sync
-from perpetuum.store import catalog
+from perpetuum.store import catalog, tool_paths
 from perpetuum.store.loop import Loop, sole_writer
 from perpetuum.store.place import Place
+from perpetuum.store.register import register
 from perpetuum.system.clock import Clock
 from perpetuum.workspace import branches
 from perpetuum.workspace.starting_branch import owners_branch
@@ -60,7 +61,7 @@ def creating(
             loop.write_contract(contract.model_copy(update={"git_dir": place.relative_git_dir}))
             _measure(home, loop, undo, show)
             undo.pop_all()
-        catalog.register(home)
+        register(home)
         if place != home:
             worktrees.link_owner_folder(home, loop)
         yield loop
@@ -125,6 +126,8 @@ def bind(loop: Loop, driver: Driver, *, fresh: bool = False) -> None:
         tickets.forget_reading(loop)
         for each in (loop, *loop.slots):
             forget_runs(each.private)
+    register(loop.place)  # The repository may have moved.
+    tool_paths.note(loop)
     cursor = transcript_for(driver.host).cursor(Path(driver.transcript)) if driver.transcript else ""
     with loop.locked() as state:
         lost = [on.Lost()] if state.worker.ownership.with_agent and not fresh else []

@@ -35,6 +35,11 @@ def shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", command]
 
 
+def orphaned(command: Sequence[str]) -> list[str]:
+    """Ends at once, and leaves `command` running as no descendant of ours."""
+    return [*shell('"$@" &'), "sh", *command]
+
+
 def without_variables(names: Sequence[str], command: Sequence[str]) -> list[str]:
     return [*(["env", *(word for name in names for word in ("-u", name))] if names else []), *command]
 

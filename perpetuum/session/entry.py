@@ -34,6 +34,7 @@ def main(event: str, host: str) -> int:
         output = handle(event, hook)
     except Exception as fault:
         output = _after_fault(event, hook, fault)
+    hook.lines += hook.confidential
     if isinstance(output, str):
         print(output)
     elif event not in SHOW_NOTHING and (output or hook.lines):

@@ -29,6 +29,8 @@ class Hook:
     clock: Clock = field(default_factory=SystemClock)
     lines: list[str] = field(default_factory=list)
     """For the owner. The host shows them when the hook returns."""
+    confidential: list[str] = field(default_factory=list)
+    """Also for the owner, but never as the reason for a stop: Claude Code sends that to its model."""
     status: int = 0
 
     def text(self, key: str) -> str:

@@ -40,7 +40,9 @@ def run_command(hook: Hook, name: str, line: str) -> str:
     except Refused as refusal:
         return f"{news}perpetuum: {printable(str(refusal))}"
     context = Context(hook.folder, hook.clock, hook.driver, hook.permission_mode)
-    return (news + captured([name, *arguments], context)[1]).rstrip()
+    output = captured([name, *arguments], context)[1]
+    hook.confidential += context.confidential
+    return (news + output).rstrip()
 
 
 def captured(arguments: list[str], context: "Context") -> tuple[int, str]:

@@ -1,11 +1,9 @@
-"""Finds loops: in a repository, and on this machine."""
+"""Finds the loops of a repository."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -17,7 +15,6 @@ from perpetuum.store.journal import JOURNAL
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
-from perpetuum.system.files import write_atomically
 
 NAME = pattern(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 
@@ -90,24 +87,3 @@ def claim_name(place: Place, contract: Contract) -> Iterator[str]:
             lock.release()
         if contract.settings.name:
             raise Refused(f"A loop named {name} exists already. To continue it, give no task; else another --name.")
-
-
-def _register() -> Path:
-    from platformdirs import user_state_path
-
-    return user_state_path("perpetuum") / "repositories"
-
-
-def register(place: Place) -> None:
-    """Lets the board find this repository. A loop works without it."""
-    with suppress(OSError):
-        write_atomically(_register() / f"{zlib.crc32(bytes(place.common_dir)):08x}", str(place.root))
-
-
-def registered_places() -> list[Place]:
-    places = {}
-    for entry in sorted(_register().glob("[!.]*")):
-        with suppress(OSError, Refused):
-            place = Place.around(Path(entry.read_text()))
-            places[place.common_dir] = place
-    return list(places.values())

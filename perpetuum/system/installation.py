@@ -1,8 +1,11 @@
 """Where this copy of perpetuum lives, and how to start it again."""
 
+import shlex
+import shutil
 import site
 import subprocess
 import sys
+from functools import cache
 from importlib import invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +15,7 @@ from perpetuum.core.errors import Refused
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LAUNCHER = PACKAGE.parent / "hooks" / "launcher" / "launch.py"
-EXTRA_MODULES = {"board": ("textual", "textual_serve"), "notify": ("apprise",), "acp": ("acp",)}
+EXTRA_MODULES = {"board": ("textual",), "notify": ("apprise",), "acp": ("acp",)}
 
 
 def templates_dir() -> Path:
@@ -23,6 +26,15 @@ def templates_dir() -> Path:
 def own_command() -> list[str]:
     """The argv prefix that runs our command line with this interpreter."""
     return [sys.executable, "-I", str(PACKAGE / "__main__.py")]
+
+
+@cache
+def shell_program() -> str:
+    """What starts our command line in the owner's shell. Someone with only the plugin has no `perpetuum` there."""
+    found, script = shutil.which("perpetuum"), PACKAGE.parent / "bin" / "perpetuum"
+    if found and "plugins" not in Path(found).parts:  # A host puts a plugin's folder on its own PATH alone.
+        return "perpetuum"
+    return shlex.join([str(script)] if script.exists() else own_command())
 
 
 def guard_command(folder: Path) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Every loop on this machine, live, in a terminal."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,14 +16,13 @@ from textual.widgets.option_list import Option
 
 from perpetuum.core.errors import Refused
 from perpetuum.core.work import Unit
-from perpetuum.store.catalog import loops_in, registered_places
-from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
 from perpetuum.views import evidence, styles, words
 from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Need, Overview
 from perpetuum.views.report import template
+from perpetuum.views.watch import Reading, Watch, key_of
 
 REFRESH_SECONDS = 1
 MOST_VERDICTS = 30
@@ -33,11 +31,6 @@ MOST_BLOCKED = 3
 EXHIBIT_BYTES = 30_000
 COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
 _HEADINGS = ("Loop", "State", "Iter", "Asks", "Repository")
-
-
-def is_served() -> bool:
-    """Whether `board --web` started this process for a browser."""
-    return "web_driver" in os.environ.get("TEXTUAL_DRIVER", "")
 
 
 class Panel(VerticalScroll):
@@ -87,13 +80,12 @@ class Board(App[None]):
 
     def __init__(self, folder: Path, clock: Clock, name: str | None = None) -> None:
         super().__init__()
-        self._clock, self._here, self._chosen = clock, list[Place](), ""
+        self._watch = Watch(folder, clock)
+        self._chosen = self._shown = self._at_home = ""
         with suppress(Refused):
-            self._here.append(place := Place.around(folder))
-            wanted = name or place.claimed_by()
-            self._chosen = str(place.loops_dir / wanted) if wanted else ""
-        self._loops: dict[str, Loop] = {}
-        self._views: dict[str, Overview] = {}
+            place = Place.around(folder)
+            self._chosen = key_of(place.loops_dir / name) if name else ""
+            self._at_home = key_of(place.loops_dir / (place.claimed_by() or ""))
         self._rows: list[tuple[str, list[Text]]] = []
         self._turns: list[LoggedTurn] = []
         self.table = DataTable[Text](id="loops", cursor_type="row", cursor_foreground_priority="renderable")
@@ -107,28 +99,40 @@ class Board(App[None]):
         yield from (self.table, self.now, self.needs, self.plan, self.verdicts, Footer())
 
     def on_mount(self) -> None:
+        for heading in _HEADINGS:
+            self.table.add_column(heading, key=heading)
         self.read_loops()
         self.set_interval(REFRESH_SECONDS, self.read_loops)
 
     def read_loops(self) -> None:
-        found: dict[str, Loop] = {}
-        for place in (*self._here, *registered_places()):
-            with suppress(OSError):  # The repository went away this moment.
-                for loop in loops_in(place, self._clock):
-                    found.setdefault(key := str(loop.folder), self._loops.get(key, loop))
-        views = sorted((Overview(loop, prefix=words.Commands.prefix) for loop in found.values()), key=_place_in_list)
-        self._loops, self._views = found, {str(view.loop.folder): view for view in views}
-        if self._chosen not in self._views:
-            self._chosen = next(iter(self._views), "")
-        if (rows := [(key, _cells(view)) for key, view in self._views.items()]) != self._rows:
-            self._rows = rows
-            with self.prevent(DataTable.RowHighlighted):
-                self.table.clear(columns=True).add_columns(*_HEADINGS)
-                for key, cells in rows:
-                    self.table.add_row(*cells, key=key)
-                if rows:
-                    self.table.move_cursor(row=self.table.get_row_index(self._chosen))
+        self._watch.scan()
+        readings = self._watch.readings
+        if self._chosen not in readings:
+            first = next(iter(readings), "")
+            is_calm = self._at_home in readings and not readings[first].needs
+            self._chosen = self._at_home if is_calm else first
+        self._show_rows([(key, _cells(reading)) for key, reading in readings.items()])
         self._show_chosen()
+
+    def _show_rows(self, rows: list[tuple[str, list[Text]]]) -> None:
+        """Cells are changed in place, since a table that is cleared loses its scroll position."""
+        table, before = self.table, dict(self._rows)
+        if rows == self._rows:
+            return
+        self._rows, places = rows, {key: at for at, (key, _) in enumerate(rows)}
+        with self.prevent(DataTable.RowHighlighted):
+            for key in before.keys() - places.keys():
+                table.remove_row(key)
+            for key, cells in rows:
+                if key not in before:
+                    table.add_row(*cells, key=key)
+                elif cells != before[key]:
+                    for heading, cell in zip(_HEADINGS, cells, strict=True):
+                        table.update_cell(key, heading, cell, update_width=True)
+            if list(before) != list(places) and rows:
+                order = {id(table.get_cell(key, _HEADINGS[0])): at for key, at in places.items()}
+                table.sort(_HEADINGS[0], key=lambda cell: order[id(cell)])
+                table.move_cursor(row=places[self._chosen])
 
     def action_step(self, by: int) -> None:
         if self._rows:
@@ -146,10 +150,10 @@ class Board(App[None]):
 
     @on(OptionList.OptionSelected)
     def _open(self, event: OptionList.OptionSelected) -> None:
-        self.push_screen(Whole(self._views[self._chosen], self._turns[event.option_index]))
+        self.push_screen(Whole(self._watch.readings[self._chosen].view, self._turns[event.option_index]))
 
     def _show_chosen(self) -> None:
-        view = self._views.get(self._chosen)
+        view = reading.view if (reading := self._watch.readings.get(self._chosen)) else None
         self.needs.display = bool(view and view.needs)
         self.plan.display = bool(view and view.state.plan.units)
         self.verdicts.display = bool(view and view.state.turns)
@@ -166,24 +170,29 @@ class Board(App[None]):
             panel = self.columns[title]
             panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
             panel.show([_card(view, unit) for unit in units[:MOST_UNITS]])
-        if (turns := view.recent(MOST_VERDICTS)[::-1]) != self._turns:
-            earlier = self._turns[self.verdicts.highlighted] if self.verdicts.highlighted else None
-            self._turns = turns
-            self.verdicts.set_options(Option(styles.verdict_row(each, view.censor)) for each in turns)
-            self.verdicts.highlighted = turns.index(earlier) if earlier in turns else 0
+        self._show_verdicts(view)
 
-
-def _place_in_list(view: Overview) -> tuple[bool, bool, bool, float]:
-    newest_first = 0 if view.damage else -view.contract.created_at.timestamp()
-    return not view.active, bool(view.damage), view.phase == "ended", newest_first
+    def _show_verdicts(self, view: Overview) -> None:
+        is_same_loop, self._shown = self._shown == self._chosen, self._chosen
+        if (turns := view.recent(MOST_VERDICTS)[::-1]) == self._turns:
+            return
+        verdicts, labels = self.verdicts, [each.iteration.label for each in turns]
+        was, top = verdicts.highlighted or 0, verdicts.scroll_y
+        earlier = self._turns[was].iteration.label if is_same_loop and self._turns and (was or top) else None
+        self._turns = turns
+        verdicts.set_options(Option(styles.verdict_row(each, view.censor)) for each in turns)
+        verdicts.highlighted = at = labels.index(earlier) if earlier in labels else 0
+        if earlier in labels:
+            verdicts.call_after_refresh(verdicts.scroll_to, y=top + at - was, animate=False, immediate=True)
 
 
 def _need(need: Need) -> Text:
     return Text.assemble(need.text, (f"\n  {need.command}" if need.command else "", styles.COMMAND))
 
 
-def _cells(view: Overview) -> list[Text]:
-    asks, common = len(view.state.open_questions), view.loop.folder.parents[1]
+def _cells(reading: Reading) -> list[Text]:
+    view = reading.view
+    asks = len(view.state.open_questions)
     name = Text(view.name, "bold")
     name.truncate(24, overflow="ellipsis")
     return [
@@ -191,7 +200,7 @@ def _cells(view: Overview) -> list[Text]:
         Text(view.label, styles.MOODS[view.mood]),
         Text(words.out_of(view.state.iterations, view.settings.max_iterations)),
         Text(str(asks or ""), "bold yellow"),
-        Text(view.censor.line((common.parent if common.name == ".git" else common).name, 40)),
+        Text(view.censor.line(reading.home.root.name, 40)),
     ]
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from perpetuum.core import roster
@@ -26,7 +27,9 @@ from perpetuum.steering.fates import GONE, UNTOUCHED, fates_of
 from perpetuum.steering.rewrites import consequences
 from perpetuum.steering.sync import problems
 from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
 from perpetuum.system.files import listing
+from perpetuum.system.installation import shell_program
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.crew import Crew, at_work_on
@@ -52,19 +55,34 @@ class Need:
 class Overview:
     """One reading of a loop. It never fails on a damaged one: `damage` says what is wrong."""
 
-    def __init__(self, loop: Loop, *, prefix: str = "", from_driver: bool = False, read_files: bool = True) -> None:
+    def __init__(
+        self,
+        loop: Loop,
+        *,
+        prefix: str = "",
+        home: Place | None = None,
+        from_driver: bool = False,
+        read_files: bool = True,
+        ask_git: bool = True,
+        damage: str = "",
+    ) -> None:
         """`prefix`: how the reader starts a command, if not as at the loop's driver.
 
+        `home`: a checkout of the repository, for a reader in a shell in any folder. Each command then leads there.
         `from_driver`: the caller drives the loop, so it lives. `read_files`: look for faults in the owner's files.
+        `ask_git`: without it, the branch may have changed unseen, so the label says nothing of being verified.
+        `damage`: what the caller has found wrong already.
         """
         self.loop, self.name, self.now = loop, loop.name, loop.clock.now()
         self._prefix, self._from_driver, self._read_files = prefix, from_driver, read_files
-        self.damage = ""
+        self._home, self._ask_git = home, ask_git
+        self.damage = damage
         self.state = State()
         self.contract = Contract(name=loop.name, task="", settings=Settings(), created_at=self.now)
         try:
-            self.state = loop.state
-            self.contract = loop.contract
+            if not damage:
+                self.state = loop.state
+                self.contract = loop.contract
         except (PerpetuumError, OSError) as error:
             self.damage = str(error)
         self.settings = self.contract.settings
@@ -74,7 +92,7 @@ class Overview:
         with suppress(PerpetuumError, OSError):
             state = self.state
             is_held = state.worker.ownership.with_agent and (from_driver or process_lives(state.driver))
-            self.fates = UNTOUCHED if self.damage else fates_of(loop, state, is_held=is_held)
+            self.fates = UNTOUCHED if self.damage or not ask_git else fates_of(loop, state, is_held=is_held)
             self.unrecorded = consequences(state, self.fates)
             self.state = apply_all(state, self.unrecorded, state.active_at or self.now)
         if self.fates.is_rewritten and self.state.verified:
@@ -124,7 +142,20 @@ class Overview:
         return self.history(most * BYTES_PER_ITERATION).turns[-most:] or latest
 
     @cached_property
+    def folder(self) -> Path:
+        """Where a command for this loop is best typed: in its checkout, unless that is gone or is the loop's own."""
+        if self._home and (self.damage or self.settings.worktree or not self.loop.place.root.is_dir()):
+            return self._home.root
+        return self.loop.place.root
+
+    def advice(self, text: str) -> str:
+        """With the commands in it as this reader has to type them."""
+        return self.commands.within(text) if self._home else text
+
+    @cached_property
     def commands(self) -> Commands:
+        if self._home:
+            return Commands(f"cd {shlex.quote(str(self.folder))} && {shell_program()} ", self.name)
         several = any(folder.name != self.name and folder.is_dir() for folder in self.loop.folder.parent.glob("*"))
         name = self.name if several or self.settings.worktree else None
         return Commands(self._prefix or command_prefix(self.state.driver), name)
@@ -147,7 +178,7 @@ class Overview:
         """The agent's changes that an ending or a pause has left in the checkout."""
         worker = self.state.worker
         left = self.state.phase == "ended" or (self.state.phase == "paused" and worker.ownership.with_owner)
-        if not left or self.damage or worker.position is None:
+        if not left or self.damage or not self._ask_git or worker.position is None:
             return []
         tree = worker.released_tree or Snapshotter.latest(self.loop.folder / "ratchet")
         with suppress(PerpetuumError):
@@ -165,13 +196,16 @@ class Overview:
 
     @property
     def why(self) -> str:
-        return self.damage or self.dead or self.state.why
+        return self.advice(self.damage or self.dead or self.state.why)
 
     @cached_property
     def go_on(self) -> str | None:
         if self.active or self.damage:
             return None
         command = how_to_go_on(self.loop, self.state)
+        if self._home:
+            has_checkout = self.settings.worktree or self.loop.place.root.is_dir()
+            return self.advice(command) if command and has_checkout else None
         in_shell = command is not None and command.startswith(Commands.prefix)
         return command.replace(Commands.prefix, self._prefix, 1) if command and in_shell and self._prefix else command
 
@@ -184,6 +218,8 @@ class Overview:
             return "paused (dead)"
         if self.pausing:
             return "pausing"
+        if self.state.verified and not self._ask_git:
+            return "completed"
         if self.state.reason == "completed":
             return "completed, verified" if self.state.verified else "completed, unverified"
         return f"ended: {self.state.reason}" if self.state.reason else self.phase
@@ -311,8 +347,8 @@ class Overview:
     def unverified_because(self) -> str:
         state = self.state
         if state.reason == "completed" and not state.verified:
-            return state.unverified_because or state.why
-        return state.unverified_because
+            return self.advice(state.unverified_because or state.why)
+        return self.advice(state.unverified_because)
 
     @property
     def unchecked(self) -> str:
@@ -355,7 +391,7 @@ class Overview:
         needs = [
             Need(
                 "consent" if each.action else "question",
-                f"{each.id} {words.asked(each)}",
+                f"{each.id} {words.asked(each.model_copy(update={'options': self.advice(each.options)}))}",
                 self.commands.answer(each),
                 self._spread(each),
             )
@@ -368,7 +404,7 @@ class Overview:
             needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
-            git = f"git -C {shlex.quote(str(self.loop.place.root))}" if self.settings.worktree else "git"
+            git = f"git -C {shlex.quote(str(self.loop.place.root))}" if self.settings.worktree or self._home else "git"
             needs.append(Need("ungated", text, f"{git} status"))
         if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
             text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
@@ -380,7 +416,7 @@ class Overview:
             text = f"{count_of(damaged, 'line')} of the journal could not be read, so the counts may be low."
             needs.append(Need("damage", text, self.commands("log")))
         if self._read_files:
-            needs += [Need("file", problem) for problem in problems(self.loop)]
+            needs += [Need("file", self.advice(problem)) for problem in problems(self.loop)]
         if failure := outbox.failure(self.loop):
             needs.append(Need("notice", failure, self.commands("config")))
         return [replace(each, text=self.censor.line(each.text, 1500)) for each in needs]

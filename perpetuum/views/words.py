@@ -1,9 +1,11 @@
 """Figures, times and commands, worded the same way in every view."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from perpetuum.core.durations import show_duration
+from perpetuum.core.patterns import pattern
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import clip
 from perpetuum.core.turn import Absence
@@ -14,6 +16,11 @@ OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", 
 FATES = OUTCOMES | {"gone": "gone", "unlanded": "not landed"}
 DIFF_BYTES = 500
 PAUSING = "Its turn is still running. Until it says paused, your edits in its checkout count as the agent's."
+_ADVICE = pattern(
+    r"(?:^|(?<=: )|(?<=`))(?:[/$]perpetuum:|perpetuum )"
+    r"(answer|cancel|config|drop|log|loop|merge|nudge|pause|pr|remove|report|restore|resume|run|status)\b(?=([^`\n]*))"
+)
+_OF_NO_LOOP = pattern(r"--name |--help|--all|--worktree|^ \"TASK\"")
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,15 @@ class Commands:
 
     def __call__(self, words: str) -> str:
         return f"{self.prefix}{words}" + (f" --name {self.name}" if self.name else "")
+
+    def within(self, advice: str) -> str:
+        """Our own sentences quote commands as they would be typed beside the loop. These take their place."""
+
+        def reworded(found: re.Match[str]) -> str:
+            verb = "run" if found[1] == "loop" else found[1]  # A shell has no session, so a runner takes it up.
+            return f"{self.prefix}{verb}" + ("" if _OF_NO_LOOP.search(found[2]) else f" --name {self.name}")
+
+        return _ADVICE.sub(reworded, advice)
 
     def answer(self, question: Question) -> str:
         return self(f"answer {question.id} {'yes' if question.takes_yes_or_no else 'TEXT'}")

@@ -23,7 +23,7 @@ COMMANDS = {
     "status": "--name= --json --all --line",
     "log": "[ITERATION] --name= --json --follow/-f",
     "report": "--name= --html=",
-    "board": "--name= --web --port=0",
+    "board": "--name= --web --port=0 --read-only",
     "nudge": "--name= TEXT...",
     "answer": "--name= QUESTION TEXT...",
     "config": "--name= [KEY] [VALUE]...",

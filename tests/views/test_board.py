@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 
-from perpetuum.store.catalog import register
+from perpetuum.store.register import register
 from perpetuum.system import installation
 from perpetuum.views.board import Board
 from tests.views.stories import CLAUDE, Story

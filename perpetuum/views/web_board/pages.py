@@ -1,0 +1,179 @@
+"""The web board's HTML. Links start at the board's root, which only the server knows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from minijinja import Markup
+
+from perpetuum.core.work import Question
+from perpetuum.liveness import process_lives
+from perpetuum.system.files import readable
+from perpetuum.views import diffs, evidence, markup, words
+from perpetuum.views.censor import Censor
+from perpetuum.views.history import LoggedTurn
+from perpetuum.views.watch import Reading
+from perpetuum.views.web_board import orders
+from perpetuum.views.web_board.choices import choices_of
+from perpetuum.views.web_board.courier import Reply
+from perpetuum.views.web_board.past import Past
+
+MOST_LOOPS_WITH_CARDS = 20
+MOST_CARDS_OF_A_LOOP = 5
+MOST_BLOCKED = 20
+MOST_UNITS = 200
+VERDICTS_A_PAGE = 30
+EXHIBIT_BYTES = 200_000
+PLAN = {"Active": ("active",), "Pending": ("pending",), "Done": ("done",), "Dropped": ("failed", "skipped")}
+
+
+class Pages:
+    """For one thread. Each page is its title and the HTML of its <main>."""
+
+    def __init__(self, root: str, *, read_only: bool) -> None:
+        self._censor = Censor()
+        self._environment = markup.html_environment(lambda text: self._censor(text))
+        self._environment.debug = False  # An error would quote its variables, uncensored.
+        self._common = {"root": Markup(root), "acts": not read_only}
+        self._drawn: dict[str, tuple[Reading, Markup, Markup]] = {}
+        self._past = Past()
+
+    def whole(self, title: str, main: Markup, reply: Reply | None) -> str:
+        return self._render("board.html", Censor(), title=title, main=main, reply=reply)
+
+    def front(self, readings: Mapping[str, Reading]) -> tuple[str, Markup]:
+        self._drawn = {key: self._entry(reading) for key, reading in readings.items()}
+        cards = [cards for reading, _, cards in self._drawn.values() if reading.needs]
+        count = sum(len(each.needs) for each in readings.values())
+        main = self._render(
+            "board_front.html",
+            Censor(),
+            count=count,
+            cards=Markup("".join(cards[:MOST_LOOPS_WITH_CARDS])),
+            more=len(cards[MOST_LOOPS_WITH_CARDS:]),
+            rows=Markup("".join(row for _, row, _ in self._drawn.values())),
+            loops=len(readings),
+        )
+        return f"({count}) Board" if count else "Board", main
+
+    def loop(self, reading: Reading, before: int | None) -> tuple[str, Markup]:
+        view = reading.view
+        turns = view.recent(VERDICTS_A_PAGE) if before is None else self._past.before(view, before, VERDICTS_A_PAGE)
+        plan = {title: [unit for unit in view.state.plan.units if unit.status in PLAN[title]] for title in PLAN}
+        return f"{view.name}: {view.label}", self._of_loop(
+            "board_loop.html",
+            reading,
+            **_cards(reading, None),
+            controls=None if view.damage else _controls(reading),
+            crew=view.crew.rows(MOST_BLOCKED) or [(f"Worker {each.worker}", each.line) for each in view.crew.workers],
+            plan=[(title, units[:MOST_UNITS], len(units)) for title, units in plan.items() if units],
+            under_way=[each.turn.label for each in view.state.workers if each.turn and view.active],
+            verdicts=[_verdict(each) for each in reversed(turns)],
+            older=oldest if (oldest := min((each.iteration.number for each in turns), default=0)) > 1 else None,
+            is_latest=before is None,
+            pausing=words.PAUSING,
+        )
+
+    def iteration(self, reading: Reading, label: str) -> tuple[str, Markup] | None:
+        view = reading.view
+        if any(each.turn and each.turn.label == label for each in view.state.workers):
+            verdict, shown = None, markup.close_up([], evidence.turn_files(view, label, EXHIBIT_BYTES))
+        elif logged := self._past.labelled(view, label):
+            verdict, exhibits = _verdict(logged), evidence.exhibits(view, logged.iteration, EXHIBIT_BYTES)
+            shown = markup.close_up(evidence.particulars(view, logged), exhibits)
+        else:
+            return None
+        main = self._of_loop("board_iteration.html", reading, label=label, verdict=verdict, shown=shown)
+        return f"{view.name}: iteration {label}", main
+
+    def missing(self, why: str) -> tuple[str, Markup]:
+        return "Not here", self._render("board_missing.html", Censor(), why=why)
+
+    def _entry(self, reading: Reading) -> tuple[Reading, Markup, Markup]:
+        if (drawn := self._drawn.get(reading.key)) and drawn[0] is reading:
+            return drawn
+        cards = Markup("")
+        if reading.needs:
+            cards = self._of_loop("board_needs.html", reading, **_cards(reading, MOST_CARDS_OF_A_LOOP))
+        return reading, self._of_loop("board_row.html", reading), cards
+
+    def _of_loop(self, name: str, reading: Reading, **values: Any) -> Markup:
+        view = reading.view
+        loop = {
+            "key": reading.key,
+            "href": Markup(f"{self._common['root']}loops/{reading.key}/"),
+            "name": view.name,
+            "path": readable(str(view.folder)),
+            "repository": readable(reading.home.root.name),
+            "born": "" if view.damage else orders.birth_of(view.contract),
+            "offset": reading.offset,
+            "needs": len(reading.needs),
+        }
+        return self._render(name, view.censor, view=view, it=loop, **values)
+
+    def _render(self, name: str, censor: Censor, **values: Any) -> Markup:
+        self._censor = censor
+        return Markup(self._environment.render_template(name, **self._common, **values))
+
+
+def _cards(reading: Reading, most: int | None) -> dict[str, Any]:
+    view = reading.view
+    questions = () if view.damage else view.state.open_questions
+    others = [each for each in reading.needs if each.kind not in ("question", "consent")]
+    return {
+        "questions": [_question(reading, each) for each in questions[:most]],
+        "others": [
+            {"text": each.text, "command": each.command, "going_on": each.command == view.go_on and _going_on(reading)}
+            for each in others[:most]
+        ],
+        "left_out": len(questions[most:]) + len(others[most:]) if most else 0,
+    }
+
+
+def _question(reading: Reading, question: Question) -> dict[str, Any]:
+    view, (choices, remark) = reading.view, choices_of(question)
+    return {
+        "id": question.id,
+        "kind": "Test change" if question.change else "Consent" if question.action else "Question",
+        "asked": orders.fingerprint(question),
+        "text": question.text,
+        "context": question.context,
+        "action": question.action,
+        "diff": question.change and diffs.runs(view.censor(question.change.diff)),
+        "choices": [each._asdict() for each in choices],
+        "remark": view.advice(remark),
+        "is_yes_or_no": question.takes_yes_or_no,
+        "command": view.commands.answer(question),
+    }
+
+
+def _going_on(reading: Reading) -> dict[str, str]:
+    view, state = reading.view, reading.view.state
+    if state.in_session and orders.needs_run(view.loop, state):
+        label = "Start again with a runner"
+    else:
+        label = "Resume" if state.phase == "paused" and process_lives(state.driver) else "Start again"
+    return {"label": label if state.driver else "Start", "limit": orders.LIMITS.get(state.reason or "", "")}
+
+
+def _controls(reading: Reading) -> dict[str, Any]:
+    view = reading.view
+    has_a_card = any(each.command == view.go_on for each in reading.needs)
+    return {
+        "going_on": view.go_on and not has_a_card and _going_on(reading),
+        "nudge": view.state.reason != "completed",
+        "cancel": view.phase != "ended",
+    }
+
+
+def _verdict(logged: LoggedTurn) -> dict[str, Any]:
+    iteration = logged.iteration
+    return {
+        "label": iteration.label,
+        "number": iteration.number,
+        "tone": "unchanged" if logged.fate else iteration.outcome,
+        "word": words.FATES[logged.outcome] if iteration.counts else iteration.assignment.role,
+        "item": logged.item,
+        "summary": iteration.summary,
+        "remark": iteration.refusal.reason if iteration.refusal else logged.claim,
+        "figures": words.figures(iteration),
+    }
