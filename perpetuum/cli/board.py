@@ -41,8 +41,20 @@ def board(context: Context, name: str | None, web: bool, port: int, read_only: b
         return
     watch = Watch(context.cwd, context.clock)
     refuse_agent_of(loop for _, loop in watch.loops())  # Whichever folder it has changed to.
+    _refuse_a_sessions_shell()
     with _out_of_the_folder():
         server.serve(watch, key, port, click.echo, read_only=read_only, for_host=until_idle)
+
+
+def _refuse_a_sessions_shell() -> None:
+    """Here even a script has no more rights than its agent: what it prints goes to the model."""
+    from perpetuum.hosts.shell import host_around_us
+
+    if host := host_around_us():
+        raise Refused(
+            "This shell was started by an agent's session, whose model would see the board's address. "
+            f"Use another terminal, or type this in the session:\n{host.prefix}board --web"
+        )
 
 
 def _in_the_terminal(context: Context, name: str | None) -> None:

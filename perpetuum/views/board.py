@@ -22,7 +22,7 @@ from perpetuum.views import evidence, styles, words
 from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Need, Overview
 from perpetuum.views.report import template
-from perpetuum.views.watch import Reading, Watch, key_of
+from perpetuum.views.watch import Reading, Watch, key_of, particulars
 
 REFRESH_SECONDS = 1
 MOST_VERDICTS = 30
@@ -55,7 +55,7 @@ class Whole(ModalScreen[None]):
     def __init__(self, view: Overview, logged: LoggedTurn) -> None:
         super().__init__()
         self.panel = Panel(f"Iteration {logged.iteration.label} of {view.name}", "whole")
-        self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in evidence.particulars(view, logged)]
+        self._lines = [Text.assemble((f"{key:<10}", "dim"), text) for key, text in particulars(view, logged)]
         self._lines += [styles.exhibit_text(*each) for each in evidence.exhibits(view, logged.iteration, EXHIBIT_BYTES)]
 
     def compose(self) -> ComposeResult:

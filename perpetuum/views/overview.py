@@ -149,8 +149,19 @@ class Overview:
         return self.loop.place.root
 
     def advice(self, text: str) -> str:
-        """With the commands in it as this reader has to type them."""
+        """One of our own sentences, with the commands in it as this reader has to type them."""
+        return words.git_within(self.quoting(text), self._git) if self._home else text
+
+    def quoting(self, text: str) -> str:
+        """The same where an agent may have written a part. What that says of git is no advice, and stays as it is."""
         return self.commands.within(text) if self._home else text
+
+    @property
+    def _git(self) -> str:
+        if not (self._home or self.settings.worktree):
+            return "git"
+        root = self.loop.place.root
+        return f"git -C {shlex.quote(str(self.folder if self._home and not root.is_dir() else root))}"
 
     @cached_property
     def commands(self) -> Commands:
@@ -375,7 +386,7 @@ class Overview:
             "Tests": self.tests and f"{self.tests} pass",
             "Checks": f"failing: {red}" if red else green if checks else "",
             "Shown": self.shown,
-            "Lacking": self.state.unverified_because,
+            "Lacking": self.advice(self.state.unverified_because),
             "Metric": self.metric,
             "Plan": self.plan,
             "Pulls": self.pulls,
@@ -391,7 +402,7 @@ class Overview:
         needs = [
             Need(
                 "consent" if each.action else "question",
-                f"{each.id} {words.asked(each.model_copy(update={'options': self.advice(each.options)}))}",
+                f"{each.id} {words.asked(each.model_copy(update={'options': self.quoting(each.options)}))}",
                 self.commands.answer(each),
                 self._spread(each),
             )
@@ -404,8 +415,7 @@ class Overview:
             needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
-            git = f"git -C {shlex.quote(str(self.loop.place.root))}" if self.settings.worktree or self._home else "git"
-            needs.append(Need("ungated", text, f"{git} status"))
+            needs.append(Need("ungated", text, f"{self._git} status"))
         if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
             text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
             needs.append(Need("ungated", text, self.commands(f"restore {intent.label}")))

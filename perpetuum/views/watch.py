@@ -15,6 +15,8 @@ from perpetuum.store.place import Place
 from perpetuum.store.register import lasting, registered_places
 from perpetuum.system.clock import Clock
 from perpetuum.system.files import signature
+from perpetuum.views import evidence
+from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Need, Overview
 
 IN_FULL_AT_ONCE = 5
@@ -68,6 +70,12 @@ def read(home: Place, name: str, clock: Clock, *, in_full: bool = True) -> Readi
     except Exception as fault:
         offset, view = 0, Overview(loop, home=home, damage=f"Loop {name} cannot be read: {fault}")
     return Reading(home, view, offset, files, clock.now() if in_full else None)
+
+
+def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:
+    """With the commands that the gate named, as they work from any folder."""
+    fields = evidence.particulars(view, logged)
+    return [(heading, view.advice(text) if heading in ("Verdict", "Notes") else text) for heading, text in fields]
 
 
 def _files_of(loop: Loop) -> list[int]:

@@ -20,6 +20,10 @@ _ADVICE = pattern(
     r"(?:^|(?<=: )|(?<=`))(?:[/$]perpetuum:|perpetuum )"
     r"(answer|cancel|config|drop|log|loop|merge|nudge|pause|pr|remove|report|restore|resume|run|status)\b(?=([^`\n]*))"
 )
+_GIT_ADVICE = pattern(
+    r"(?:(?<=: )|(?<=`))git (?=(?:am|bisect|branch|cherry-pick|diff|fsck|log|merge|pull|push|rebase|remote|revert|show"
+    r"|status|switch)\b)"
+)
 _OF_NO_LOOP = pattern(r"--name |--help|--all|--worktree|^ \"TASK\"")
 
 
@@ -44,6 +48,11 @@ class Commands:
 
     def answer(self, question: Question) -> str:
         return self(f"answer {question.id} {'yes' if question.takes_yes_or_no else 'TEXT'}")
+
+
+def git_within(advice: str, git: str) -> str:
+    """`git` is what leads to the loop's checkout from any folder."""
+    return _GIT_ADVICE.sub(lambda _: f"{git} ", advice)
 
 
 def moment(at: datetime, now: datetime | None = None) -> str:

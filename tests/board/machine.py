@@ -15,6 +15,7 @@ from perpetuum.core import events as on
 from perpetuum.core.assurance import DeclaredChange
 from perpetuum.core.phases import Driver
 from perpetuum.execution.process import started_at
+from perpetuum.store.loop import Loop
 from perpetuum.store.register import register
 from perpetuum.system.installation import own_command
 from perpetuum.views.watch import key_of
@@ -42,6 +43,13 @@ class Machine:
         return story
 
 
+@dataclass
+class Known:
+    """In a story's place, for a loop that really ran."""
+
+    loop: Loop
+
+
 def ask_about_a_test(story):
     tree = story.loop.state.worker.position.tree
     change = DeclaredChange(tests=("test_empty",), reason="No text has no row.", diff=DIFF, before=tree, after=tree)
@@ -57,7 +65,8 @@ class Served:
     address: str
     pid: int
 
-    def request(self, address, form=None, **headers):
+    @staticmethod
+    def request(address, form=None, **headers):
         """The status, the text and the headers."""
         parts = urlsplit(address)
         if form is not None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from types import SimpleNamespace
 
 from playwright.sync_api import expect
 
@@ -11,7 +10,7 @@ from perpetuum.liveness import process_lives
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
-from tests.board.machine import ask_about_a_test, recorded
+from tests.board.machine import Known, ask_about_a_test, recorded
 from tests.rig import until
 
 
@@ -77,6 +76,7 @@ def test_a_loop_is_nudged_paused_resumed_and_cancelled(machine, visit, width):
     assert story.loop.state.pause_cause == "owner"
     press(page, "Resume")
     expect(page.get_by_role("heading", level=1)).to_contain_text("running")
+    story.loop.record(on.Held(position=story.loop.state.worker.position))
     story.begin()
     page.get_by_text("Cancel…").click()
     press(page, "After this iteration")
@@ -102,7 +102,7 @@ def test_a_dead_loop_starts_again_with_its_own_programs_and_no_secret(machine, p
     with project.running("run", "Work", *project.agent(AGENT), *options) as runner:
         assert until((project.outside / "killed").exists, 60)
         runner.kill()
-    story = SimpleNamespace(loop=Loop(Place.around(project.root), "night", SystemClock()))
+    story = Known(Loop(Place.around(project.root), "night", SystemClock()))
     page = visit(width=width)
     expect(page.get_by_role("article", name="night in repo")).to_contain_text("is gone")
     expect(press(page, "Start again")).to_contain_text("It runs detached")

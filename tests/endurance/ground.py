@@ -129,7 +129,7 @@ class Forked:
 def import_everything():
     heavy = ("board", "web_board", "charts", "page", "sending", "pytest_recorder", "__main__")
     for module in pkgutil.walk_packages(perpetuum.__path__, "perpetuum."):
-        if module.name.rpartition(".")[2] not in heavy:
+        if set(module.name.split(".")).isdisjoint(heavy):
             import_module(module.name)
     for library in ("git", "psutil", "tenacity", "platformdirs", "minijinja", "pathspec", "markdown_it"):
         import_module(library)

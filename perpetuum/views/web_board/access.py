@@ -4,11 +4,13 @@ The secret is a part of the path. A cookie would be sent to every port of this m
 """
 
 import secrets
+from datetime import timedelta
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from perpetuum.core.patterns import pattern
+from perpetuum.system.clock import Clock
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -23,17 +25,19 @@ HEADERS = {
 }
 REFUSAL = (
     "Open the whole address that `perpetuum board --web` gave you, at 127.0.0.1 or localhost. "
-    "A link from Claude Code or Codex works only once: type the command again for a new one."
+    "A link from Claude Code or Codex works once, within ten minutes: type the command again for a new one."
 )
+TICKET_LASTS = timedelta(minutes=10)
 _LOOPBACK = pattern(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?")
 """With any port, since the near end of a tunnel may have another."""
 
 
 class Access:
-    def __init__(self, *, by_ticket: bool) -> None:
+    def __init__(self, clock: Clock, *, by_ticket: bool) -> None:
         """A ticket leads to the secret once. It is for a host, which keeps what it shows in its transcript."""
         self.secret = secrets.token_urlsafe(24)
         self._ticket = secrets.token_urlsafe(24) if by_ticket else ""
+        self._clock, self._ticket_ends = clock, clock.now() + TICKET_LASTS
         self.entrance = self._ticket or self.secret
 
     @web.middleware
@@ -43,7 +47,7 @@ class Access:
         given, _, rest = request.rel_url.raw_path.removeprefix("/").partition("/")
         if not _LOOPBACK.fullmatch(request.headers.get("Host", "")) or origin != own_origin:
             raise web.HTTPForbidden(text=REFUSAL)
-        if request.method == "GET" and _same(given, self._ticket):
+        if request.method == "GET" and _same(given, self._ticket) and self._clock.now() < self._ticket_ends:
             self._ticket = ""
             raise web.HTTPSeeOther(f"/{self.secret}/{rest}")
         if not _same(given, self.secret):

@@ -57,5 +57,5 @@ def _carry_out(reading: Reading, order: Order) -> Reply:
         )
         output.seek(max(0, output.seek(0, 2) - REPLY_BYTES))
         said = output.read().decode(errors="replace").strip()
-    text = view.advice(re.sub(r"(?m)^perpetuum:? ", "", said))
+    text = view.quoting(re.sub(r"(?m)^perpetuum:? ", "", said))
     return Reply(finished.returncode == 0, view.censor(text) or "Done.")

@@ -11,7 +11,8 @@ from perpetuum.system.files import readable
 from perpetuum.views import diffs, evidence, markup, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.history import LoggedTurn
-from perpetuum.views.watch import Reading
+from perpetuum.views.overview import Overview
+from perpetuum.views.watch import Reading, particulars
 from perpetuum.views.web_board import orders
 from perpetuum.views.web_board.choices import choices_of
 from perpetuum.views.web_board.courier import Reply
@@ -79,7 +80,7 @@ class Pages:
             verdict, shown = None, markup.close_up([], evidence.turn_files(view, label, EXHIBIT_BYTES))
         elif logged := self._past.labelled(view, label):
             verdict, exhibits = _verdict(logged), evidence.exhibits(view, logged.iteration, EXHIBIT_BYTES)
-            shown = markup.close_up(evidence.particulars(view, logged), exhibits)
+            shown = markup.close_up(particulars(view, logged), exhibits)
         else:
             return None
         main = self._of_loop("board_iteration.html", reading, label=label, verdict=verdict, shown=shown)
@@ -136,14 +137,20 @@ def _question(reading: Reading, question: Question) -> dict[str, Any]:
         "kind": "Test change" if question.change else "Consent" if question.action else "Question",
         "asked": orders.fingerprint(question),
         "text": question.text,
-        "context": question.context,
+        "context": view.quoting(question.context),
         "action": question.action,
-        "diff": question.change and diffs.runs(view.censor(question.change.diff)),
+        "diff": question.change and diffs.runs(view.censor(_with_its_note(view, question.change.diff))),
         "choices": [each._asdict() for each in choices],
-        "remark": view.advice(remark),
+        "remark": view.quoting(remark),
         "is_yes_or_no": question.takes_yes_or_no,
         "command": view.commands.answer(question),
     }
+
+
+def _with_its_note(view: Overview, diff: str) -> str:
+    """One that was cut ends in a line of ours, with the command that shows all of it."""
+    shown, newline, last = diff.rpartition("\n")
+    return shown + newline + (last if last[:1] in "+- @" else view.advice(last))
 
 
 def _going_on(reading: Reading) -> dict[str, str]:

@@ -32,12 +32,15 @@ def serve(
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise Refused(f"Cannot listen on port {port}: {error.strerror}. Leave --port out for a free one.") from None
-    access = Access(by_ticket=for_host)
+    access = Access(watch.clock, by_ticket=for_host)
     address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{access.entrance}/{key and f'loops/{key}/'}"
     rights = f"Whoever has the page's address can read your loops{'' if read_only else ' and act on them as you'}."
     ending = "Ctrl-C stops it."
     if for_host:
-        ending = f"The link works once. It stops after an hour without a viewer. To stop it sooner: kill {os.getpid()}"
+        ending = (
+            "The link works once, within ten minutes. "
+            f"The board stops after an hour without a viewer. To stop it sooner: kill {os.getpid()}"
+        )
     announce = partial(tell, f"{ANNOUNCEMENT}{address}\n{rights} {ending}")
     asyncio.run(_run(Site(watch, access, read_only=read_only), listener, announce, until_idle=for_host))
 
