@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import hooks, runner, suites, workers
+from benchmarks import board, hooks, runner, suites, workers
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "stop": hooks.stop,
     "transcript": hooks.transcript,
     "age": hooks.age,
+    "board": board.first_page,
     "brief": hooks.brief,
     "runner-brief": runner.brief,
     "iteration": runner.iteration,
