@@ -69,7 +69,7 @@ def test_every_command_parses(page):
 def test_commands_are_found_wherever_a_page_puts_them():
     assert [words[0] for words in calls("unattended.md")].count("tick") >= 3
     assert {"demo", "loop", "status", "run", "report"} <= {words[0] for words in calls("README.md")}
-    assert ["board", "--web", "--port", "N"] in calls("views.md")
+    assert ["board", "--web", "--port", "N", "--read-only"] in calls("board.md")
 
 
 @pytest.mark.parametrize("page", sorted(PAGES.keys() - {"endurance.md", "speed.md"}))
