@@ -14,7 +14,8 @@ from textual.screen import ModalScreen
 from textual.widgets import DataTable, Footer, OptionList, Static
 from textual.widgets.option_list import Option
 
-from perpetuum.core.errors import Refused
+from perpetuum.core.errors import PerpetuumError, Refused
+from perpetuum.core.text import printable
 from perpetuum.core.work import Unit
 from perpetuum.store.place import Place
 from perpetuum.system.clock import Clock
@@ -150,9 +151,16 @@ class Board(App[None]):
 
     @on(OptionList.OptionSelected)
     def _open(self, event: OptionList.OptionSelected) -> None:
-        self.push_screen(Whole(self._watch.readings[self._chosen].view, self._turns[event.option_index]))
+        with suppress(PerpetuumError, OSError):  # It has gone since the last scan. The next one says so.
+            self.push_screen(Whole(self._watch.readings[self._chosen].view, self._turns[event.option_index]))
 
     def _show_chosen(self) -> None:
+        try:
+            self._show_loop()
+        except (PerpetuumError, OSError) as fault:  # Its files may have gone since the last scan.
+            self.now.show([Text(printable(str(fault)))])
+
+    def _show_loop(self) -> None:
         view = reading.view if (reading := self._watch.readings.get(self._chosen)) else None
         self.needs.display = bool(view and view.needs)
         self.plan.display = bool(view and view.state.plan.units)

@@ -156,12 +156,12 @@ class Overview:
         """The same where an agent may have written a part. What that says of git is no advice, and stays as it is."""
         return self.commands.within(text) if self._home else text
 
-    @property
+    @cached_property
     def _git(self) -> str:
         if not (self._home or self.settings.worktree):
             return "git"
-        root = self.loop.place.root
-        return f"git -C {shlex.quote(str(self.folder if self._home and not root.is_dir() else root))}"
+        is_lost = self._home and (self.damage or not self.loop.place.root.is_dir())
+        return f"git -C {shlex.quote(str(self.folder if is_lost else self.loop.place.root))}"
 
     @cached_property
     def commands(self) -> Commands:

@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from perpetuum.core import events as on
+from perpetuum.core.phases import EXIT_STATUS
 from perpetuum.system.clock import SystemClock
 from perpetuum.views.watch import IN_FULL_AT_ONCE, Watch, particulars
 from tests.board.machine import recorded
@@ -37,7 +38,7 @@ def write_as_the_first_release_did(machine, story, checkout):
 
 def test_a_repository_outlasts_a_worktree_and_is_found_again_after_a_move(machine, project):
     project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
-    project.perpetuum("run", "Parse", "--name", "first", *project.agent(ASKS), *ONCE, exits=3)
+    project.perpetuum("run", "Parse", "--name", "first", *project.agent(ASKS), *ONCE, exits=EXIT_STATUS["blocked"])
     main, worktree = project.root, project.outside / "elsewhere"
     git(main, "worktree", "add", worktree)
     project.root = worktree
@@ -49,6 +50,7 @@ def test_a_repository_outlasts_a_worktree_and_is_found_again_after_a_move(machin
 
     project.root = main.rename(main.with_name("moved"))
     assert not listed(machine)
+    project.perpetuum("answer", "Q1", "a comma", "--name", "first")
     project.perpetuum("run", "--name", "first", "--max-iterations", "2", exits=3)
     assert listed(machine)["first"].view.folder == project.root
 

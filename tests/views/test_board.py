@@ -36,7 +36,6 @@ def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
             "Iteration 8 is under way",
             "Needs you (2)",
             "[bold]x[/bold]",
-            "perpetuum answer Q1 TEXT",
             "Pending (2)",
             "• Guess the",
             "✓ Split rows",
@@ -44,6 +43,7 @@ def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
             "6 set aside",
         ):
             assert part in text
+        assert "answer Q1 TEXT --name parser" in " ".join(text.split())
         night.iterate("Handle a byte-order mark", passed=50)
         await screen(until="8 kept      Handle a byte-order mark")
 
@@ -68,14 +68,47 @@ def test_it_shows_the_loops_of_other_repositories_and_survives_their_damage(stor
     register(there.place)
 
     async def script(screen):
-        assert "paused (dead)" in await screen(until="Write a CSV parser")
-        assert "perpetuum run --name checkout" in await screen("down", until="Take payments")
+        text = " ".join((await screen(until="Take payments")).split())
+        assert "paused (dead)" in text and "perpetuum run --name checkout" in text
+        await screen("down", until="Write a CSV parser")
+        await screen("up", until="Take payments")
         (there.loop.folder / "contract.json").write_text("{")
         await screen(until="missing or damaged")
         shutil.rmtree(there.root)
         assert "checkout" not in await screen(until="Write a CSV parser")
 
     watch(here, script)
+
+
+def test_of_nine_loops_those_that_ask_are_in_sight_and_the_choice_stays(story, tmp_path):
+    others = [Story(tmp_path / f"project{n}", f"loop{n}", task=f"Task {n}") for n in range(8)]
+    for each in others:
+        register(each.place)
+    for each in others[6:]:
+        each.ask("Which one?")
+
+    async def script(screen):
+        text = await screen(until="Which one?")
+        assert [line.split()[0] for line in text.splitlines()[1:3]] == ["loop6", "loop7"]
+        await screen(*"nnnnnnn", until="Task 4")
+        others[5].ask("And here?")
+        others[4].iterate("Arrives meanwhile")
+        text = await screen(until="Arrives meanwhile")
+        assert "Task 4" in text and text.count("loop4") == 2
+
+    watch(story(), script)
+
+
+def test_new_verdicts_do_not_move_the_one_that_is_chosen(night):
+    night.repeat_last(20)
+
+    async def script(screen):
+        await screen("v", "end", "up", "up", until="Skip empty rows again")
+        night.iterate("Arrives meanwhile")
+        await screen(until="28 of 50 iterations")
+        await screen("enter", until="Iteration 3 of parser")
+
+    watch(night, script)
 
 
 def test_without_any_loop_it_says_how_to_start(story, tmp_path):
@@ -90,5 +123,5 @@ def test_it_says_what_to_do_without_a_terminal_or_its_extra(story, monkeypatch):
     assert "status --all" in loop.call("board")[1]
     assert "--web" in loop.call("board", session=CLAUDE)[1]
     monkeypatch.setitem(installation.EXTRA_MODULES, "board", ("not_installed",))
-    status, said = loop.call("board", "--web")
+    status, said = loop.call("board")
     assert (status, 'pip install ".[board]"' in said) == (2, True)
