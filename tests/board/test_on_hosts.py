@@ -66,7 +66,8 @@ def test_the_link_reaches_the_owner_alone_and_its_board_steers_the_sessions_loop
     conversation = "".join(sent)
     assert "mind the lexer" in conversation and "HOME=" in conversation
     assert not [each for each in (*first, *later) if each in conversation]
-    assert len(servers := boards(desk)) == 2
+    servers = boards(desk)
+    assert len(servers) == 2
     visible = str([(each.cmdline(), each.environ()) for each in servers]).encode() + contents(desk.repo)
     assert not [each for each in (*first, *later) if each.encode() in visible]
     # A host keeps what it showed, which is a ticket that has been used.

@@ -1,6 +1,7 @@
 """The terminal board, through Textual's test driver at 80 by 24."""
 
 import asyncio
+import re
 import shutil
 
 from perpetuum.store.register import register
@@ -28,6 +29,11 @@ def watch(story, script, folder=None):
     asyncio.run(run())
 
 
+def unwrapped(screen):
+    """Without line breaks, and the ends of scroll bars."""
+    return re.sub(r"[\s▁-█]+", " ", screen)
+
+
 def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
     async def script(screen):
         await screen(until="q Quit")
@@ -43,7 +49,7 @@ def test_one_screen_holds_the_iteration_questions_plan_and_verdicts(night):
             "6 set aside",
         ):
             assert part in text
-        assert "answer Q1 TEXT --name parser" in " ".join(text.split())
+        assert "perpetuum answer Q1 TEXT --name parser" in unwrapped(text)
         night.iterate("Handle a byte-order mark", passed=50)
         await screen(until="8 kept      Handle a byte-order mark")
 
@@ -68,7 +74,7 @@ def test_it_shows_the_loops_of_other_repositories_and_survives_their_damage(stor
     register(there.place)
 
     async def script(screen):
-        text = " ".join((await screen(until="Take payments")).split())
+        text = unwrapped(await screen(until="Take payments"))
         assert "paused (dead)" in text and "perpetuum run --name checkout" in text
         await screen("down", until="Write a CSV parser")
         await screen("up", until="Take payments")
