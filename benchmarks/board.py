@@ -29,9 +29,15 @@ ONE_IN = 10
 
 
 def first_page(bench: Bench) -> Iterator[Result]:
+    """Another process stands for the host, since nothing that a loop's host has started may open a board."""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as host:
+        yield from _measure(bench, host.pid)
+
+
+def _measure(bench: Bench, host: int) -> Iterator[Result]:
     loops, iterations = 3 if bench.small else 100, bench.large(10_000)
     many, one = bench.root / "many-loops", bench.root / "one-loop"
-    young, old = _session(bench, commits=1), _session(bench, commits=iterations)
+    young, old = _session(bench, host, commits=1), _session(bench, host, commits=iterations)
     old.age(iterations)
     _list(one, young.root)
     _list(many, old.root)
@@ -46,8 +52,8 @@ def first_page(bench: Bench) -> Iterator[Result]:
         yield bench.compare(f"Web board, a page once it runs, {sizes}", 2, *pages, repeat=20)
 
 
-def _session(bench: Bench, commits: int) -> Session:
-    session = Session(bench, bench.repository(commits=commits))
+def _session(bench: Bench, host: int, commits: int) -> Session:
+    session = Session(bench, bench.repository(commits=commits), pid=host)
     session.start("--check", "true")
     for _ in range(REAL_ITERATIONS):
         session.turn()

@@ -30,6 +30,7 @@ class Session:
     bench: Bench
     root: Path
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    pid: int = field(default_factory=os.getpid)
 
     @property
     def transcript(self) -> Path:
@@ -47,7 +48,7 @@ class Session:
             stdin=json.dumps(payload | {"hook_event_name": event, "permission_mode": "acceptEdits"} | fields),
             CLAUDE_PLUGIN_ROOT=str(self.bench.plugin),
             CLAUDE_PROJECT_DIR=str(self.root),
-            CLAUDE_PID=str(os.getpid()),
+            CLAUDE_PID=str(self.pid),
             CLAUDE_CODE_SESSION_ATTENDED="1",
         )
 
