@@ -7,18 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from perpetuum.core.patterns import pattern
+from perpetuum.core.secret_shapes import without_secret_shapes
 
 _ESCAPES = pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_SECRETS = (
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)"
-    r"|\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
-    r"|xox[a-z]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
-    r"|(?P<bearer>\bBearer )[\w.~+/=-]{16,}"
-    r"|(?P<login>://[^\s:/@]{1,80}:)[^\s/@]{1,200}(?=@)"
-    r"|(?P<name>(?i:secret|token|password|passwd|api_?key|access_key|secret_key)[\"']? ?[=:] ?[\"']?)"
-    r"(?=[\w+/=-]{0,200}\d)[\w+/=-]{12,}"
-)
 SHORTEST_SECRET = 8
 """To hide a shorter one would blot out ordinary words."""
 _known_secrets: list[str] = []
@@ -42,7 +34,7 @@ def redact(text: str) -> str:
     """Without what looks like a key."""
     for secret in _known_secrets:
         text = text.replace(secret, "[redacted]")
-    return re.sub(_SECRETS, lambda found: f"{found['bearer'] or found['login'] or found['name'] or ''}[redacted]", text)
+    return without_secret_shapes(text)
 
 
 def clip(text: str, size: int) -> str:

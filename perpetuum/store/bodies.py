@@ -33,8 +33,4 @@ def read(folder: Path, name: str) -> str:
 
 
 def _storable(body: str) -> str:
-    text = printable(body.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip()
-    # This text is whole, so a key that never ends is only spoken of, and must not take the rest with it.
-    end = text.find("\n", last) if (last := text.rfind("-----END ")) >= 0 else 0
-    closed, rest = (text, "") if end < 0 else (text[:end], text[end:])
-    return redact(closed) + "-----BEGIN ".join(map(redact, rest.split("-----BEGIN ")))
+    return redact(printable(body.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip())

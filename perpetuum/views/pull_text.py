@@ -12,7 +12,7 @@ BODY_BYTES = 50_000
 """GitHub takes 65,536 characters, and people may add words of their own."""
 _CLOSING = re.compile(
     r"(?i)\b((?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|reopen(?:s|ed)?):?)"
-    r"(?=\s*(?:[\w.-]+/[\w.-]+)?\\?[#!]\d|\s+GH-\d|\s+\\?<?https?://\S+/(?:issues|pulls?)/\d)"
+    r"(?=\s*(?:[\w.-]{1,100}/[\w.-]{1,100})?\\?[#!]\d|\s+GH-\d|\s+\\?<?https?://\S+/(?:issues|pulls?)/\d)"
 )
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 _PATH = re.compile(r"(?:(?<![\w.:/~…-])|(?<=file://))(?:/[\w.@+-]+){2,}")
