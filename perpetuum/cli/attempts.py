@@ -46,5 +46,6 @@ def prune(context: Context, name: str | None, keep: int, dry_run: bool) -> None:
         drop_attempts(checkout_of(loop, anywhere=context.place), (folder.name for folder in old))
         for folder in old:
             shutil.rmtree(folder)
+        context.tell_news(loop)
     verb = "Would drop" if dry_run else "Dropped"
     click.echo(f"{verb} the attempts and {size / 1e6:.1f} MB of evidence from before iteration {before}.")

@@ -1,6 +1,8 @@
 """The commands that only read. Each loads its view when it is called."""
 
+import io
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,13 +22,13 @@ HOST_BYTES = 9000
 """A host cuts what it shows at 10,000 bytes."""
 
 
-def _view(context: Context, loop: "Loop", *, may_record: bool = True) -> "Overview":
+def _view(context: Context, loop: "Loop", *, may_record: bool = True, home: Place | None = None) -> "Overview":
     from perpetuum.views.overview import Overview
 
-    view = Overview(loop, prefix=context.command(""))
+    view = Overview(loop, prefix=context.command(""), home=home)
     if view.unrecorded and may_record and not view.state.active and view.contract.format > FIRST_FORMAT:
         _bring_files_up_to_date(loop)
-        return Overview(loop, prefix=context.command(""))
+        return Overview(loop, prefix=context.command(""), home=home)
     return view
 
 
@@ -102,22 +104,35 @@ def log(context: Context, iteration: str | None, name: str | None, as_json: bool
 
 @click.command()
 @name_option
-@click.option("--html", metavar="FILE", help="Write one page that works offline, with charts, diffs and evidence.")
+@click.option(
+    "--html", metavar="FILE", help="Write one page that works offline, with charts, diffs and evidence. - prints it."
+)
 @click.pass_obj
 def report(context: Context, name: str | None, html: str | None) -> None:
     """Print what was done, verified and set aside, as Markdown for a pull request."""
-    view = _view(context, context.loop(name))
+    from perpetuum.views.report_commands import home_of
+
+    view = _view(context, context.loop(name), home=home_of(context.place))
+    if html == "-" and context.in_host:
+        raise Refused(
+            f"The page is too long to show here. Give --html a file, or in a shell: {view.commands('report --html -')}"
+        )
     if html is None:
         from perpetuum.core.text import clip
         from perpetuum.views.report import report_markdown
 
         text = report_markdown(view)
         if context.in_host and len(text.encode()) > HOST_BYTES:
-            text = f"{clip(text, HOST_BYTES)}\n\nFor all of it, in a shell: perpetuum report --name {view.name}\n"
+            text = f"{clip(text, HOST_BYTES)}\n\nFor all of it, in a shell: {view.commands('report')}\n"
         click.echo(text, nl=False)
         return
     from perpetuum.views.page import report_html
 
+    if html == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # As the page declares, whatever the locale.
+        sys.stdout.write(report_html(view))
+        return
     path, page = context.cwd / Path(html).expanduser(), report_html(view)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

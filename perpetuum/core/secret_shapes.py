@@ -19,6 +19,7 @@ _ASSIGNED = pattern(
 )
 _NAME_IN_CODE = pattern(r"[a-z_][a-z\d_]*|[A-Z_][A-Z\d_]*|[A-Za-z][a-z]+\d*(?:[A-Z][a-z]+\d*)+")
 _WORD = pattern(r"[A-Z]?[a-z]+|[A-Z]+")
+_CONSONANTS = pattern(r"(?i)[^aeiouy]{5}")
 _USED = pattern(r"[(\[]|\.[a-z_]{1,40}\b")
 
 
@@ -31,19 +32,21 @@ def without_secret_shapes(text: str) -> str:
 def _is_code(assigned: re.Match[str]) -> bool:
     """In doubt it is not: people make passwords of words, and a shell takes `TOKEN=some_words_2` as it stands."""
     sign, value, text, end = assigned["sign"], assigned["value"], assigned.string, assigned.end()
-    if sign.endswith(("'", '"')) or not _is_made_of_words(value.removeprefix("=")):
+    is_used = bool(_USED.match(text, end))
+    if sign.endswith(("'", '"')) or not _is_made_of_words(value.removeprefix("="), may_abbreviate=is_used):
         return False
-    if _USED.match(text, end) or value.startswith("="):
+    if is_used or value.startswith("="):
         return True
     is_issued = assigned["name"].lower() not in ("secret", "secret_key", "password", "passwd")
     return is_issued and (sign != "=" or text.startswith((",", ")"), end))
 
 
-def _is_made_of_words(value: str) -> bool:
+def _is_made_of_words(value: str, *, may_abbreviate: bool) -> bool:
     if len(value) > 60 or not _NAME_IN_CODE.fullmatch(value):
         return False
     words, numbers = _WORD.findall(value), re.findall(r"\d+", value)
-    can_be_said = all(len(word) <= 14 and not re.search(r"(?i)[^aeiouy]{5}", word) for word in words)
+    spelled_out = [word for word in words if len(word) > 5 or not may_abbreviate]  # Unlike pbkdf.
+    can_be_said = all(len(word) <= 14 and not _CONSONANTS.search(word) for word in spelled_out)
     # A number may end a word, or stand in a short one such as b64decode.
     can_be_said &= not re.search(r"[a-z]{4}\d+[a-z]", value)
     is_joined = "_" in value or not (value.islower() or value.isupper())

@@ -147,8 +147,12 @@ def _change_records(state: State, event: on.Event, worker_before: WorkerState) -
     match event:
         case on.Held() if not (state.start_commit or state.kept or state.item):
             state.start_commit = event.position.head or ""
-        case on.Measured():
-            state.first_measured = state.first_measured or event.standing
+        case on.Measured() if state.first_measured is None:
+            state.first_measured = event.standing
+        case on.Measured() if state.first_measured and state.first_measured.metric is None:
+            state.first_measured = state.first_measured.model_copy(update={"metric": event.standing.metric})
+        case on.Configured() if state.first_measured and "metric" in event.changes:  # It starts from a new baseline.
+            state.first_measured = state.first_measured.model_copy(update={"metric": None})
         case on.TurnStarted():
             state.turn_starts = rate_limiter.with_start(state.turn_starts, event.turn.started_at)
         case on.TurnEnded() if worker_before.turn:

@@ -13,6 +13,7 @@ from perpetuum.core.text import clip, count_of, one_line
 from perpetuum.core.work import Assignment, Iteration, Unit
 from perpetuum.modes import answers, queue
 from perpetuum.modes.answers import ProofResult, Proposal, Unusable
+from perpetuum.modes.findings import Finding, note_of
 from perpetuum.modes.queue import closed
 from perpetuum.modes.typed import Facts, ModeState
 
@@ -175,7 +176,7 @@ def _review_proof(settings: Settings, state: State, unit: Unit, iteration: Itera
 
 
 def _proven(state: State, unit: Unit, iteration: Iteration, evidence: str = "") -> Unit:
-    note = f"Proven in iteration {iteration.number}: {evidence or iteration.proof}"
+    note = note_of(Finding("proven", iteration.number), evidence or iteration.proof)
     facts = Facts(tree=queue.tree_of(state), fixes=Facts.of(unit).fixes, judged=iteration.verified)
     return facts.onto(closed(unit, "done", note))
 
@@ -228,7 +229,7 @@ def _fail(
     settings: Settings, state: State, unit: Unit, iteration: Iteration, reason: str, *, on_evidence: bool = True
 ) -> list[Event]:
     evidence = clip(f"{reason}\n{iteration.proof}".strip(), 2500)
-    note = one_line(f"Fix needed (iteration {iteration.number}): {evidence}", 1000)
+    note = one_line(note_of(Finding("failed", iteration.number), evidence), 1000)
     unit = Facts(tries=0, obstacle="", held=False, tree=queue.tree_of(state)).onto(unit.now(unit.status, note))
     warning = Warned(text=one_line(f"Iteration {iteration.number} found {unit.id} unmet: {unit.title}. {reason}", 400))
     if not settings.fix:

@@ -40,7 +40,19 @@ def attempt_ref(loop: str, label: str) -> str:
 
 def read_attempt(git: Git, loop: str, label: str) -> Pinned | None:
     commit = git.ask("cat-file", "commit", attempt_ref(loop, label))
-    return Pinned(**json.loads(commit.rpartition("\n")[2])) if commit else None
+    return _pinned_by(commit) if commit else None
+
+
+def read_attempts(git: Git, loop: str, labels: Collection[str] = ()) -> dict[str, Pinned]:
+    """With one process. Without `labels`, all that there are."""
+    refs = [attempt_ref(loop, label) for label in labels or [""]]
+    listed = git.line("for-each-ref", "--format=%(refname:lstrip=-1) %(contents:body)", *refs)
+    records = (line.partition(" ") for line in listed.split("\n") if line)
+    return {label: _pinned_by(record) for label, _, record in records}
+
+
+def _pinned_by(message: str) -> Pinned:
+    return Pinned(**json.loads(message.rpartition("\n")[2]))
 
 
 class Pins:

@@ -1,6 +1,6 @@
 """Questions about a repository and its set-aside attempts, for callers that hold no position."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from perpetuum.ratchet.conventions import convention_in
 from perpetuum.ratchet.exclusions import note_reports, reports_in
 from perpetuum.ratchet.git import Git, GitFailed
 from perpetuum.ratchet.objects import news
-from perpetuum.ratchet.pins import Pinned, read_attempt
+from perpetuum.ratchet.pins import Pinned, read_attempt, read_attempts
 from perpetuum.system.files import readable
 
 
@@ -38,6 +38,11 @@ def find_attempt(git: Git, loop: str, label: str) -> Pinned:
     if pinned is None or pinned.tree == pinned.start:
         raise NoSuchAttempt(f"Loop {loop} has no set-aside attempt {label}.")
     return pinned
+
+
+def attempts_held(root: Path, loop: str, labels: Collection[str] = ()) -> set[str]:
+    """The labels that `find_attempt` would find. Without `labels`, all of them."""
+    return {label for label, pinned in read_attempts(Git(root), loop, labels).items() if pinned.tree != pinned.start}
 
 
 def identity_problem(root: Path) -> str | None:

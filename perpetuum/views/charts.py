@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import accumulate, groupby
+from itertools import groupby
+from statistics import median_low
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -13,18 +14,19 @@ from pygal.etree import etree  # type: ignore[import-untyped]
 from pygal.style import Style  # type: ignore[import-untyped]
 
 from perpetuum.views import words
-from perpetuum.views.history import LoggedTurn, Timeline
+from perpetuum.views.history import Timeline
 from perpetuum.views.overview import Overview
+from perpetuum.views.trends import Point, Trend
 
 MOST_POINTS = 250
-MOST_DOTS = 60
+MOST_LARGE_DOTS = 60
+DOTS = {"kept": "kept", "set_aside": "not kept", "beyond": "off the scale"}
 PERIODS = {"kept": "kept", "set_aside": "set aside", "repair": "needs repair", "unchanged": "no change"} | {
     "waiting": "waiting",
     "paused": "paused",
 }
 DAY = 86400
 _CLOCK_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
-Point = tuple[float, float]
 
 
 class Chart(NamedTuple):
@@ -34,6 +36,8 @@ class Chart(NamedTuple):
     legend: list[tuple[str, str]]
     """The CSS class and the name of each series."""
     narrow_svg: str = ""
+    remark: str = ""
+    is_thinned: bool = False
 
 
 class Period(NamedTuple):
@@ -52,7 +56,7 @@ def timeline(view: Overview, history: Timeline) -> Chart | None:
     origin = min(each.start for each in periods)
     length = max(each.end for each in periods) - origin
     periods = [Period(each.start - origin, each.end - origin, each.kind) for each in periods]
-    if len(periods) > MOST_POINTS:
+    if is_thinned := len(periods) > MOST_POINTS:
         periods = _coarse(periods, length)
 
     def draw(width: int, ticks: int) -> str:
@@ -62,11 +66,11 @@ def timeline(view: Overview, history: Timeline) -> Chart | None:
             # A pause is drawn over the turn that it interrupted, and low, so that both show.
             height = 0.45 if kind in ("waiting", "paused") else 1
             chart.add(kind, [(height, each.start, each.end) for each in periods if each.kind == kind])
-        return _svg(chart)
+        return _text_of(_tree(chart))
 
     present = {each.kind for each in periods}
     legend = [(kind, name) for kind, name in PERIODS.items() if kind in present]
-    return Chart("timeline", "Timeline", draw(960, 9), legend, narrow_svg=draw(340, 4))
+    return Chart("timeline", "Timeline", draw(960, 9), legend, narrow_svg=draw(340, 4), is_thinned=is_thinned)
 
 
 def _clock_labels(origin: float, length: float, most: int) -> list[dict[str, Any]]:
@@ -79,68 +83,62 @@ def _clock_labels(origin: float, length: float, most: int) -> list[dict[str, Any
     return [{"value": at, "label": (start + timedelta(seconds=at)).astimezone().strftime(form)} for at in moments]
 
 
-def trends(view: Overview, history: Timeline) -> list[Chart]:
-    turns = sorted((each for each in history.turns if each.iteration.counts), key=lambda each: each.iteration.number)
-    if not turns:
-        return []
-    return list(filter(None, [_tests(view, turns), _metric(view, turns), _spend(history.turns)]))
-
-
-def _tests(view: Overview, turns: Sequence[LoggedTurn]) -> Chart | None:
-    first = view.state.first_measured
-    kept: list[Point] = [(0, first.tests[0])] if first and first.tests else []
-    refused: list[Point] = []
-    for iteration in (each.iteration for each in turns):
-        standing = iteration.tests_before if iteration.refusal else iteration.tests
-        if standing:
-            kept.append((iteration.number, standing[0]))
-        if iteration.refusal and iteration.tests and iteration.tests != standing:
-            refused.append((iteration.number, iteration.tests[0]))
-    return _plot("tests", "Passing tests", kept, refused, whole=True)
-
-
-def _metric(view: Overview, turns: Sequence[LoggedTurn]) -> Chart | None:
-    first = view.state.first_measured
-    kept: list[Point] = [(0, first.metric)] if first and first.metric is not None else []
-    refused: list[Point] = []
-    for iteration in (each.iteration for each in turns):
-        if iteration.metric is not None:
-            (refused if iteration.refusal else kept).append((iteration.number, iteration.metric))
-        if kept and kept[-1][0] != iteration.number:
-            kept.append((iteration.number, kept[-1][1]))
-    return _plot("metric", f"Metric, {'lower' if view.settings.minimize else 'higher'} is better", kept, refused)
-
-
-def _spend(turns: Sequence[LoggedTurn]) -> Chart | None:
-    if any(each.spend.cost_usd for each in turns):
-        unit, amounts = "dollars", [each.spend.cost_usd or 0 for each in turns]
-    elif any(each.spend.tokens for each in turns):
-        unit, amounts = "thousands of tokens", [(each.spend.tokens or 0) / 1000 for each in turns]
-    else:
-        amounts = [max(0, (each.at - each.iteration.started_at).total_seconds()) for each in turns]
-        unit, amounts = ("seconds", amounts) if sum(amounts) < 600 else ("minutes", [each / 60 for each in amounts])
-    totals = zip((each.iteration.number for each in turns), accumulate(amounts), strict=True)
-    return _plot("spend", f"Spend so far, in {unit}", [(0, 0), *totals], [])
-
-
-def _plot(kind: str, title: str, line: list[Point], dots: list[Point], whole: bool = False) -> Chart | None:
-    line, dots = _drawable(line), _drawable(dots)
+def plot(trend: Trend) -> Chart | None:
+    line, kept, refused = _drawable(trend.line), _drawable(trend.kept), _drawable(trend.refused)
     if not line:
         return None
-    last = int(max(x for x, _ in line + dots)) or 1
-    chart = pygal.XY(**_bare(340, 200), xrange=(0, last), x_title="iteration", min_scale=3, max_scale=6)
-    chart.x_labels = list(range(0, last + 1, _round_step(last / 6)))
+    first, last = int(line[0][0]), max(int(line[0][0]) + 1, trend.until)
+    chart = pygal.XY(**_bare(340, 200), xrange=(first, last), x_title="iteration", min_scale=3, max_scale=6)
+    step = _round_step((last - first) / 6)
+    chart.x_labels = list(range(first + -first % step, last + 1, step))
     chart.value_formatter = chart.x_value_formatter = words.figure
-    if whole:
-        low, high = (int(extreme(y for _, y in line + dots)) for extreme in (min, max))
+    if trend.scale == "whole":
+        low, high = (int(extreme(y for _, y in line + refused)) for extreme in (min, max))
         step = _round_step((high - low) / 5)
         chart.y_labels = list(range(low - low % step, max(high, low + 1) + step, step))
-    chart.add("kept", _thinned(line), show_dots=len(line) <= MOST_DOTS, dots_size=3)
-    chart.add("not kept", _thinned(dots), stroke=False, dots_size=3.5)
-    return Chart(kind, title, _svg(chart), [("kept", "kept"), ("set_aside", "not kept")] if dots else [])
+    beyond: list[Point] = []
+    if trend.scale == "kept":
+        chart.range = floor, ceiling = _around(line, refused)
+        beyond = [(x, min(max(y, floor), ceiling)) for x, y in refused if not floor <= y <= ceiling]
+        refused = [(x, y) for x, y in refused if floor <= y <= ceiling]
+    marked = _drawable([trend.marked]) if trend.marked else []
+    line = _thinned(line)
+    chart.add("line", line if trend.scale == "total" else _in_steps(line, trend.until), show_dots=False)
+    dots = {"kept": kept, "set_aside": refused, "beyond": beyond}
+    for name, points in dots.items():
+        chart.add(name, _thinned(points), stroke=False, dots_size=3.5 if len(points) <= MOST_LARGE_DOTS else 2)
+    chart.add("marked", marked, stroke=False, dots_size=3.5 if trend.scale == "total" else 6.5)
+    root = _tree(chart)
+    if marked:
+        _label_last_dot(root, trend.label, below=marked[0][1] < line[0][1])
+    legend = [(name, DOTS[name]) for name, points in dots.items() if points]
+    is_thinned = any(len(points) > MOST_POINTS for points in (trend.line, *dots.values()))
+    return Chart(trend.kind, trend.title, _text_of(root), legend, remark=trend.remark, is_thinned=is_thinned)
 
 
-def _drawable(points: list[Point]) -> list[Point]:
+def _around(line: list[Point], refused: list[Point]) -> tuple[float, float]:
+    """The kept line with room for near misses. While it is flat, the nearer half of the trials gives the scale."""
+    low, high = min(y for _, y in line), max(y for _, y in line)
+    misses = [abs(y - low) for _, y in refused if y != low]
+    room = (high - low) / 4 or (2 * median_low(misses) if misses else abs(low) / 10) or 1
+    return low - room, high + room
+
+
+def _in_steps(line: list[Point], until: int) -> list[Point]:
+    """A figure stands until the next one is kept."""
+    ends = [*(x for x, _ in line[1:]), max(until, line[-1][0])]
+    return [point for (x, y), end in zip(line, ends, strict=True) for point in ((x, y), (end, y))]
+
+
+def _label_last_dot(root: Element, label: str, *, below: bool) -> None:
+    group, dot = [(parent, child) for parent in root.iter() for child in parent if child.tag == "circle"][-1]
+    x, y = float(dot.attrib["cx"]), float(dot.attrib["cy"])
+    side = "end" if x > 120 else "start"
+    place = {"x": f"{x:.1f}", "y": f"{y + 21 if below else y - 11:.1f}", "text-anchor": side, "class": "marked"}
+    etree.SubElement(group, "text", place).text = label
+
+
+def _drawable(points: Sequence[Point]) -> list[Point]:
     """pygal overflows on extreme values, and never finds a scale between two that differ only by rounding."""
     return [(x, float(words.figure(round(y, 100)))) for x, y in points if abs(y) < 1e100]
 
@@ -176,10 +174,14 @@ def _bare(width: int, height: int) -> dict[str, Any]:
     }
 
 
-def _svg(chart: Any) -> str:
+def _tree(chart: Any) -> Element:
     root: Element = chart.render_tree()
     for parent in list(root.iter()):
         for child in list(parent):
             if not isinstance(child.tag, str) or child.tag in ("script", "style", "desc", "title", "defs"):
                 parent.remove(child)
+    return root
+
+
+def _text_of(root: Element) -> str:
     return str(etree.tostring(root, encoding="unicode"))

@@ -9,6 +9,7 @@ from perpetuum.core import events as on
 from perpetuum.core.slot_transitions import is_private
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Iteration
+from perpetuum.modes.findings import Result, finding_in
 from perpetuum.store.loop import Loop
 from perpetuum.views import words
 
@@ -27,6 +28,10 @@ class LoggedTurn:
     """Why it is not on the branch, though it was kept."""
     handed_over: bool = False
     """It is done, as part of a pull request."""
+    finding: Result | None = None
+    """What came of the criterion that it was to prove."""
+    spent_so_far: Spend = field(default_factory=Spend)
+    """By the whole loop, in the part of the journal that was read."""
 
     @property
     def outcome(self) -> str:
@@ -82,14 +87,16 @@ class Timeline:
     gaps: list[Gap] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     """The labels of attempts that an ending set aside before the gate had ruled on them."""
-    pruned_before: int = 0
+    is_partial: bool = False
+    """The journal's start was not read."""
     drivers: set[str] = field(default_factory=set)
-    reconfigured: set[str] = field(default_factory=set)
-    """The settings that were changed along the way."""
+    changed_after: dict[str, int] = field(default_factory=dict)
+    """For each setting that was changed, the last iteration under its earlier value."""
     landed: dict[int, str] = field(default_factory=dict)
     """For each iteration of an item that has landed, the commit on the loop's branch."""
     _unlanded: dict[str, list[int]] = field(default_factory=dict)
     _spend: dict[int, Spend] = field(default_factory=dict)
+    _all_spend: Spend = field(default_factory=Spend)
 
     @classmethod
     def of(cls, loop: Loop, last_bytes: int | None = None) -> "Timeline":
@@ -102,7 +109,8 @@ class Timeline:
     @classmethod
     def at_end(cls, loop: Loop, last_bytes: int) -> "Timeline":
         # Starting inside a line only makes that line unreadable.
-        return cls(offset=max(0, loop.journal.path.stat().st_size - last_bytes))
+        offset = max(0, loop.journal.path.stat().st_size - last_bytes)
+        return cls(offset=offset, is_partial=offset > 0)
 
     def catch_up(self, loop: Loop) -> Iterator[on.Entry]:
         """Takes in what has been written since the last call, and yields it."""
@@ -116,8 +124,10 @@ class Timeline:
         match event := entry.event:
             case on.Spent():
                 self._spend[entry.slot] = self._spend.get(entry.slot, Spend()) + event.spend
+                self._all_spend += event.spend
             case on.Concluded():
-                logged = LoggedTurn(event.iteration, entry.at, self._spend.pop(entry.slot, Spend()), entry.slot)
+                spend = self._spend.pop(entry.slot, Spend())
+                logged = LoggedTurn(event.iteration, entry.at, spend, entry.slot, spent_so_far=self._all_spend)
                 self.turns.append(logged)
                 if logged.item and event.iteration.commit:
                     self._unlanded.setdefault(logged.item, []).append(event.iteration.number)
@@ -129,10 +139,13 @@ class Timeline:
                     self.landed |= dict.fromkeys(self._unlanded.pop(each.item, ()), each.commit)
             case on.SetAside():
                 self._set_aside(event.label, entry.slot)
-            case on.Pruned():
-                self.pruned_before = event.before
+            case on.Planned() if self.turns and (last := self.turns[-1]).iteration.assignment.read_only:
+                for finding in filter(None, map(finding_in, event.units)):
+                    if finding.iteration == last.iteration.number:
+                        self.turns[-1] = replace(last, finding=finding.result)
             case on.Configured():
-                self.reconfigured.update(event.changes)
+                latest = max((each.iteration.number for each in self.turns), default=0)
+                self.changed_after |= dict.fromkeys(event.changes, latest)
             case _:
                 self._take_phase(entry)
 

@@ -1,6 +1,6 @@
 """The one line that the owner sees for an event."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
@@ -15,9 +15,16 @@ from perpetuum.views.words import Commands
 
 
 def line_for(
-    entry: on.Entry, contract: Contract, commands: Commands | None = None, now: Mapping[int, str] = {}
+    entry: on.Entry,
+    contract: Contract,
+    commands: Commands | None = None,
+    now: Mapping[int, str] = {},
+    held: Container[str] | None = None,
 ) -> str | None:
-    """None for bookkeeping. `now` has what has become of the iterations' commits since."""
+    """None for bookkeeping. `now` has what has become of the iterations' commits since.
+
+    `held` has the attempts that can still be restored, unless the event is news.
+    """
     commands = commands or Commands(name=contract.name if contract.settings.worktree else None)
     event = entry.event
     if isinstance(event, on.Concluded):
@@ -29,14 +36,20 @@ def line_for(
             text: str | None = f"{count}  {item}gone from the branch  {iteration.summary}"
         else:
             shown = iteration if entry.slot else iteration.model_copy(update={"commit": commit})
-            text = f"{count}  {item}{verdict(shown, commands)}"
+            text = f"{count}  {item}{verdict(shown, commands, held)}"
+    elif isinstance(event, on.SetAside):
+        text = f"set aside: the unfinished attempt  {_way_back(event.label, commands, held)}".rstrip()
     else:
         text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_pulls(event)
-        text = text or _about_agents(entry) or _about_the_loop(entry, commands)
+        text = text or _about_agents(entry) or _about_the_loop(entry)
     return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
 
 
-def verdict(iteration: Iteration, commands: Commands) -> str:
+def _way_back(label: str, commands: Commands, held: Container[str] | None) -> str:
+    return f"({commands(f'restore {label}')})" if held is None or label in held else ""
+
+
+def verdict(iteration: Iteration, commands: Commands, held: Container[str] | None = None) -> str:
     parts = [] if iteration.counts else [f"{iteration.assignment.role}'s turn"]
     metric = "" if iteration.metric is None else f"metric {words.figure(iteration.metric)}"
     if iteration.outcome == "kept":
@@ -49,7 +62,7 @@ def verdict(iteration: Iteration, commands: Commands) -> str:
     else:
         parts += [words.OUTCOMES[iteration.outcome] if iteration.counts else "", iteration.summary]
     if iteration.outcome == "set_aside":
-        parts.append(f"({commands(f'restore {iteration.label}')})")
+        parts.append(_way_back(iteration.label, commands, held))
         parts.append(words.taken_back(iteration))
     parts.append(one_line(words.claim_of(iteration)))
     parts += [f"note: {note}" for note in iteration.notes[:3]]
@@ -115,7 +128,7 @@ def _about_agents(entry: on.Entry) -> str | None:
     return None
 
 
-def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
+def _about_the_loop(entry: on.Entry) -> str | None:
     match event := entry.event:
         case on.Waited() if entry.slot and is_private(event):
             return f"worker {entry.slot} is {words.waiting_for(event.wait, entry.at)}" if event.wait.until else None
@@ -125,8 +138,6 @@ def _about_the_loop(entry: on.Entry, commands: Commands) -> str | None:
             return f"paused: {event.why}"
         case on.Resumed():
             return "resumed"
-        case on.SetAside():
-            return f"set aside: the unfinished attempt  ({commands(f'restore {event.label}')})"
         case on.Planned() if len(closed := [unit for unit in event.units if not unit.open]) == 1:
             return one_line(f"{closed[0].id} {closed[0].status}: {closed[0].title}")  # Several at once are an import.
         case on.CycleStarted():

@@ -40,8 +40,9 @@ def all_lines(view: Overview, as_json: bool, room: int | None) -> Iterator[Text 
         return
     lines: list[Text] = []
     with suppress(*([PerpetuumError] if view.damage else [])):  # The damage is told below.
+        held = evidence.restorable(view)
         for entry in Timeline().catch_up(view.loop):
-            lines += filter(None, [_line(view, entry)])
+            lines += filter(None, [_line(view, entry, held if entry.at <= view.now else None)])
     lines += filter(None, (_line(view, on.Entry(view.now, event)) for event in view.unrecorded))
     shown = _latest(lines, room)
     if len(shown) < len(lines):
@@ -54,12 +55,13 @@ def all_lines(view: Overview, as_json: bool, room: int | None) -> Iterator[Text 
 
 def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
     """From the start until the loop ends or its driver is gone."""
-    history = Timeline()
+    history, begun = Timeline(), loop.clock.now()
+    held = evidence.restorable(Overview(loop, read_files=False, ask_git=False))
     while True:
         # Before the journal is read, so that the last lines are not missed.
         view = Overview(loop, prefix=Commands.prefix)
         for entry in history.catch_up(loop):
-            if not as_json and (line := _line(view, entry)):
+            if not as_json and (line := _line(view, entry, held if entry.at <= begun else None)):
                 yield line
             elif as_json and isinstance(entry.event, on.Concluded) and entry.event.iteration.counts:
                 yield _json(view, view.as_it_stands(history.turns[-1], history))
@@ -72,7 +74,6 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
 
 
 def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -> Iterator[Text | str]:
-
     label = label.strip().removeprefix("#")
     logged = next((each for each in reversed(view.history().turns) if each.iteration.label == label), None)
     size = room // 6 if room else EXHIBIT_BYTES
@@ -93,8 +94,8 @@ def one_iteration(view: Overview, label: str, as_json: bool, room: int | None) -
     yield clip(whole.plain, room) if room else whole
 
 
-def _line(view: Overview, entry: on.Entry) -> Text | None:
-    line = line_for(entry, view.contract, view.commands, view.fates.now)
+def _line(view: Overview, entry: on.Entry, held: set[str] | None = None) -> Text | None:
+    line = line_for(entry, view.contract, view.commands, view.fates.now, held)
     if not line or _is_outdated(view, entry.event):
         return None
     when = f"{entry.at.astimezone():%b %d %H:%M}  "

@@ -25,6 +25,7 @@ _CHANGE_THE_REPORT = (
     on.Undone,
     on.Restored,
     on.HandedOver,
+    on.Pruned,
 )
 
 
@@ -39,8 +40,11 @@ def publish(loop: Loop) -> list[str]:
         if view.state.phase == "ended" and any(isinstance(each.event, _CHANGE_THE_REPORT) for each in entries):
             with _telling_faults("report.md could not be written", lines):
                 from perpetuum.views.report import report_markdown
+                from perpetuum.views.report_commands import home_of
 
-                write_atomically(loop.make_owner_folder() / "report.md", report_markdown(view))
+                path = loop.make_owner_folder() / "report.md"
+                saved = Overview(loop, home=home_of(loop.place), from_driver=from_driver, read_files=False)
+                write_atomically(path, report_markdown(saved))
         with suppress(Exception):  # It would be said after every turn, and `status --json` does not need the file.
             text = json.dumps(fields_of(view), indent=1, ensure_ascii=False)
             write_atomically(loop.make_owner_folder() / "status.json", text + "\n")

@@ -10,13 +10,15 @@ from perpetuum.views import words
 from perpetuum.views.history import Timeline
 from perpetuum.views.overview import Overview
 from perpetuum.views.pull_text import PublicCensor, within_limit
-from perpetuum.views.report import MOST_LISTED, markdown_environment, report_markdown
+from perpetuum.views.report import markdown_environment, report_markdown
+from perpetuum.views.report_facts import MOST_LISTED, latest
 
 TITLE_BYTES = 200
 
 
 def public_view(loop: Loop) -> Overview:
     view = Overview(loop, read_files=False)
+    view.commands = words.Commands(name=view.name)  # With no folder, as others read it.
     checkouts = (each.place.root for each in (loop, *loop.slots))
     view.censor = PublicCensor(view.settings, (loop.place.sibling(".").root, *checkouts))
     if WHOLE in view.state.pulls:  # A pull request does not list itself.
@@ -30,7 +32,7 @@ def title_of(view: Overview, text: str) -> str:
 
 def loop_body(view: Overview, destination: Destination) -> str:
     done = (unit for unit in view.state.plan.units if unit.status == "done")
-    return within_limit("\n\n".join(filter(None, (_links(view, destination, done), report_markdown(view)))))
+    return within_limit("\n\n".join(filter(None, (_links(view, destination, done), report_markdown(view)))), view.name)
 
 
 def item_body(view: Overview, destination: Destination, unit: Unit, pull: PullRequest, history: Timeline) -> str:
@@ -46,7 +48,7 @@ def item_body(view: Overview, destination: Destination, unit: Unit, pull: PullRe
         pull=pull,
         builds_on=[others[key] for key in pull.builds_on if key in others],
         conflicts=[others[key] for key in pull.conflicts if key in others and others[key].state == "open"],
-        kept=[each for each in turns if each.outcome == "kept"][-MOST_LISTED:],
+        kept=latest([each for each in turns if each.outcome == "kept"], MOST_LISTED),
         set_aside=sum(each.outcome == "set_aside" for each in turns),
         decisions=list(dict.fromkeys(each.decisions for each in turns if each.decisions and not each.refusal)),
         changes=[each for each in asked if each.change and not each.used],
@@ -54,7 +56,7 @@ def item_body(view: Overview, destination: Destination, unit: Unit, pull: PullRe
         passing=words.passing,
         figure=words.figure,
     )
-    return within_limit("\n\n".join(filter(None, (_links(view, destination, [unit]), report))))
+    return within_limit("\n\n".join(filter(None, (_links(view, destination, [unit]), report))), view.name)
 
 
 def _links(view: Overview, destination: Destination, units: Iterable[Unit]) -> str:

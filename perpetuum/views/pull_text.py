@@ -55,14 +55,14 @@ def _without_folders(found: re.Match[str]) -> str:
     return "…" if path.count("/") == 2 else f"…/{path.rpartition('/')[2]}"
 
 
-def within_limit(markdown: str) -> str:
+def within_limit(markdown: str, loop: str) -> str:
     """Cut between lines, and never inside a fence."""
     if len(markdown.encode()) <= BODY_BYTES:
         return markdown
     kept, fence = markdown.encode()[: BODY_BYTES - 1000].decode(errors="ignore").rpartition("\n")[0], ""
     for ticks in re.findall(r"^(`{3,})(?:text)?$", kept, re.MULTILINE):
         fence = ticks if not fence else "" if ticks == fence else fence
-    return f"{kept}\n{fence}\n\nThe rest did not fit. `perpetuum report` has it all.\n"
+    return f"{kept}\n{fence}\n\nThe rest did not fit. `perpetuum report --name {loop}` has more.\n"
 
 
 def marks(identity: str) -> tuple[str, str]:

@@ -2,13 +2,14 @@
 
 from rich.text import Text
 
-from perpetuum.views import words
+from perpetuum.views import diffs, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.history import LoggedTurn
 
 MOODS = {"good": "bold green", "busy": "bold cyan", "idle": "bold yellow", "bad": "bold red"}
 OUTCOMES = {"kept": "green", "unchanged": "dim", "repair": "yellow", "set_aside": "red", "gone": "dim"}
 COMMAND = "cyan"
+_DIFF = {"added": "green", "removed": "red", "hunk": "cyan", "file": "bold", "meta": "dim"}
 _NEWS = {
     r"kept \w+|ended: (?:completed|plateau)|cycle done|landed": "green",
     r"set aside|ended: (?:error|stalled|blocked)": "red",
@@ -48,6 +49,5 @@ def verdict_row(logged: LoggedTurn, censor: Censor, number_width: int = 3) -> Te
 def exhibit_text(title: str, body: str, is_diff: bool) -> Text:
     text = Text(body)
     if is_diff:
-        for start, style in ((r"\+", "green"), ("-", "red"), ("@@", "cyan"), ("diff ", "bold")):
-            text.highlight_regex(f"(?m)^{start}.*", style)
+        text = Text("\n").join(Text.assemble((lines, _DIFF.get(kind, ""))) for kind, lines in diffs.runs(body))
     return Text.assemble((f"\n── {title} ──\n", "bold"), text)

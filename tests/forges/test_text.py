@@ -21,6 +21,6 @@ def test_text_for_a_forge_closes_nothing_calls_nobody_and_shows_nothing_local(tm
 
 
 def test_a_long_body_is_cut_to_size_and_its_open_fence_is_closed():
-    body = within_limit("Closes #1\n\n````text\n```\n" + "ä line\n" * 20_000 + "````\n")
+    body = within_limit("Closes #1\n\n````text\n```\n" + "ä line\n" * 20_000 + "````\n", "night")
     assert len(body.encode()) <= BODY_BYTES and body.startswith("Closes #1")
     assert "ä line\n````\n\nThe rest did not fit" in body

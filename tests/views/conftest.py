@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.rig.fixtures import *  # noqa: F403
+from tests.rig.project import project  # noqa: F401
 from tests.views.stories import NOTIFY, Story
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import subprocess
 from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
@@ -23,6 +24,7 @@ from perpetuum.ratchet.repository import commit_all, init_repository
 from perpetuum.ratchet.set_aside import set_aside
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
+from perpetuum.system.installation import shell_program
 from perpetuum.views.overview import Overview
 
 HOSTILE = "<script>window.hit=1</script> [bold]x[/bold] [/] **b** `c` | {{ 7*7 }} \x1b[31mred\x1b]0;t\x07 日本語"
@@ -87,6 +89,10 @@ class Story:
             status = execute(arguments, Context(self.root, self.clock, session))
         return status, output.getvalue()
 
+    def typed(self, words):
+        """A command as a report has to give it."""
+        return f"cd {shlex.quote(str(self.root))} && {shell_program()} {words} --name {self.loop.name}"
+
     def json(self, *arguments):
         return json.loads(self.say(*arguments, "--json"))
 
@@ -139,6 +145,27 @@ class Story:
             on.Concluded(iteration=iteration, position=position),
         )
         return iteration
+
+    def note_trial(self, metric, *, kept, **more):
+        """An iteration that is only in the journal, without the time that git would take."""
+        state, started = self.loop.state, self.clock.now()
+        self.passes(minutes=3)
+        number, position = state.iterations + 1, state.worker.position
+        iteration = Iteration(
+            number=number,
+            label=str(number),
+            started_at=started,
+            outcome="kept" if kept else "set_aside",
+            tree=position.tree,
+            summary=f"Trial {number}",
+            refusal=None if kept else Refusal(step="metric", reason="it is no better"),
+            metric=metric,
+            **more,
+        )
+        self.loop.record(
+            on.Intended(iteration=iteration, position=position, standing=self.standing(41, metric)),
+            on.Concluded(iteration=iteration, position=position),
+        )
 
     def wait(self, why="usage limit: You've hit your session limit", kind="outage", **duration):
         self.loop.record(on.Waited(wait=Wait(kind=kind, why=why, until=self.clock.now() + timedelta(**duration))))

@@ -1,6 +1,12 @@
+import html
+import re
+
+import pytest
 from markdown_it import MarkdownIt
 
 from perpetuum.core import events as on
+from perpetuum.core.work import CheckResult, Measurements
+from perpetuum.views.publish import publish
 from tests.views.stories import CLAUDE, SHOWN
 
 
@@ -15,11 +21,11 @@ def test_it_tells_the_whole_run(night):
     assert "410,000 tokens, $2.56" in report["# parser (ended: max_iterations)"]
     assert "Parse quoted fields (iteration 1, tests 41 → 44 of 52, metric 870)" in report["What was done"]
     assert "`pytest -q` fails (49 of 52 tests pass)" in report["How it was verified"]
-    assert "test_empty_row now fails (`perpetuum restore 3 --name parser`)" in report["What was set aside"]
+    assert f"test_empty_row now fails (`{night.typed('restore 3')}`)" in report["What was set aside"]
     assert "A state machine, not a regex" in report["Decisions"]
-    assert "`perpetuum answer Q2 yes --name parser`" in report["Open questions"]
+    assert f"`{night.typed('answer Q2 yes')}`" in report["Open questions"]
     assert "Guess the delimiter (pending)" in report["What remains"]
-    assert "perpetuum run --name parser --max-iterations N" in report["How to continue"]
+    assert f"{night.typed('run')} --max-iterations N" in report["How to continue"]
 
 
 def test_hostile_text_stays_text(story):
@@ -59,7 +65,7 @@ def test_it_does_not_claim_a_judge_for_commits_that_had_none(story):
     loop.loop.record(on.Bound(driver=CLAUDE))
     loop.iterate("Made in a session")
     loop.loop.record(on.Bound(driver=runner))
-    assert "The gate changed along the way. At the end it had the checks and a separate judge." in loop.say("report")
+    assert "The gate changed along the way. It now has the checks and a separate judge." in loop.say("report")
 
 
 def test_it_names_the_commit_of_the_owners_own_changes(story):
@@ -71,3 +77,95 @@ def test_it_names_the_commit_of_the_owners_own_changes(story):
 def test_a_file_that_cannot_be_written_is_refused(story):
     status, said = story().call("report", "--html", "parser.py/report.html")
     assert (status, "Give --html another file" in said) == (2, True)
+
+
+def both(loop):
+    return loop.say("report"), html.unescape(loop.say("report", "--html", "-"))
+
+
+def test_after_prune_no_view_offers_an_attempt_that_is_gone(story):
+    loop = story()
+    for summary in ("First", "Second"):
+        loop.iterate(summary, "set_aside", why="It broke")
+    loop.loop.record(on.Warned(text="To get back what was set aside for it: perpetuum restore 1"))
+    loop.end()
+    publish(loop.loop)
+    loop.say("prune", "--keep", "1")
+    assert loop.call("restore", "1")[0] == 2
+    saved = (loop.loop.owner_folder / "report.md").read_text()
+    for view in (
+        *both(loop),
+        saved,
+        loop.say("log"),
+        loop.say("log", "--follow"),
+        loop.say("log", "1") + loop.say("log", "2"),
+    ):
+        assert set(re.findall(r"restore (\d)", view)) == {"2"}
+
+
+def test_the_commands_in_its_notes_lead_to_the_loop_too(story):
+    loop = story()
+    loop.iterate("First", "set_aside", why="It broke")
+    notes = "To get it back: perpetuum restore 1", "To undo that: git restore --source=abc -- :/a"
+    loop.loop.record(*(on.Warned(text=note) for note in notes))
+    page = both(loop)[1]
+    assert loop.typed("restore 1").replace("restore 1 --name parser", "restore --name parser 1") in page
+    assert f"To undo that: git -C {loop.root} restore --source=abc" in page
+
+
+@pytest.mark.parametrize("spoil", [lambda file: file.write_text("[1"), lambda file: file.unlink()])
+def test_a_damaged_contract_is_not_made_up(story, spoil):
+    loop = story(judge="never", metric="bench", minimize=True)
+    loop.iterate("Faster", metric=800)
+    loop.end("completed", "Done.", verified=True)
+    spoil(loop.loop.folder / "contract.json")
+    for report in both(loop):
+        assert "it is not known what its commits were held against" in report
+        assert not re.search("judge|is better|[bB]est|confirmed", report)
+
+
+def test_a_judge_that_was_switched_on_after_the_end_has_confirmed_nothing(story):
+    loop = story(judge="never")
+    loop.iterate("All of it", claimed=True, confirmed=True)
+    loop.end("completed", "Done.", verified=True)
+    loop.say("config", "judge", "always")
+    assert "The gate changed along the way" in (report := loop.say("report"))
+    assert "the judge included" not in report
+
+
+def test_a_changed_metric_has_no_figure_until_it_is_measured(story):
+    loop = story(metric="old-bench")
+    loop.iterate("Faster", metric=950)
+    loop.say("config", "metric", "new-bench")
+    for report in both(loop):
+        assert "gives no figure since the command was changed" in report
+        assert "900" not in report.replace(str(loop.root), "").partition("<figure")[0]
+
+
+def test_tests_are_not_compared_across_a_change_of_the_checks(story):
+    loop = story()
+    loop.iterate("More", passed=44)
+    loop.say("config", "check", "make test")
+    other = CheckResult(command="make test", green=False, passed=3, total=5)
+    loop.loop.record(on.Measured(standing=Measurements(checks=(other,))))
+    assert "**Tests passing:** 3 of 5\n" in loop.say("report")
+
+
+def test_a_journal_that_is_read_in_part_says_so(story, monkeypatch):
+    loop = story()
+    for number in range(30):
+        loop.note_trial(None, kept=True, decisions=f"Decision {number}")
+    monkeypatch.setattr("perpetuum.views.report.JOURNAL_BYTES", 8000)
+    report = sections(loop.say("report"))
+    assert f"any decisions of the first {30 - report['Decisions'].count('- Decision')} turns" in report["Decisions"]
+    assert "Each commit" not in report["How it was verified"]
+
+
+def test_a_cut_is_noted_even_if_what_is_left_would_fit(story):
+    loop = story()
+    loop.iterate("Noisy", line="\x1b[31m" * 50_000)
+    (loop.loop.evidence("1") / "check-1.log").write_text("\x1b[31m" * 50_000 + "the end")
+    for number in range(25):
+        (loop.loop.evidence("1") / f"more-{number}.log").write_text("text")
+    for view in (both(loop)[1], loop.say("log", "1")):
+        assert "[the rest is left out]" in view and "[the start is left out]" in view and "8 more files" in view
