@@ -177,6 +177,7 @@ def _bare(width: int, height: int) -> dict[str, Any]:
 def _tree(chart: Any) -> Element:
     root: Element = chart.render_tree()
     for parent in list(root.iter()):
+        parent.attrib.pop("id", None)  # Some are random, and the others would be in the page twice.
         for child in list(parent):
             if not isinstance(child.tag, str) or child.tag in ("script", "style", "desc", "title", "defs"):
                 parent.remove(child)

@@ -72,7 +72,9 @@ def particulars(view: Overview, logged: LoggedTurn, held: Collection[str] | None
         "Notes": view.advice(" ".join(iteration.notes)),
         "When": ", ".join(filter(None, spent)),
     }
-    return [(heading, view.censor.line(text, 2500)) for heading, text in fields.items() if text]
+    lines = {heading: view.censor.line(text, 2500) for heading, text in fields.items()}
+    lines["Restore"] = view.censor(restore)  # Two spaces in a path have to stay two.
+    return [(heading, text) for heading, text in lines.items() if text]
 
 
 def exhibits(view: Overview, iteration: Iteration, size: int) -> list[Exhibit]:

@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping
 
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract
+from perpetuum.core.patterns import pattern
 from perpetuum.core.slot_transitions import is_private
 from perpetuum.core.text import one_line
 from perpetuum.core.undoing import iterations_named
@@ -12,6 +13,8 @@ from perpetuum.steering.fates import GONE
 from perpetuum.views import words
 from perpetuum.views.censor import Censor
 from perpetuum.views.words import Commands
+
+RESTORE_ADVICE = pattern(r"(?<=: )perpetuum restore ([\w-]+)")
 
 
 def line_for(
@@ -37,12 +40,18 @@ def line_for(
         else:
             shown = iteration if entry.slot else iteration.model_copy(update={"commit": commit})
             text = f"{count}  {item}{verdict(shown, commands, held)}"
+    elif isinstance(event, on.Warned):
+        text = f"note: {event.text if held is None else without_lost_attempts(event.text, held)}"
     elif isinstance(event, on.SetAside):
         text = f"set aside: the unfinished attempt  {_way_back(event.label, commands, held)}".rstrip()
     else:
         text = _about_the_owner(event, commands) or _about_the_branch(event, now) or _about_pulls(event)
         text = text or _about_agents(entry) or _about_the_loop(entry)
     return text and "perpetuum " + " ".join(Censor(contract.settings)(text).splitlines())
+
+
+def without_lost_attempts(note: str, held: Container[str]) -> str:
+    return RESTORE_ADVICE.sub(lambda found: found[0] if found[1] in held else "(git no longer has it)", note)
 
 
 def _way_back(label: str, commands: Commands, held: Container[str] | None) -> str:
@@ -79,8 +88,6 @@ def _about_the_owner(event: on.Event, commands: Commands) -> str | None:
         case on.Configured():
             shown = (key if key.startswith("notify") else f"{key} = {value}" for key, value in event.changes.items())
             return f"settings changed: {one_line(', '.join(shown))}"
-        case on.Warned():
-            return f"note: {event.text}"
         case on.StopRequested():
             return "will end after the current iteration"
     return None

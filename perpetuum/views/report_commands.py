@@ -1,16 +1,15 @@
 """The commands in a report. It is read later and elsewhere, so each names its loop and leads to its folder."""
 
-import re
 import shlex
 from collections.abc import Iterable
 
 from perpetuum.core.patterns import pattern
 from perpetuum.store.place import Place
 from perpetuum.views.evidence import restorable
+from perpetuum.views.lines import RESTORE_ADVICE, without_lost_attempts
 from perpetuum.views.overview import Overview
 from perpetuum.views.words import Commands
 
-_RESTORE = pattern(r"(?<=: )perpetuum restore ([\w-]+)")
 _GIT = pattern(r"(?<=: )git (?=(?:restore|branch) )")
 
 
@@ -27,12 +26,8 @@ def restore_commands(view: Overview, labels: Iterable[str]) -> dict[str, str]:
 
 def reworded_notes(view: Overview) -> list[str]:
     notes = view.state.warnings
-    held = restorable(view, [label for note in notes for label in _RESTORE.findall(note)])
-
-    def restore(found: re.Match[str]) -> str:
-        return found[0] if found[1] in held else "(it has been cleared away since)"
-
-    reworded = [view.commands.within(_RESTORE.sub(restore, note)) for note in notes]
+    held = restorable(view, [label for note in notes for label in RESTORE_ADVICE.findall(note)])
+    reworded = [view.commands.within(without_lost_attempts(note, held)) for note in notes]
     if view.commands.prefix == Commands.prefix:  # It is for a pull request, where no folder is named.
         return reworded
     if view.damage or view.settings.in_slots:  # There is no telling which checkout a note is about.

@@ -15,6 +15,7 @@ from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.phases import Driver, Wait
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Assignment, CheckResult, Iteration, Measurements, OpenTurn, Question, Refusal, Unit
+from perpetuum.engine.control import configure
 from perpetuum.execution.process import started_at
 from perpetuum.ratchet.attempt import collect
 from perpetuum.ratchet.checkout import Checkout
@@ -165,6 +166,11 @@ class Story:
         self.loop.record(
             on.Intended(iteration=iteration, position=position, standing=self.standing(41, metric)),
             on.Concluded(iteration=iteration, position=position),
+        )
+
+    def configure(self, **changes):
+        configure(
+            self.loop, self.loop.contract.model_copy(update={"settings": self.loop.settings.model_copy(update=changes)})
         )
 
     def wait(self, why="usage limit: You've hit your session limit", kind="outage", **duration):

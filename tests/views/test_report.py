@@ -128,7 +128,7 @@ def test_a_judge_that_was_switched_on_after_the_end_has_confirmed_nothing(story)
     loop = story(judge="never")
     loop.iterate("All of it", claimed=True, confirmed=True)
     loop.end("completed", "Done.", verified=True)
-    loop.say("config", "judge", "always")
+    loop.configure(judge="always")
     assert "The gate changed along the way" in (report := loop.say("report"))
     assert "the judge included" not in report
 
@@ -136,16 +136,16 @@ def test_a_judge_that_was_switched_on_after_the_end_has_confirmed_nothing(story)
 def test_a_changed_metric_has_no_figure_until_it_is_measured(story):
     loop = story(metric="old-bench")
     loop.iterate("Faster", metric=950)
-    loop.say("config", "metric", "new-bench")
+    loop.configure(metric="new-bench")
     for report in both(loop):
         assert "gives no figure since the command was changed" in report
-        assert "900" not in report.replace(str(loop.root), "").partition("<figure")[0]
+        assert "900 →" not in report and 'class="metric"' not in report
 
 
 def test_tests_are_not_compared_across_a_change_of_the_checks(story):
     loop = story()
     loop.iterate("More", passed=44)
-    loop.say("config", "check", "make test")
+    loop.configure(check=("make test",))
     other = CheckResult(command="make test", green=False, passed=3, total=5)
     loop.loop.record(on.Measured(standing=Measurements(checks=(other,))))
     assert "**Tests passing:** 3 of 5\n" in loop.say("report")
