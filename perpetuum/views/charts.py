@@ -101,17 +101,19 @@ def plot(trend: Trend) -> Chart | None:
         chart.range = floor, ceiling = _around(line, refused)
         beyond = [(x, min(max(y, floor), ceiling)) for x, y in refused if not floor <= y <= ceiling]
         refused = [(x, y) for x, y in refused if floor <= y <= ceiling]
+    if trend.scale == "total":
+        chart.range = 0, 1.2 * line[-1][1] or 1  # With room for the label.
     marked = _drawable([trend.marked]) if trend.marked else []
     line = _thinned(line)
     chart.add("line", line if trend.scale == "total" else _in_steps(line, trend.until), show_dots=False)
-    dots = {"kept": kept, "set_aside": refused, "beyond": beyond}
+    dots = {"set_aside": refused, "beyond": beyond, "kept": kept}  # The last is drawn on top.
     for name, points in dots.items():
         chart.add(name, _thinned(points), stroke=False, dots_size=3.5 if len(points) <= MOST_LARGE_DOTS else 2)
     chart.add("marked", marked, stroke=False, dots_size=3.5 if trend.scale == "total" else 6.5)
     root = _tree(chart)
     if marked:
         _label_last_dot(root, trend.label, below=marked[0][1] < line[0][1])
-    legend = [(name, DOTS[name]) for name, points in dots.items() if points]
+    legend = [(name, meaning) for name, meaning in DOTS.items() if dots[name]]
     is_thinned = any(len(points) > MOST_POINTS for points in (trend.line, *dots.values()))
     return Chart(trend.kind, trend.title, _text_of(root), legend, remark=trend.remark, is_thinned=is_thinned)
 

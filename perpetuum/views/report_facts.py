@@ -50,6 +50,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
         "view": view,
         "state": state,
         "commands": view.commands,
+        "sentence": view.commands.within(view.sentence),
         "go_on": view.go_on and view.commands.within(view.go_on),
         "period": "" if view.damage else words.period(view.contract.created_at, state.active_at),
         "task": task if clip(task, MOST_TASK_BYTES) == task else f"{clip(task, MOST_TASK_BYTES)}\n[the task goes on]",
@@ -94,7 +95,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
 
 
 def _asked(view: Overview, question: Question) -> str:
-    reworded = question.model_copy(update={"options": view.advice(question.options)})
+    reworded = question.model_copy(update={"options": view.commands.within(question.options)})
     return view.censor.line(words.asked(reworded, with_diff=False), 1500)
 
 
@@ -136,7 +137,9 @@ def _verification(view: Overview, history: Timeline) -> str:
     ]
     listed = " and ".join(filter(None, [", ".join(gate[:-1]), *gate[-1:]]))
     is_changed = history.changed_after.keys() & {"check", "metric", "judge"}
-    if is_changed or len(set(map(settings.judging, history.drivers))) > 1:
+    if not state.kept:
+        commits = "Nothing was committed."
+    elif is_changed or len(set(map(settings.judging, history.drivers))) > 1:
         commits = f"The gate changed along the way. It now has {listed or 'nothing to test with'}."
     elif history.is_partial or state.damaged_lines:
         commits = f"The gate now has {listed or 'nothing to test with'}."

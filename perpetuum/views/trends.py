@@ -1,6 +1,7 @@
 """The figures that the report's charts show, iteration by iteration."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -35,7 +36,7 @@ def trends(view: Overview, history: Timeline) -> list[Trend]:
     return [*filter(None, [tests, metric]), *_spend(view.state.spend, history.turns)]
 
 
-def _tests(view: Overview, turns: Sequence[LoggedTurn], changed_after: int | None) -> Trend:
+def _tests(view: Overview, turns: Sequence[LoggedTurn], changed_after: int | None) -> Trend | None:
     first = view.state.first_measured
     line: list[Point] = [(0, first.tests[0])] if first and first.tests and changed_after is None else []
     kept: list[Point] = []
@@ -53,6 +54,8 @@ def _tests(view: Overview, turns: Sequence[LoggedTurn], changed_after: int | Non
             kept.append((iteration.number, standing[0]))
         if iteration.refusal and iteration.tests and iteration.tests != standing:
             refused.append((iteration.number, iteration.tests[0]))
+    if len(line) < 2 and not refused:  # The count never moved.
+        return None
     remark = f"Since the checks were changed, after iteration {changed_after}." if changed_after else ""
     return Trend("tests", "Passing tests", "whole", turns[-1].iteration.number, line, kept, refused, remark=remark)
 
@@ -102,4 +105,4 @@ def _spend(total: Spend, turns: Sequence[LoggedTurn]) -> Iterator[Trend]:
     if not (total.cost_usd or total.tokens):
         seconds = list(accumulate(max(0, (each.at - each.iteration.started_at).total_seconds()) for each in turns))
         unit, size = ("seconds", 1) if seconds[-1] < 600 else ("minutes", 60)
-        yield running("time", unit, [each / size for each in seconds], f"{seconds[-1] / size:,.0f} {unit}")
+        yield running("time", unit, [each / size for each in seconds], words.span(timedelta(seconds=seconds[-1])))

@@ -36,7 +36,7 @@ def test_it_is_one_file_with_a_timeline_charts_and_each_iteration(night, open_re
     assert (len(kept), len(aside), len(waiting)) == (3, 2, 1)
     assert waiting[0] / kept[0] == pytest.approx(95 / 4, rel=0.1)
     assert "23:00" in page.locator(".timeline .wide").text_content()
-    assert page.locator(".tests .serie-1 .dot").count() == 3
+    assert page.locator(".tests .serie-3 .dot").count() == 3
 
     aside = page.locator("#iteration-3")
     assert not aside.locator(".added").is_visible()
@@ -102,7 +102,7 @@ def test_the_metric_chart_follows_what_was_kept(story, open_report, minimize):
         else:
             loop.note_trial(-sign * 1e9 if trial == 13 else best - sign * 3, kept=False)
     page = open_report(loop)
-    kept, missed, diverged, best = (heights(page, f".metric .serie-{series}") for series in (1, 2, 3, 4))
+    kept, missed, diverged, best = (heights(page, f".metric .serie-{series}") for series in (3, 1, 2, 4))
     assert (len(kept), len(missed), len(diverged), best) == (7, 32, 1, kept[-1:])
     assert max(kept) - min(kept) > 70  # Of about 140.
     assert all(0 <= height <= 160 for height in diverged)

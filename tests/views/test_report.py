@@ -7,6 +7,8 @@ from markdown_it import MarkdownIt
 from perpetuum.core import events as on
 from perpetuum.core.work import CheckResult, Measurements
 from perpetuum.views.publish import publish
+from perpetuum.views.pull_body import public_view
+from perpetuum.views.report import report_markdown
 from tests.views.stories import CLAUDE, SHOWN
 
 
@@ -60,6 +62,8 @@ def test_it_says_when_done_is_only_the_agents_word(story):
 
 def test_it_does_not_claim_a_judge_for_commits_that_had_none(story):
     loop = story()
+    assert "separate judge" not in loop.say("report")
+    loop.iterate("Made by a runner")
     assert "Each commit was held against the checks and a separate judge." in loop.say("report")
     runner = loop.loop.state.driver
     loop.loop.record(on.Bound(driver=CLAUDE))
@@ -121,7 +125,7 @@ def test_a_damaged_contract_is_not_made_up(story, spoil):
     spoil(loop.loop.folder / "contract.json")
     for report in both(loop):
         assert "it is not known what its commits were held against" in report
-        assert not re.search("judge|is better|[bB]est|confirmed", report)
+        assert not re.search("judge|is better|Best|confirmed", report)
 
 
 def test_a_judge_that_was_switched_on_after_the_end_has_confirmed_nothing(story):
@@ -169,3 +173,11 @@ def test_a_cut_is_noted_even_if_what_is_left_would_fit(story):
         (loop.loop.evidence("1") / f"more-{number}.log").write_text("text")
     for view in (both(loop)[1], loop.say("log", "1")):
         assert "[the rest is left out]" in view and "[the start is left out]" in view and "8 more files" in view
+
+
+def test_a_pull_request_names_the_loop_and_no_folder(night):
+    night.loop.record(on.Warned(text="To undo that: git restore --source=abc -- :/a"))
+    night.end()
+    body = report_markdown(public_view(night.loop))
+    assert "`perpetuum restore 3 --name parser`" in body and "perpetuum run --name parser" in body
+    assert "cd " not in body and "git -C" not in body

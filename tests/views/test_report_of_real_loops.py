@@ -4,6 +4,7 @@ import html
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -38,7 +39,8 @@ def test_a_saved_command_finds_its_own_loop_from_any_folder(project):
         *re.findall(r">(cd [^<]* restore 1[^<]*)<", html.unescape(page)),
     }
     assert len(commands) == 1
-    branch = subprocess.check_output(commands.pop(), shell=True, cwd=project.outside, env=project.env, text=True)
+    env = project.env | {"PERPETUUM_PYTHON": sys.executable}
+    branch = subprocess.check_output(commands.pop(), shell=True, cwd=project.outside, env=env, text=True)
     assert project.git("show", f"{branch.strip()}:bad") == "first"
 
 
@@ -64,7 +66,7 @@ def test_a_changed_metric_starts_from_its_own_baseline(project, browser):
     assert "(iteration 2, earlier metric 2)" in markdown and "(iteration 3, metric 3000)" in markdown
     assert "2000 → 3000" in project.perpetuum("status")
     page = opened(browser, project.perpetuum("report", "--html", "-"))
-    assert page.locator(".metric .serie-1 .dot").count() == 1
+    assert page.locator(".metric .serie-3 .dot").count() == 1
     assert min(map(float, page.locator(".metric .axis.y text").all_text_contents())) > 1000
 
 
