@@ -60,7 +60,7 @@ def visit(chromium, server):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         pages.append(page)
-        page.goto(at or (server.page_of(story) if story else server.address))
+        page.goto(at or (server.page_of(story) if story else server.front()))
         return page
 
     yield open_one

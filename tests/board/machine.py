@@ -17,8 +17,9 @@ from perpetuum.core.phases import Driver
 from perpetuum.execution.process import started_at
 from perpetuum.store.loop import Loop
 from perpetuum.store.register import register
+from perpetuum.system.clock import SystemClock
 from perpetuum.system.installation import own_command
-from perpetuum.views.watch import key_of
+from perpetuum.views.watch import Watch, key_of
 from tests.rig import until
 from tests.views.stories import Clock, Story
 
@@ -84,6 +85,19 @@ class Served:
         address = f"{self.address}loops/{key_of(story.loop.folder)}/"
         assert until(lambda: self.request(address)[0] == 200, 60)
         return address
+
+    def front(self):
+        """It is drawn ahead of a request, so it may still show an earlier test's loops, or only part of this one's."""
+        watch = Watch(Path("/"), SystemClock())
+        watch.scan()
+        asked = sum(len(each.view.state.open_questions) for each in watch.readings.values())
+
+        def is_current():
+            page = self.request(self.address)[1]
+            return set(re.findall(r'id="row-(\w+)"', page)) == set(watch.readings) and page.count('id="ask-') == asked
+
+        assert until(is_current, 60)
+        return self.address
 
     def form(self, story, label, **more):
         """Its hidden fields, as the loop's page has them now."""

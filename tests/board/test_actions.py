@@ -6,12 +6,14 @@ import os
 from playwright.sync_api import expect
 
 from perpetuum.core import events as on
+from perpetuum.core.phases import EXIT_STATUS
 from perpetuum.liveness import process_lives
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
 from tests.board.machine import Known, ask_about_a_test, recorded
 from tests.rig import until
+from tests.rig.project import PYTHON
 
 
 def press(within, name):
@@ -163,13 +165,50 @@ def test_a_double_tap_does_not_reach_the_consent_that_slides_under_it(machine, v
     page = visit(width="phone")
     first, second = (card(page, f"Consent Q{n}").get_by_role("button", name="Allow once") for n in (1, 2))
     expect(second).to_be_visible()
-    first.hover()
-    page.clock.install()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
     spot = first.bounding_box()
     press(card(page, "Consent Q1"), "Allow once")
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 0.05)
     expect(first).to_have_count(0)
     assert abs(second.bounding_box()["y"] - spot["y"]) < 4
     page.touchscreen.tap(spot["x"] + 20, spot["y"] + 20)
     assert page.locator("form[aria-busy]").count() == 0
     assert [each.granted for each in story.loop.state.questions] == [True, False]
+    page.clock.run_for(700)
+    page.touchscreen.tap(spot["x"] + 20, spot["y"] + 20)
+    expect(page.locator("#reply")).to_contain_text("Allowed once: git push origin main")
+
+
+def test_approving_a_real_change_to_a_test_makes_the_loop_verified(machine, project, visit):
+    project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
+    test = "from rows import rows\n\n\ndef test_empty():\n    assert rows('') == {}\n"
+    project.commit({"rows.py": "rows = lambda text: [[]]\n", "test_rows.py": test.format("[[]]")})
+    agent = project.agent(f"""
+        write("rows.py", "rows = lambda text: []\\n")
+        write("test_rows.py", {test.format("[]")!r})
+        report("COMPLETE", "No text has no row\\nTEST_CHANGES: the task asks for it")
+    """)
+    check = f"{PYTHON} -m pytest -q -p no:cacheprovider"
+    project.perpetuum("run", "Return no row for no text", "--name", "rows", *agent, "--check", check)
+    page = visit(width="phone")
+    expect(page.get_by_role("article", name="rows in repo")).to_contain_text("completed, unverified")
+    expect(card(page, "Test change Q1").locator(".added")).to_have_text("+    assert rows('') == []")
+    expect(press(page, "Approve")).to_contain_text("now completed, verified")
+    expect(page.get_by_role("listitem")).to_contain_text("completed, verified")
+    assert project.status["verified"]
+
+
+def test_each_worker_is_shown_and_a_running_loop_is_cancelled(machine, project, server, visit):
+    project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
+    (plan := project.outside / "plan.md").write_text("- [ ] Split rows\n- [ ] Quote fields\n- [ ] Stream files\n")
+    project.perpetuum("import", str(plan), "--mode", "backlog", "--name", "night")
+    with project.running("run", "--workers", "2", *project.agent("import time; time.sleep(600)")) as runner:
+        page = visit(Known(Loop(Place.around(project.root), "night", SystemClock())), "phone")
+        workers = page.get_by_role("region", name="Workers").get_by_role("listitem")
+        expect(workers).to_contain_text(["Split rows", "Quote fields"])
+        page.get_by_role("link", name="under way").first.click()
+        expect(page.get_by_role("main")).to_contain_text("Work only on P")
+        page.go_back()
+        page.get_by_text("Cancel…").click()
+        press(page, "Cancel now")
+        assert runner.wait(60) == EXIT_STATUS["cancelled"]

@@ -24,7 +24,6 @@ def test_from_what_needs_the_owner_to_a_loop_and_any_iteration(machine, server, 
     story = machine.loop(repository="<b>" + "long" * 30, task=HOSTILE, notify=(NOTIFY,)).messy()
     ask_about_a_test(story)
     story.repeat_last(40)
-    server.page_of(story)
     page, elsewhere = visit(width=width, color_scheme="dark" if width == "phone" else "light"), []
     page.on("request", lambda request: request.url.startswith(server.address) or elsewhere.append(request.url))
 
@@ -78,9 +77,8 @@ def test_an_update_keeps_the_place_the_focus_what_is_open_and_what_is_typed(mach
     expect(field).to_have_value("half an answer")
 
 
-def test_a_reader_far_down_the_list_is_not_moved_by_a_new_question(machine, server, visit):
+def test_a_reader_far_down_the_list_is_not_moved_by_a_new_question(machine, visit):
     stories = [machine.loop(f"loop{n}", f"project{n}") for n in range(9)]
-    server.page_of(stories[-1])
     page = visit(width="phone")
     expect(row := page.get_by_role("link", name="loop2")).to_be_attached()
     row.evaluate("each => each.scrollIntoView({block: 'center'})")
