@@ -59,7 +59,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
         "metric": figures.get("Metric", ""),
         "plan": figures.get("Plan", ""),
         "verification": _verification(view, history),
-        "unverified_because": view.commands.within(state.unverified_because),
+        "unverified_because": view.commands.within(view.advice(state.unverified_because)),
         "metric_changed_after": history.changed_after.get("metric", 0),
         "kept": latest([each for each in turns if each.outcome == "kept"], most, state.kept - elsewhere),
         "gone": latest(gone, most, len(view.fates.gone)),
