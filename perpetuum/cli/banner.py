@@ -74,7 +74,7 @@ def banner(
         *(("Fleet", line) for line in _fleet(context, settings)),
         *(("Sandbox", line) for line in sandboxing.banner_lines(settings, context.place.root)),
         *_given("Models", settings, "model", "planner_model", "effort", "judge_model", "judge_effort"),
-        *_agents(settings, kind, host, context.place.root),
+        *(row for row in _agents(settings, kind, host, context.place.root) if _holds_on_a_fleet(settings, row[1])),
         *(("Note", note) for note in _notes(context, contract, kind, host)),
     ]
     lines = [f"perpetuum: loop {contract.name} {verb}", *(f"  {title:<8}{text}" for title, text in rows)]
@@ -158,6 +158,10 @@ def _fleet(context: Context, settings: Settings) -> list[str]:
     from perpetuum.cli.fleet import banner_lines
 
     return banner_lines(context.place.root, settings)
+
+
+def _holds_on_a_fleet(settings: Settings, line: str) -> bool:
+    return not (settings.fleet and "is billed" in line)
 
 
 def _commands(contract: Contract) -> Iterator[tuple[str, str]]:

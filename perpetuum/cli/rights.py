@@ -85,6 +85,10 @@ def _doctor(context: Context, given: Given) -> str | None:
     return "name a fleet" if given["fleet"] or given["fleet_remote"] else None
 
 
+def _board(context: Context, given: Given) -> str | None:
+    return "open the web board, whose address gives all of the owner's rights" if given["web"] else None
+
+
 def _in_this_session(context: Context, given: Given) -> str | None:
     return None if given["dry_run"] else "start a loop in this session"
 
@@ -98,8 +102,9 @@ _IN_THE_SHELL = _READS._replace(in_hook=False)
 RIGHTS = {
     **dict.fromkeys(("status", "log", "report", "recipes", "help"), _READS),
     "doctor": _READS._replace(objection=_doctor),
-    **dict.fromkeys(("board", "restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
+    **dict.fromkeys(("restore", "demo", "drive", "send-notices"), _IN_THE_SHELL),
     **dict.fromkeys(("pause", "cancel"), Right()),
+    "board": _IN_THE_SHELL._replace(objection=_board),
     "setup": _IN_THE_SHELL._replace(objection=_setup),
     "nudge": Right(_nudge),
     "answer": Right(_answer),

@@ -14,7 +14,9 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
+from perpetuum.core.errors import FleetTrouble
 from perpetuum.fleet.connection import answer_of, connect
 from perpetuum.fleet.workflow import LONGEST_JOB, UNFIT, WORKFLOW, Pulse, Ticket
 
@@ -22,6 +24,13 @@ LAST_POLL = timedelta(seconds=90)
 """A machine that lives asks for work at least once a minute."""
 REMEMBERED_SECONDS = 3
 T = TypeVar("T")
+_AGAIN = Retrying(
+    retry=retry_if_exception(lambda error: isinstance(error, FleetTrouble) and not error.command),
+    stop=stop_after_attempt(3),
+    wait=wait_fixed(0.5),
+    reraise=True,
+)
+"""A busy server may deny for a moment that it has the namespace."""
 
 
 class Sighting(NamedTuple):
@@ -80,7 +89,7 @@ class Server:
             self._client = self._client or await connect(self.address)
             return await answer_of(self.address, call(self._client))
 
-        return asyncio.run_coroutine_threadsafe(connected(), self._event_loop).result()
+        return _AGAIN.copy()(lambda: asyncio.run_coroutine_threadsafe(connected(), self._event_loop).result())
 
 
 @cache

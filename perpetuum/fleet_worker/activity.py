@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 
 from temporalio import activity
@@ -28,6 +29,8 @@ from perpetuum.views import words
 
 BEAT_SECONDS = 0.5
 LOOK_SECONDS = 10
+LOOKS_SPARED = 6
+"""The loop may be the one that cannot reach Temporal, so even a machine that can looks now and then."""
 SOON = timedelta(milliseconds=300)
 
 
@@ -123,9 +126,9 @@ class Try:
 
     async def _until_void(self) -> None:
         """Without Temporal, only the remote can say that the job was called back, or has gone to another machine."""
-        while True:
+        for look in count(1):
             await asyncio.sleep(min(LOOK_SECONDS, self._ticket.patience))
-            if self._jobs.is_cut_off() and (claim := self._last.claim):
+            if (self._jobs.is_cut_off() or look % LOOKS_SPARED == 0) and (claim := self._last.claim):
                 with suppress(ForgeTrouble, Interrupted):
                     if await asyncio.to_thread(_tip, self._jobs.url, self._ticket.job) != claim:
                         return

@@ -7,8 +7,8 @@ import pytest
 from tests.docs.pages import block as example
 from tests.docs.pages import blocks, line
 from tests.modes.test_on_hosts import judged
-from tests.parallel.test_on_hosts import finishing
-from tests.rig import Say, Shell, until
+from tests.parallel.test_on_hosts import item_of
+from tests.rig import Say, Shell, Tool, until
 from tests.rig.github import standing_in
 from tests.rig.toolchains import temporal_program
 from tests.rig.worker import Step, Worker, block
@@ -69,7 +69,12 @@ def test_from_nothing_to_a_fleet_of_two(temporal_folder, red_desk):
     desk, server, first, second, rest = red_desk, *blocks("fleet.md")[:4]
     desk.env["PATH"] += f":{temporal_folder}"
     desk.must("sh", "-c", "touch cure && git add cure && git commit -qm Cure")
-    desk.model.policy = judged(finishing)
+
+    def write_a_file(request):
+        file = {"file_path": item_of(request), "content": "New\n"}
+        return Say(CURE.message) if request.after_tool else Tool("Write", file)
+
+    desk.model.policy = judged(write_a_file)
     for terminal in (f"cd; {server}", first, second):
         desk.must("sh", "-c", f"({terminal}) >> ~/screens 2>&1 &")
         if terminal == first:

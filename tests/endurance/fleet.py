@@ -46,7 +46,7 @@ def run(ground):
         night.check()
         night.check_the_end()
         assert night.repo.sh("git ls-remote --refs origin 'refs/perpetuum*'") == ""
-        assert not fleet.agents, "an agent has outlived its job"
+        assert not any(map(_agents_on, fleet.machines)), "an agent has outlived its job"
     iterations, turns = night.state.iterations, len((ground.root / "turns").read_text().split())
     assert turns - iterations <= 2 * sum(counts.values()), "a fault has cost more than the turns of one machine"
     yield "items", total
@@ -55,6 +55,10 @@ def run(ground):
     yield "tips, all of which pass", len(night.green)
     yield "iterations", iterations
     yield "turns lost", turns - iterations
+
+
+def _agents_on(machine):
+    return [each for each in machine.processes if "PERPETUUM_ITEM" in each.info["environ"]]
 
 
 class Fleet:
@@ -85,11 +89,6 @@ class Fleet:
         assert until(are_done, STUCK_SECONDS, 0.5), self.night.repo.perpetuum("status")
         assert self.runner.status in (None, 0), self.runner.output[-3000:]
 
-    @property
-    def agents(self):
-        processes = (each for machine in self.machines for each in machine.processes)
-        return [each for each in processes if "PERPETUUM_ITEM" in each.info["environ"]]
-
     def kill_a_machine(self):
         """kills of a machine"""
         (machine := self._busy_machine()).lose_power()
@@ -116,8 +115,6 @@ class Fleet:
 
     def _busy_machine(self):
         def at_work():
-            seen = (slot.job.seen for slot in self.night.state.slots.values() if slot.job)
-            names = {each.machine for each in seen if each.stage == "working"}
-            return [each for each in self.machines if each.name in names]
+            return [each for each in self.machines if _agents_on(each)]
 
-        return self._random.choice(until(at_work, 10) or self.machines)
+        return self._random.choice(until(at_work, 30) or self.machines)

@@ -4,7 +4,6 @@ import json
 import os
 import pkgutil
 import random
-import re
 import shutil
 import subprocess
 import sys
@@ -129,8 +128,9 @@ class Forked:
 
 def import_everything():
     heavy = ("board", "web_board", "charts", "page", "sending", "pytest_recorder", "__main__")
+    heavy += ("fleet", "fleet_worker", "fleet_engine", "jobs")
     for module in pkgutil.walk_packages(perpetuum.__path__, "perpetuum."):
-        if module.name.rpartition(".")[2] not in heavy and not re.search(r"fleet|\.jobs\.", module.name):
+        if set(module.name.split(".")).isdisjoint(heavy):
             import_module(module.name)
     for library in ("git", "psutil", "tenacity", "platformdirs", "minijinja", "pathspec", "markdown_it"):
         import_module(library)
