@@ -99,7 +99,7 @@ COMMAND_RULES = {
     ),
     "control": (
         "perpetuum merge|drop|remove|pr",
-        "perpetuum cancel|pause|resume|answer|nudge|loop|run|tick|prune",
+        "perpetuum cancel|pause|resume|answer|nudge|loop|run|tick|prune|board-order",
         "perpetuum config * *",
     ),
 }

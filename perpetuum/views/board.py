@@ -23,14 +23,12 @@ from perpetuum.views import evidence, styles, words
 from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Need, Overview
 from perpetuum.views.report import template
-from perpetuum.views.watch import Reading, Watch, key_of, particulars
+from perpetuum.views.watch import COLUMNS, MOST_UNITS, Reading, Watch, key_of, particulars, plan_columns
 
 REFRESH_SECONDS = 1
 MOST_VERDICTS = 30
-MOST_UNITS = 200
 MOST_BLOCKED = 3
 EXHIBIT_BYTES = 30_000
-COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
 _HEADINGS = ("Loop", "State", "Iter", "Asks", "Repository")
 
 
@@ -172,7 +170,7 @@ class Board(App[None]):
         self.now.show(_now(view))
         self.needs.border_title = f"Needs you ({len(view.needs)})"
         self.needs.show([_need(need) for need in view.needs])
-        plan = {title: [unit for unit in view.state.plan.units if unit.status in COLUMNS[title]] for title in COLUMNS}
+        plan = plan_columns(view)
         self.plan.styles.max_height = max(map(len, plan.values())) + 1
         for title, units in plan.items():
             panel = self.columns[title]

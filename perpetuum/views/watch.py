@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perpetuum.core.errors import Refused
+from perpetuum.core.work import Unit
 from perpetuum.store.catalog import loops_in
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
@@ -23,6 +24,8 @@ IN_FULL_AT_ONCE = 5
 """Reading a loop in full may take git. The rest wait for the next scan, and are shown from their journal meanwhile."""
 FRESH_FOR = timedelta(seconds=30)
 """An ended loop's branch and checkout can change with no word in its journal."""
+MOST_UNITS = 200
+COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ def read(home: Place, name: str, clock: Clock, *, in_full: bool = True) -> Readi
     except Exception as fault:
         offset, view = 0, Overview(loop, home=home, damage=f"Loop {name} cannot be read: {fault}")
     return Reading(home, view, offset, files, clock.now() if in_full else None)
+
+
+def plan_columns(view: Overview) -> dict[str, list[Unit]]:
+    return {title: [unit for unit in view.state.plan.units if unit.status in COLUMNS[title]] for title in COLUMNS}
 
 
 def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:

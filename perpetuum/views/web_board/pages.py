@@ -12,7 +12,7 @@ from perpetuum.views import diffs, evidence, markup, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.history import LoggedTurn
 from perpetuum.views.overview import Overview
-from perpetuum.views.watch import Reading, particulars
+from perpetuum.views.watch import MOST_UNITS, Reading, particulars, plan_columns
 from perpetuum.views.web_board import orders
 from perpetuum.views.web_board.choices import choices_of
 from perpetuum.views.web_board.courier import Reply
@@ -21,10 +21,8 @@ from perpetuum.views.web_board.past import Past
 MOST_LOOPS_WITH_CARDS = 20
 MOST_CARDS_OF_A_LOOP = 5
 MOST_BLOCKED = 20
-MOST_UNITS = 200
 VERDICTS_A_PAGE = 30
 EXHIBIT_BYTES = 200_000
-PLAN = {"Active": ("active",), "Pending": ("pending",), "Done": ("done",), "Dropped": ("failed", "skipped")}
 
 
 class Pages:
@@ -59,14 +57,14 @@ class Pages:
     def loop(self, reading: Reading, before: int | None) -> tuple[str, Markup]:
         view = reading.view
         turns = view.recent(VERDICTS_A_PAGE) if before is None else self._past.before(view, before, VERDICTS_A_PAGE)
-        plan = {title: [unit for unit in view.state.plan.units if unit.status in PLAN[title]] for title in PLAN}
+        plan = sorted(plan_columns(view).items(), key=lambda column: column[0] != "Active")
         return f"{view.name}: {view.label}", self._of_loop(
             "board_loop.html",
             reading,
             **_cards(reading, None),
             controls=None if view.damage else _controls(reading),
             crew=view.crew.rows(MOST_BLOCKED) or [(f"Worker {each.worker}", each.line) for each in view.crew.workers],
-            plan=[(title, units[:MOST_UNITS], len(units)) for title, units in plan.items() if units],
+            plan=[(title, units[:MOST_UNITS], len(units)) for title, units in plan if units],
             under_way=[each.turn.label for each in view.state.workers if each.turn and view.active],
             verdicts=[_verdict(each) for each in reversed(turns)],
             older=oldest if (oldest := min((each.iteration.number for each in turns), default=0)) > 1 else None,
