@@ -99,8 +99,8 @@ def test_of_nine_loops_those_that_ask_are_in_sight_and_the_choice_stays(story, t
         await screen(*"nnnnnnn", until="Task 4")
         others[5].ask("And here?")
         others[4].iterate("Arrives meanwhile")
-        text = await screen(until="Arrives meanwhile")
-        assert "Task 4" in text and text.count("loop4") == 2
+        assert "Task 4" in await screen(until="Arrives meanwhile")
+        await screen(until="loop4   running  1/50")  # The table follows its row one frame later.
 
     watch(story(), script)
 
