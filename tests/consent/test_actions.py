@@ -280,6 +280,7 @@ def test_consent_to_an_mcp_call_is_bound_to_its_arguments():
         ("rm -rf /srv/cache/a", True),
         ("rm -rf /srv/cache/../db", False),
         ("perpetuum cancel", False),
+        ("perpetuum board-order --name other", False),
     ],
 )
 def test_a_standing_permission_covers_only_what_it_says(found, line, allowed):
