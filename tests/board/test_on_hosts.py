@@ -8,8 +8,9 @@ import psutil
 from perpetuum.store.loop import Loop
 from perpetuum.store.place import Place
 from perpetuum.system.clock import SystemClock
-from tests.board.machine import Known, Served
+from tests.board.machine import Known, Served, serving
 from tests.rig import Say, Shell
+from tests.rig.fixtures import mainly_on
 from tests.rig.worker import Step, progress
 from tests.session.conftest import Owner
 from tests.session.test_interactive import Held, queue
@@ -103,3 +104,20 @@ def test_an_agent_gets_no_board_by_itself_by_a_script_or_as_a_worker(desk, host)
     owner.types("loop task --max-iterations 1")
     assert "comes from inside loop task" in worker.results[0]
     assert not re.search(LINK, str([results, worker.results])) and not boards(desk)
+
+
+@mainly_on("codex")
+def test_a_loop_whose_session_is_gone_goes_on_with_a_runner_that_has_no_secret(desk, host):
+    owner, sent = Owner(desk, host), []
+    worker = owner.script({2: Step("env; ps -eo args; echo 2 > step2.txt")})
+    desk.model.policy = lambda request: sent.append(json.dumps(request.body)) or worker(request)
+    if host == "claude":
+        owner.commit({"perpetuum.toml": 'allow = ["Bash"]\n'})
+    owner.types("loop task --max-iterations 1 --judge never")
+    known = Known(Loop(Place.around(desk.repo), "task", SystemClock()))
+    with serving(desk.home, cwd=desk.repo, **desk.env) as board:
+        status, said = board.send(known, board.form(known, "Start again with a runner", text="2"))
+        assert status == 200, said
+        owner.awaits(reason="max_iterations", kept=2)
+    assert known.loop.state.driver.kind == "runner"
+    assert "PERPETUUM_ROLE=worker" in "".join(sent) and board.address.split("/")[3] not in "".join(sent)
