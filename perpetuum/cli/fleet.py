@@ -36,7 +36,8 @@ def require_usable(root: Path, settings: Settings) -> None:
 def banner_lines(root: Path, settings: Settings) -> list[str]:
     address = without_login(names.url_of(settings.fleet_remote, root))
     lines = [
-        f"Turns and gates run on other machines, each billed to its own login. To add one: {names.worker_command(settings, address)}",
+        "Turns and gates run on other machines, each billed to its own login. "
+        f"To add one: {names.worker_command(settings, address)}",
         f"The branch, with your unpushed commits, and each brief are pushed there under {names.ref_of('')}.",
     ]
     if 0 < settings.max_per_hour < settings.workers * TURNS_AN_HOUR:

@@ -138,22 +138,25 @@ class Timeline:
             case on.Assigned():
                 self._spend.pop(entry.slot, None)  # It was for a turn on another item, which never reached the gate.
                 self._unlanded.setdefault(event.item, []).extend(self._unlanded.pop(event.follows, ()))
-            case on.JobClosed():
-                self._machines[entry.slot] = event.machine
             case on.Landed():
                 for each in event.arrivals:
                     self.landed |= dict.fromkeys(self._unlanded.pop(each.item, ()), each.commit)
             case on.SetAside():
                 self._set_aside(event.label, entry.slot)
             case on.Planned() if self.turns and (last := self.turns[-1]).iteration.assignment.read_only:
-                for finding in filter(None, map(finding_in, event.units)):
-                    if finding.iteration == last.iteration.number:
-                        self.turns[-1] = replace(last, finding=finding.result)
+                self._note_findings(last, event)
+            case on.JobClosed():
+                self._machines[entry.slot] = event.machine
             case on.Configured():
                 latest = max((each.iteration.number for each in self.turns), default=0)
                 self.changed_after |= dict.fromkeys(event.changes, latest)
             case _:
                 self._take_phase(entry)
+
+    def _note_findings(self, last: LoggedTurn, planned: on.Planned) -> None:
+        for finding in filter(None, map(finding_in, planned.units)):
+            if finding.iteration == last.iteration.number:
+                self.turns[-1] = replace(last, finding=finding.result)
 
     def _take_phase(self, entry: on.Entry) -> None:
         match event := entry.event:
