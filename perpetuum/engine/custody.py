@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 
 from perpetuum.core.errors import Dispute, Interrupted, Obstacle
 from perpetuum.core.events import (
@@ -31,6 +32,7 @@ from perpetuum.ratchet.checkout import Checkout
 from perpetuum.ratchet.commit import Kept, recover_keep
 from perpetuum.ratchet.handover import Hold
 from perpetuum.ratchet.pack import pack_loose_objects
+from perpetuum.ratchet.pins import read_attempt
 from perpetuum.ratchet.repository import drop_attempts
 from perpetuum.ratchet.set_aside import recover_set_aside, set_aside
 from perpetuum.store.loop import Loop
@@ -68,8 +70,14 @@ class Custody:
 
     @property
     def spare_label(self) -> str:
-        """For a tree that no iteration has ruled on."""
-        return self.loop.own_label(f"{self.loop.state.iterations}-unfinished-{self.loop.state.turns}")
+        """For a tree that no iteration has ruled on. A slot may set aside one of each item, with no turn counted."""
+        first = self.loop.own_label(f"{self.loop.state.iterations}-unfinished-{self.loop.state.turns}")
+        labels = chain([first], (f"{first}-{number}" for number in count(2)))
+        return next(label for label in labels if not (self.loop.slot and self._holds_set_aside(label)))
+
+    def _holds_set_aside(self, label: str) -> bool:
+        earlier = read_attempt(self.checkout.git, self.loop.name, label)
+        return earlier is not None and earlier.set_aside
 
     @property
     def ignored(self) -> IgnoredWatch:

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from perpetuum.core.commit_message import squashed
 from perpetuum.core.errors import Obstacle
@@ -95,13 +96,17 @@ def holds_strays(slot: Loop) -> bool:
 
 def _save_left_out(slot: Loop, own: Custody, found: Snapshot) -> None:
     """Such as a file too large to commit, which no ref can hold and the next item must not see."""
-    root, shelf = slot.place.root, slot.folder / "left-out" / slot.own_label(str(slot.state.iterations))
+    shelf = slot.folder / "left-out" / slot.own_label(str(slot.state.iterations))
+    if paths := shelve_left_out(slot.place.root, found, shelf):
+        own.warn(f"Never committed, and moved from the worktree of worker {slot.slot} to {shelf}: {listing(paths)}")
+
+
+def shelve_left_out(root: Path, found: Snapshot, shelf: Path) -> list[str]:
     paths = [path for path in found.left_out if not ((root / path).is_symlink() or is_dependency_folder(root / path))]
     for path in paths:
         (shelf / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(root / path, shelf / path)
-    if paths:
-        own.warn(f"Never committed, and moved from the worktree of worker {slot.slot} to {shelf}: {listing(paths)}")
+    return paths
 
 
 def remove_worktree(slot: Loop) -> None:

@@ -27,10 +27,10 @@ def whole_url(url: str, beside: Path) -> str:
 
 
 def key_of(url: str) -> str:
-    """The same for the ssh and the https address of one repository."""
+    """The same for the ssh and the https address of one repository. But a folder `shop` is not `shop.git`."""
     remote = parse_remote(url)
     path = [part.lower() if remote.host else part for part in remote.path]
-    digest = hashlib.sha256(ascii((remote.host, path)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(ascii((remote.host, path) if remote.host else url).encode()).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', path[-1] if path else 'repository')[:40]}-{digest}"
 
 
@@ -50,6 +50,11 @@ def new_job_id(contract: Contract, label: str) -> str:
 
 def ref_of(job: str) -> str:
     return f"refs/perpetuum-fleet/{job}"
+
+
+def recall_of(job: str) -> str:
+    """A ref that tells a job's machine to hand in, when Temporal cannot."""
+    return f"{ref_of(job)}-recalled"
 
 
 def unserved(settings: Settings, address: str) -> str:

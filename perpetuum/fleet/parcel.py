@@ -21,7 +21,7 @@ from perpetuum.gate.base import Verdict
 from perpetuum.store import formats
 from perpetuum.store.loop import Loop
 
-ORDER, RESULT = "order.json", "result.json"
+ORDER, CLAIM, RESULT = "order.json", "claim", "result.json"
 RELAYED = (on.Asked, on.ConsentUsed, on.Folded, on.Measured, on.Paused, on.Steered, on.Warned)
 """What a machine may tell of. The loop's own engine draws every other conclusion."""
 _PLAIN_PATH = r"(?:[\w-][^/\0]*/)*[\w-][^/\0]*"

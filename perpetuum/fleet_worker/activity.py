@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
-from pathlib import Path
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -28,8 +27,9 @@ from perpetuum.system.installation import own_command
 from perpetuum.views import words
 
 BEAT_SECONDS = 0.5
-LOOK_SECONDS = 10
-LOOKS_SPARED = 6
+GIT_SECONDS = 10
+LOOK_SECONDS = 4
+LOOKS_SPARED = 15
 """The loop may be the one that cannot reach Temporal, so even a machine that can looks now and then."""
 SOON = timedelta(milliseconds=300)
 
@@ -130,10 +130,10 @@ class Try:
             await asyncio.sleep(min(LOOK_SECONDS, self._ticket.patience))
             if (self._jobs.is_cut_off() or look % LOOKS_SPARED == 0) and (claim := self._last.claim):
                 with suppress(ForgeTrouble, Interrupted):
-                    if await asyncio.to_thread(_tip, self._jobs.url, self._ticket.job) != claim:
+                    job = self._ticket.job
+                    if await asyncio.to_thread(_refs, self._jobs.url, job) != {names.ref_of(job): claim}:
                         return
 
 
-def _tip(url: str, job: str) -> str | None:
-    ref = names.ref_of(job)
-    return Exchange(Git(Path(home_of(url))), "", stop=within(LOOK_SECONDS), url=url).refs(ref).get(ref)
+def _refs(url: str, job: str) -> dict[str, str]:
+    return Exchange(Git(home_of(url)), "", stop=within(GIT_SECONDS), url=url).refs(f"{names.ref_of(job)}*")

@@ -16,7 +16,7 @@ from perpetuum.engine.gate_kit import GateKit
 from perpetuum.fleet import names, parcel
 from perpetuum.fleet.parcel import Result
 from perpetuum.fleet_worker import replica
-from perpetuum.fleet_worker.bench import Bench, free_bench
+from perpetuum.fleet_worker.bench import Bench, free_bench, home_of
 from perpetuum.fleet_worker.messages import Errand, Health, Unfit, Update
 from perpetuum.fleet_worker.preparing import prepare
 from perpetuum.fleet_worker.working import Shift
@@ -68,12 +68,13 @@ class JobProcess:
         except (Unfit, Refused) as fault:
             return self._tell(unfit=one_line(redact(str(fault)), 700))
         title = f"Claim of {errand.rules.name} at {self._clock.now().isoformat()}"
-        if not exchange.swap(self._ref, tip, claim := parcels.pack(objects, title, tip, {"claim": b""})):
+        if not exchange.swap(self._ref, tip, claim := parcels.pack(objects, title, tip, {parcel.CLAIM: b""})):
             raise Obstacle("Another machine was quicker.")
         shift = Shift(kit, turn, order.tree, errand.spent_before)
         if tip != errand.order:
             shift.forfeit_consents()
         self._work(shift, slot, claim)
+        shift.shelve_left_out(home_of(errand.url) / "left-out" / errand.job, errand.rules.name)
         result = self._with_rest(shift.result(errand.rules.name), slot)
         if result.obstacle or any(map(names_dependencies, objects.diff(order.tree, result.tree))):
             bench.note_proved("")

@@ -11,7 +11,7 @@ from perpetuum.core.text import printable, redact
 from perpetuum.core.turn import Outage, Spend
 from perpetuum.core.waits import Deferred
 from perpetuum.core.work import OpenTurn
-from perpetuum.engine import reports
+from perpetuum.engine import reports, slots
 from perpetuum.engine.gate_kit import GateKit
 from perpetuum.engine.gating import Gatekeeper
 from perpetuum.engine.spending import spent_in_open_call
@@ -20,7 +20,7 @@ from perpetuum.fleet import parcel
 from perpetuum.fleet.parcel import Result
 from perpetuum.gate.base import Verdict
 from perpetuum.ratchet import laying, turn_times
-from perpetuum.system.files import read_tail
+from perpetuum.system.files import listing, read_tail
 
 LOG_BYTES = 512 * 1024
 MOST_LOGS = 40
@@ -69,6 +69,14 @@ class Shift:
         if self._verdict is None:
             with suppress(Obstacle), self._custody.checkout.writing():
                 self._tree = self._custody.checkout.snapshots.take(self._custody.position.tree).tree
+
+    def shelve_left_out(self, shelf: Path, machine: str) -> None:
+        """What git cannot carry would be lost with the next job."""
+        checkout = self._custody.checkout
+        with suppress(Obstacle), checkout.writing():
+            found = checkout.snapshots.take(self._custody.position.tree)
+            if paths := slots.shelve_left_out(checkout.root, found, shelf):
+                self._custody.warn(f"Never committed, and moved on {machine} to {shelf}: {listing(paths)}")
 
     def result(self, machine: str) -> Result:
         verdict = self._verdict

@@ -52,12 +52,12 @@ def test_a_restart_of_the_server_costs_no_turn(project, tmp_path, cleanup):
     server = cleanup.enter_context(running_temporal(tmp_path / "temporal"))
     fleet = Fleet(project, server, cleanup)
     fleet.plan(3)
-    machine = fleet.machine("ant", "--slots", "2")
+    fleet.machine("ant", "--slots", "2")
     with fleet.running("hold(f'go-{item}')") as runner:
         assert all_at_work(fleet, 2)
         server.kill()
         fleet.release("go-P1")
-        assert machine.says("handed in")
+        assert fleet.until(lambda state: state.plan.units[0].status == "done")
         assert fleet.until(lambda state: any(slot.job and slot.job.seen.command for slot in state.slots.values()))
         status = project.perpetuum("status")
         assert f"No Temporal server answers at {server.address}" in status and "temporal server start-dev" in status
@@ -85,17 +85,21 @@ def test_a_usage_limit_idles_only_its_machine(fleet):
     assert (len(fleet.project.turns), fleet.loop.state.iterations, fleet.events(on.Waited)) == (4, 3, [])
 
 
-@pytest.mark.parametrize("runner_is_dead", [False, True])
-def test_cancel_ends_the_turns_on_other_machines_and_saves_what_they_had_written(fleet, runner_is_dead):
+@pytest.mark.parametrize("dead", ["nothing", "runner", "server"])
+def test_cancel_ends_the_turns_on_other_machines_and_saves_what_they_had_written(fleet, dead, tmp_path, cleanup):
+    if dead == "server":
+        fleet.server = cleanup.enter_context(running_temporal(tmp_path / "temporal"))
     fleet.plan(3)
     fleet.machine("ant", "--slots", "2")
     with fleet.running("write(f'early-{item}', ''); hold()", workers=3) as runner:
         assert all_at_work(fleet, 2)
-        if runner_is_dead:
+        if dead == "runner":
             runner.kill()
             runner.wait()
+        if dead == "server":
+            fleet.server.kill()
         fleet.project.perpetuum("cancel")
-        assert runner.wait(60) == (-9 if runner_is_dead else 130)
+        assert runner.wait(60) == (-9 if dead == "runner" else 130)
     assert not fleet.agents_alive
     restored = [fleet.project.perpetuum("restore", each.label).strip() for each in fleet.events(on.SetAside)]
     saved = sorted(fleet.git("diff", "--name-only", "main", each) for each in restored)

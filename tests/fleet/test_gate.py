@@ -127,3 +127,11 @@ def test_files_in_git_lfs_travel_both_ways(fleet):
     fleet.run("write('new.bin', Path('old.bin').read_text() + ' and more')", check="grep -qx unpushed old.bin")
     assert fleet.show("new.bin").startswith("version ")
     assert fleet.git("cat-file", "--filters", f"{BRANCH}:new.bin") == "unpushed and more"
+
+
+def test_a_file_that_git_cannot_carry_is_kept_on_its_machine(fleet):
+    fleet.plan(2)
+    machine = fleet.machine("ant")
+    output = fleet.run("item == 'P1' and open('huge', 'wb').truncate(60 * 1024**2)", workers=1)
+    (kept,) = machine.home.rglob("huge")
+    assert f"moved on ant to {kept.parent}: huge" in output and kept.stat().st_size == 60 * 1024**2

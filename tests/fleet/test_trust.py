@@ -14,7 +14,7 @@ def waits_in_vain(fleet, words):
 
 
 def test_a_machine_serves_only_the_repositories_that_it_was_given(fleet):
-    other = fleet.remote.with_name("other.git")
+    other = fleet.remote.with_name("shop")
     fleet.git("clone", "-q", "--bare", ".", str(other))
     assert fleet.machine("ant").says("Waiting for jobs")
     fleet.plan(1)

@@ -245,3 +245,15 @@ def test_cancel_after_current_lands_what_those_turns_finish(backlog):
         (backlog.outside / "go").touch()
         assert runner.wait(60) == 130
     assert (sorted(backlog.landed), len(backlog.project.turns)) == (["P1", "P2"], 2)
+
+
+def test_each_unfinished_attempt_of_one_worker_has_a_label_of_its_own(backlog):
+    backlog.plan(2)
+    with backlog.running("write(f'early-{item}', ''); meet('start', 3)", workers=1) as runner:
+        assert until((backlog.outside / "start-P1").exists, 60)
+        backlog.project.perpetuum("nudge", "SKIP P1")
+        assert both_at_work(backlog)
+        backlog.project.perpetuum("cancel")
+        runner.wait(60)
+    restored = [backlog.project.perpetuum("restore", each.label).strip() for each in backlog.events(on.SetAside)]
+    assert [backlog.git("diff", "--name-only", "main", each) for each in restored] == ["early-P1", "early-P2"]

@@ -29,6 +29,7 @@ LOOKS_A_SECOND = 30
 AFTER_TROUBLE_SECONDS = 2
 UNSERVED_SECONDS = 3
 """Machines need a moment to find a server that has just come back."""
+EARLY_LOOK_SECONDS = 10
 HAND_IN_SECONDS = 15
 GIT_SECONDS = 8
 UNREACHABLE = (FleetTrouble, ForgeTrouble, Refused)
@@ -49,6 +50,7 @@ class Watch:
         self._has_submitted = False
         self._unserved_since: float | None = None
         self._lost_machine = ""
+        self._looked_early: float | None = None
 
     def see_through(self, unwanted: Callable[[Whereabouts], bool]) -> Result | None:
         """Returns with the job closed. None: it was called back, and left nothing."""
@@ -73,12 +75,17 @@ class Watch:
     def call_back(self, is_late: Callable[[], bool] | None = None) -> Result | None:
         """A machine that has the job gets a moment to hand in what it has."""
         is_late = is_late or within(HAND_IN_SECONDS)
-        with suppress(*UNREACHABLE):
+        try:
             self._note_spend(self._server.look(self._job.id))
             self._server.cancel(self._job.id)
             while (seen := self._note_spend(self._server.look(self._job.id))) and seen.machine and not is_late():
                 time.sleep(QUICKEST_LOOK)
             self._server.terminate(self._job.id)
+        except UNREACHABLE:
+            self.recall_through_git()
+            with suppress(*UNREACHABLE, Interrupted):
+                while self._is_claimed() and not is_late():
+                    time.sleep(SLOWEST_LOOK)
         try:
             if result := self._collect(within(GIT_SECONDS)):
                 return result
@@ -90,12 +97,31 @@ class Watch:
         close_without_result(self._slot, self._spend)
         return None
 
+    def recall_through_git(self) -> None:
+        with suppress(*UNREACHABLE, Interrupted):
+            if self._is_claimed():
+                self._exchange(within(GIT_SECONDS)).swap(names.recall_of(self._job.id), None, self._job.order)
+
+    def _is_claimed(self) -> bool:
+        return parcel.CLAIM in self._handed_in(within(GIT_SECONDS))
+
     @cached_property
     def _server(self) -> Server:
         return server_at(self._job.server)
 
     def _look(self, stop: Callable[[], bool]) -> Result | None:
-        if sighting := self._note_spend(self._server.look(self._job.id)):
+        try:
+            sighting = self._note_spend(self._server.look(self._job.id))
+        except FleetTrouble:
+            if result := self._collect_early(stop):
+                return result
+            raise
+        if sighting:
+            was_lost = sighting.lost_machine or self._looked_early
+            if was_lost and not sighting.machine and (result := self._collect_early(stop)):
+                with suppress(*UNREACHABLE):
+                    self._server.terminate(self._job.id)
+                return result
             self._note(self._whereabouts(sighting))
             return None
         if result := self._collect(stop):
@@ -114,10 +140,22 @@ class Watch:
         self._has_submitted = True
         return None
 
-    def _collect(self, stop: Callable[[], bool]) -> Result | None:
+    def _collect_early(self, stop: Callable[[], bool]) -> Result | None:
+        """A machine may hand in without Temporal hearing of it."""
+        if self._looked_early and time.monotonic() - self._looked_early < EARLY_LOOK_SECONDS:
+            return None
+        self._looked_early = time.monotonic()
+        with suppress(ForgeTrouble):
+            return self._collect(stop)
+        return None
+
+    def _handed_in(self, stop: Callable[[], bool]) -> dict[str, bytes]:
         objects = checkout_of(self._slot, anywhere=self._slot.whole.place).objects
         tip = self._exchange(stop).collect(self._ref, f"{pin_of(self._slot)}-result")
-        if tip is None or parcel.RESULT not in (files := parcels.unpack(objects, tip)):
+        return parcels.unpack(objects, tip) if tip else {}
+
+    def _collect(self, stop: Callable[[], bool]) -> Result | None:
+        if parcel.RESULT not in (files := self._handed_in(stop)):
             return None
         result = receive(self._slot, self._job, files)
         self._delete_ref()
@@ -125,7 +163,7 @@ class Watch:
 
     def _delete_ref(self) -> None:
         with suppress(*UNREACHABLE, Interrupted):  # `sweep` gets it later.
-            self._exchange(within(GIT_SECONDS)).delete(self._ref)
+            self._exchange(within(GIT_SECONDS)).delete(self._ref, names.recall_of(self._job.id))
 
     def _exchange(self, stop: Callable[[], bool]) -> Exchange:
         return exchange_of(self._slot, self._job.remote or None, stop)
@@ -177,9 +215,12 @@ class Watch:
 def call_back_all(slots: Iterable[Loop]) -> None:
     """All hear of it before any is waited for."""
     away = [(slot, job) for slot in slots if (job := slot.job)]
-    with suppress(*UNREACHABLE):
+    try:
         for _, job in away:
             server_at(job.server).cancel(job.id)
+    except UNREACHABLE:
+        for slot, job in away:
+            Watch(slot, job).recall_through_git()
     is_late = within(HAND_IN_SECONDS)
     for slot, job in away:
         Watch(slot, job).call_back(is_late)
