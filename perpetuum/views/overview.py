@@ -33,6 +33,7 @@ from perpetuum.system.installation import shell_program
 from perpetuum.views import outbox, words
 from perpetuum.views.censor import Censor
 from perpetuum.views.crew import Crew, at_work_on
+from perpetuum.views.diffs import classified
 from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.words import Commands
 
@@ -303,14 +304,20 @@ class Overview:
 
     @property
     def tests(self) -> str:
-        first = self.state.first_measured
-        return words.passing(first.tests if first else None, self.state.worker.measured.tests)
+        """A start and an end are only compared if the same commands measured both."""
+        first, now = self.state.first_measured, self.state.worker.measured
+        is_alike = first and [each.command for each in first.checks] == [each.command for each in now.checks]
+        return words.passing(first.tests if first and is_alike else None, now.tests)
 
     @property
     def metric(self) -> str:
         first, best = self.state.first_measured, self.state.worker.measured.metric
-        if best is None:
+        if best is None or not (self.damage or self.settings.metric):
             return ""
+        if first and first.metric is None and self.state.worker.measured_is_stale:
+            return "no figure since the command was changed"
+        if self.damage:  # Only the contract says which way is better.
+            return words.figure(best)
         start = f"{words.figure(first.metric)} → " if first and first.metric not in (None, best) else ""
         target = "" if self.settings.target is None else f", target {words.figure(self.settings.target)}"
         return f"{start}{words.figure(best)} ({'lower' if self.settings.minimize else 'higher'} is better{target})"
@@ -435,6 +442,11 @@ class Overview:
     def _spread(self, question: Question) -> tuple[str, ...]:
         if question.change is None:
             return ()
-        diff = (line for line in self.censor(question.change.diff).splitlines() if not line.startswith(("--- ", "@@")))
+        lines = (line for line in classified(self.censor(question.change.diff)) if line.kind != "hunk")
+        diff = (
+            line.text.removeprefix("+++ b/") if line.kind == "meta" else line.text
+            for line in lines
+            if not (line.kind == "meta" and line.text.startswith("--- "))
+        )
         asked = self.censor.line(f"{question.id} {words.asked(question, with_diff=False)}", 1500)
-        return asked, *(line.removeprefix("+++ b/") for line in diff if line.strip())
+        return asked, *(line for line in diff if line.strip())

@@ -107,17 +107,8 @@ def _criterion(unit: Unit) -> dict[str, str]:
 
 
 def _figures(view: Overview) -> dict[str, str]:
-    """By heading. A start and an end are only compared if one command measured both."""
+    """By heading."""
     state, figures = view.state, dict(view.facts)
-    start, now = state.first_measured, state.worker.measured
-    if start and now.tests and [each.command for each in start.checks] != [each.command for each in now.checks]:
-        figures["Tests"] = f"{words.passing(None, now.tests)} pass"
-    if not (view.damage or view.settings.metric):
-        figures.pop("Metric", None)
-    elif now.metric is not None and start and start.metric is None and state.worker.measured_is_stale:
-        figures["Metric"] = "no figure since the command was changed"
-    elif now.metric is not None and view.damage:  # Only the contract says which way is better.
-        figures["Metric"] = words.figure(now.metric)
     if "Plan" in figures and view.settings.mode == "verify":
         results = [_criterion(unit)["result"] for unit in state.plan.units]
         counts = (f"{results.count(each)} {each}" for each in sorted(set(results), reverse=True))

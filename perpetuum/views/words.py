@@ -12,6 +12,7 @@ from perpetuum.core.text import clip
 from perpetuum.core.turn import Absence
 from perpetuum.core.work import FILES_NAMED, Iteration, Question
 from perpetuum.hosts.table import SHELL_PREFIX
+from perpetuum.views.diffs import changed_lines
 
 OUTCOMES = {"kept": "kept", "unchanged": "no change", "repair": "needs repair", "set_aside": "set aside"}
 FATES = OUTCOMES | {"gone": "gone", "unlanded": "not landed"}
@@ -124,8 +125,7 @@ def asked(question: Question, *, with_diff: bool = True) -> str:
 
 
 def _changed_lines(diff: str) -> list[str]:
-    changed = (line for line in diff.splitlines() if line.startswith(("+", "-")) and line[1:].strip())
-    return [f"{line[0]} {line[1:].strip()}" for line in changed if not line.startswith(("+++ ", "--- "))]
+    return [f"{line[0]} {line[1:].strip()}" for line in changed_lines(diff) if line[1:].strip()]
 
 
 def claim_of(iteration: Iteration) -> str:

@@ -4,7 +4,8 @@ import pytest
 from rich.cells import cell_len
 
 from perpetuum.core import events as on
-from perpetuum.views import outbox
+from perpetuum.core.assurance import DeclaredChange
+from perpetuum.views import outbox, words
 from perpetuum.workspace.branches import add_worktree
 from tests.views.stories import CLAUDE, SHOWN, Story
 from tests.views.terminal import at_terminal, without_styles
@@ -83,6 +84,18 @@ def test_a_request_for_consent_shows_where_one_command_ends(story):
     loop = story()
     loop.ask("May it?", action="echo\ngit push")
     assert "echo ⏎ git push" in loop.say("status")
+
+
+def test_a_change_to_the_tests_shows_lines_that_look_like_a_diffs_own(story):
+    loop, diff = story(), "--- a/test.sql\n+++ b/test.sql\n@@ -1,2 +1,2 @@\n same\n--- expect 3\n+++ i"
+    loop.ask("Do you approve?", change=DeclaredChange(tests=("t",), reason="Why", diff=diff, before="a", after="b"))
+    assert [line.strip() for line in loop.say("status").splitlines()[2:6]] == [
+        "test.sql",
+        "same",
+        "--- expect 3",
+        "+++ i",
+    ]
+    assert "- -- expect 3 ⏎ + ++ i" in words.asked(loop.loop.state.open_questions[0])
 
 
 def test_it_fits_one_screen_however_much_needs_the_owner(night):
