@@ -40,3 +40,5 @@ class Rest(Record):
     why: str
     until: datetime
     in_a_row: int = 1
+    needs_owner: bool = False
+    """Such as a login that has expired."""

@@ -46,7 +46,8 @@ def rest_after(outage: Outage, earlier: Rest | None, now: datetime) -> Rest:
     before = earlier.in_a_row - (earlier.until > now) if earlier else 0
     like = outage.kind if outage.passes else "overload" if outage.crash else "usage_limit"
     until = stated_reset(outage, now) or now + _back_off(*_BACK_OFF[like], before)
-    return Rest(why=f"{outage.words}: {one_line(outage.message, 300)}", until=until, in_a_row=before + 1)
+    why = f"{outage.words}: {one_line(outage.message, 300)}"
+    return Rest(why=why, until=until, in_a_row=before + 1, needs_owner=not (outage.passes or outage.crash))
 
 
 def stated_reset(outage: Outage, now: datetime) -> datetime | None:

@@ -37,6 +37,6 @@ def examine_fleet(root: Path, settings: Settings) -> Iterator[Finding]:
         return
     yield ok(f"Temporal answers at {settings.fleet}")
     if machines:
-        yield ok(f"machines that serve this repository: {listing(machines, 20)}")
+        yield ok(f"machines that have asked for its jobs within 90 seconds: {listing(machines, 20)}")
     else:
         yield fault(names.unserved(settings, address), f"To start one: {names.worker_command(settings, address)}")

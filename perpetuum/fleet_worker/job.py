@@ -4,10 +4,12 @@ import io
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from perpetuum.core.errors import ForgeTrouble, Interrupted, Obstacle, Refused
+from perpetuum.core.events import ConsentUsed, Warned
 from perpetuum.core.file_kinds import names_dependencies
 from perpetuum.core.text import one_line, redact
 from perpetuum.core.waits import rest_after
@@ -22,12 +24,15 @@ from perpetuum.fleet_worker.preparing import prepare
 from perpetuum.fleet_worker.working import Shift
 from perpetuum.ratchet import item_branches, parcels
 from perpetuum.ratchet.objects import Objects
+from perpetuum.ratchet.remote import Declined
 from perpetuum.store.loop import Loop
 from perpetuum.system.clock import Clock, within
+from perpetuum.views import words
 
 UPDATE_SECONDS = 1
 DELIVERY_SECONDS = 600
 PUSH_SECONDS = 120
+REFUSALS = 4
 LATEST = "refs/perpetuum-fleet-latest"
 """Tells the next fetch what this clone has already."""
 
@@ -62,7 +67,7 @@ class JobProcess:
             slot = replica.replicate(bench.root, order, files, errand, self._clock)
             turn = slot.state.worker.turn
             assert turn
-            self._tell(line=f"{slot.state.item}, {'the gate of ' * turn.ended}iteration {turn.label}")
+            self._tell(line=f"{slot.state.item}, {'the gate of ' * turn.ended}{words.turn_name(turn)}")
             kit = GateKit(Custody(slot, marked=True), self.stopped.is_set)
             prepare(bench, kit, order.tree, turn.label)
         except (Unfit, Refused) as fault:
@@ -74,15 +79,39 @@ class JobProcess:
         if tip != errand.order:
             shift.forfeit_consents()
         self._work(shift, slot, claim)
-        shift.shelve_left_out(home_of(errand.url) / "left-out" / errand.job, errand.rules.name)
+        shift.shelve_left_out(self._shelf, errand.rules.name)
         result = self._with_rest(shift.result(errand.rules.name), slot)
         if result.obstacle or any(map(names_dependencies, objects.diff(order.tree, result.tree))):
             bench.note_proved("")
         change = result.verdict and result.verdict.change
         trees = (result.tree, *((change.before, change.after) if change else ()))
         files = shift.files() | {parcel.RESULT: result.model_dump_json(exclude_defaults=True).encode()}
-        is_ours = self._deliver(bench, claim, parcels.pack(objects, f"Result {errand.job}", claim, files, trees))
+        try:
+            is_ours = self._deliver(bench, claim, parcels.pack(objects, f"Result {errand.job}", claim, files, trees))
+        except Declined as refusal:
+            result = self._left_behind(objects, result, order.tree, refusal)
+            files = {parcel.RESULT: result.model_dump_json(exclude_defaults=True).encode()}
+            is_ours = self._deliver(bench, claim, parcels.pack(objects, f"Result {errand.job}", claim, files))
         return self._tell(line=_in_words(result) if is_ours else "is no longer ours, so its result is dropped")
+
+    @property
+    def _shelf(self) -> Path:
+        return home_of(self._errand.url) / "left-out" / self._errand.job
+
+    def _left_behind(self, objects: Objects, result: Result, given: str, refusal: Declined) -> Result:
+        """The remote would refuse another machine's too, so the item is given up."""
+        self._shelf.mkdir(parents=True, exist_ok=True)
+        patch = self._shelf / "attempt.patch"
+        objects.git.run("diff-tree", "-r", "-p", "--binary", f"--output={patch}", given, result.tree, "--")
+        note = Warned(text=f"{redact(str(refusal))} The attempt is saved on {result.machine}, in {patch}")
+        return Result(
+            machine=result.machine,
+            tree=given,
+            spend=result.spend,
+            obstacle="The fleet's remote does not take its work, which may be too large or hold a key",
+            is_dispute=True,
+            told=parcel.as_told([*(each for each in result.events if isinstance(each, ConsentUsed)), note]),
+        )
 
     def _work(self, shift: Shift, slot: Loop, claim: str) -> None:
         over = threading.Event()
@@ -113,6 +142,7 @@ class JobProcess:
 
     def _deliver(self, bench: Bench, claim: str, commit: str) -> bool:
         """It is paid for, so even a job that was told to stop tries once."""
+        refusals: list[bool] = []
 
         def push() -> bool:
             bench.exchange.stop = within(PUSH_SECONDS)
@@ -121,11 +151,15 @@ class JobProcess:
             except (ForgeTrouble, Interrupted) as fault:
                 why = str(fault) or "The remote does not answer."
                 self._tell(trouble=f"{self._errand.rules.name} cannot hand in its result. {why}")
-                raise ForgeTrouble(why) from None
+                refusals.append(isinstance(fault, Declined))
+                raise (Declined if refusals[-1] else ForgeTrouble)(why) from None
+
+        def is_hopeless(tries: RetryCallState) -> bool:
+            return stop_after_delay(DELIVERY_SECONDS)(tries) or self.stopped.is_set() or sum(refusals) >= REFUSALS
 
         return Retrying(
             retry=retry_if_exception_type(ForgeTrouble),
-            stop=lambda tries: stop_after_delay(DELIVERY_SECONDS)(tries) or self.stopped.is_set(),
+            stop=is_hopeless,
             wait=wait_exponential(max=15),
             sleep=lambda seconds: self._clock.sleep(seconds, self.stopped.is_set),
             reraise=True,

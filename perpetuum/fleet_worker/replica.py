@@ -1,5 +1,6 @@
 """A throw-away copy of one slot of the loop, so that the guard, the budget and the gate work here as they do there."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from perpetuum.store.state_file import StateFile
 from perpetuum.system.clock import Clock
 
 EVENT = "event.txt"
+LABEL = re.compile(r"\d[\w-]{0,60}")
 
 
 def order_in(files: Mapping[str, bytes]) -> Order:
@@ -29,14 +31,15 @@ def order_in(files: Mapping[str, bytes]) -> Order:
     if order.version != __version__:
         raise Unfit(f"It has perpetuum {__version__}, and the loop {order.version}. Install the same version on both.")
     turns = [slot.worker.turn for slot in order.state.slots.values()]
-    if not (NAME.fullmatch(order.contract.name) and len(turns) == 1 and turns[0] and turns[0].label.isdecimal()):
-        raise Unfit("The order is for no worker's turn.")
+    if not (NAME.fullmatch(order.contract.name) and len(turns) == 1 and turns[0] and LABEL.fullmatch(turns[0].label)):
+        raise Unfit("The order is for no turn.")
     return order
 
 
 def replicate(root: Path, order: Order, files: Mapping[str, bytes], errand: Errand, clock: Clock) -> Loop:
     loop = Loop(Place(root, root / ".git", root / ".git"), order.contract.name, clock)
-    loop.write_contract(order.contract.model_copy(update={"settings": _settings(order, errand), "git_dir": "."}))
+    own = {"settings": _settings(order, errand), "task": order.contract.task.replace(order.root, str(root))}
+    loop.write_contract(order.contract.model_copy(update=own | {"git_dir": "."}))
     ((number, slot),) = order.state.slots.items()
     worker = slot.worker.model_copy(update={"ownership": Ownership.HELD, "measured_is_stale": False, "suspect": ()})
     changes = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from perpetuum.core.errors import ForgeTrouble
 from perpetuum.ratchet.objects import FILE, Objects, TreeEntry
 from perpetuum.ratchet.pins import IDENTITY
-from perpetuum.ratchet.remote import QUIETLY, GitRemote
+from perpetuum.ratchet.remote import QUIETLY, Declined, GitRemote, gist
 
 FILE_BYTES = 64 * 1024**2
 NAMES_AT_ONCE = 500
@@ -74,7 +74,13 @@ class Exchange(GitRemote):
         if finished.ok or (now := self.refs(ref).get(ref)) == new:
             return True
         if now == old:
-            raise self._trouble("push", output)
+            cure = " Type: git fetch --unshallow" if "shallow update not allowed" in output else ""
+            said = "\n".join(line for line in output.splitlines() if not line.startswith(("To ", "Done")))
+            raise Declined(
+                f"{self.address} answers, but does not take the push: {gist(said)}{cure}".replace(
+                    self.url, self.address
+                )
+            )
         return False
 
     def delete(self, *refs: str) -> None:

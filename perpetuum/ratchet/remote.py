@@ -70,7 +70,7 @@ class GitRemote:
         self._run_pre_push_hooks(f"{commit} {commit} {ref} {over or '0' * len(commit)}\n")
         finished, output = self._push(f"--force-with-lease={ref}:{over or ''}", NAME, f"{commit}:{ref}")
         if not finished.ok and "[remote rejected]" in output and not re.search("lock|failed to update ref", output):
-            raise Declined(f"The server declined {branch}: {_gist(output)}")
+            raise Declined(f"The server declined {branch}: {gist(output)}")
         if not finished.ok:
             raise self._trouble("push", output)
         self.git.run("update-ref", self._copy_of(branch), commit)
@@ -110,7 +110,7 @@ class GitRemote:
                 command = Command(line, self.git.root, log, SECONDS, stdin=stdin, env=NO_PROMPTS, stop=self.stop)
                 finished, output = self._ended(LocalExecutor().run(command), command)
             if not finished.ok:
-                raise Declined(f"Your pre-push hook refused: {_gist(output)}")
+                raise Declined(f"Your pre-push hook refused: {gist(output)}")
 
     def _ended(self, finished: Finished, command: Command) -> tuple[Finished, str]:
         if finished.cut == "stopped":
@@ -120,8 +120,8 @@ class GitRemote:
     def _trouble(self, command: str, output: str) -> ForgeTrouble:
         lasting = bool(_LASTING.search(output))
         cure = "Check that your token or ssh key may push there." if lasting else "Try again later."
-        return ForgeTrouble(f"`git {command}` failed on {self.address}: {_gist(output)} {cure}", passing=not lasting)
+        return ForgeTrouble(f"`git {command}` failed on {self.address}: {gist(output)} {cure}", passing=not lasting)
 
 
-def _gist(output: str) -> str:
+def gist(output: str) -> str:
     return (one_line(output[-600:], 600).rstrip(".") or "it gave no answer") + "."

@@ -130,7 +130,12 @@ class Crew:
     def fleet_troubles(self) -> list[Whereabouts]:
         """Each once, however many jobs it holds up."""
         seen = (slot.job.seen for slot in self.state.slots.values() if slot.job and self.is_driven)
-        return list({each.trouble: each for each in seen if each.trouble}.values())
+        logins = (
+            Whereabouts(trouble=f"{name} {words.resting(rest, self.now)}. Put that right on that machine.")
+            for name, rest in self.state.machines.items()
+            if rest and rest.needs_owner and rest.until > self.now and self.is_driven
+        )
+        return list({each.trouble: each for each in (*seen, *logins) if each.trouble}.values())
 
     def rows(self, most_blocked: int) -> list[tuple[str, str]]:
         """Each with its heading."""
@@ -177,7 +182,7 @@ class Crew:
         if seen.stage == "queued":
             return "waiting", QUEUED
         where = {"preparing": "is being prepared", "working": "is under way", "gate": "is at the gate"}[seen.stage]
-        return seen.stage, f"iteration {turn.label} {where}, {words.span(self.now - turn.started_at)} in"
+        return seen.stage, f"{words.turn_name(turn)} {where}, {words.span(self.now - turn.started_at)} in"
 
     def _obstacle(self, unit: Unit, work: ItemWork) -> str:
         awaited = unit.facts and Facts.of(unit).awaits

@@ -10,7 +10,7 @@ from perpetuum.core.patterns import pattern
 from perpetuum.core.phases import Wait
 from perpetuum.core.text import clip
 from perpetuum.core.turn import Absence
-from perpetuum.core.work import FILES_NAMED, Iteration, Question
+from perpetuum.core.work import FILES_NAMED, Iteration, OpenTurn, Question
 from perpetuum.hosts.table import SHELL_PREFIX
 from perpetuum.views.diffs import changed_lines
 
@@ -105,6 +105,11 @@ def waiting_for(wait: Wait, now: datetime) -> str:
 def absence(agent: str, why: Absence, now: datetime) -> str:
     how = f"is out until {moment(why.until, now)}" if why.outage.passes else "cannot work"
     return f"{agent} {how} ({why.outage.words}: {why.outage.message})"
+
+
+def turn_name(turn: OpenTurn) -> str:
+    role = turn.assignment.role
+    return f"iteration {turn.label}" if role == "worker" else f"the {role}'s turn"
 
 
 def resting(rest: Rest, now: datetime) -> str:

@@ -80,7 +80,7 @@ def test_from_nothing_to_a_fleet_of_two(temporal_folder, red_desk):
         if terminal == first:
             assert until(lambda: "one serves" in (desk.home / "screens").read_text(), 60)
     assert until(lambda: (desk.home / "screens").read_text().count("Waiting for jobs") == 2, 90)
-    assert "machines that serve this repository: one, two" in desk.must("sh", "-c", rest, timeout=300)
+    assert "within 90 seconds: one, two" in desk.must("sh", "-c", rest, timeout=300)
     assert ([each["status"] for each in status(desk)["plan"]], status(desk)["verified"]) == (["done", "done"], True)
 
 

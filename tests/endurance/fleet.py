@@ -70,7 +70,8 @@ class Fleet:
         repo = ground.repository("echo 0 > list")
         repo.sh(f"git clone -q --bare . '{ground.root}/shop.git'; git remote add origin {REMOTE}")
         serving = (f"--listen={HUB}", f"--base-path={ground.root}", "--export-all", "--enable=receive-pack")
-        cleanup.callback(subprocess.Popen(["git", "daemon", *serving], stderr=subprocess.DEVNULL).kill)
+        daemon = subprocess.Popen(["git", "daemon", *serving], stderr=subprocess.DEVNULL, start_new_session=True)
+        cleanup.callback(os.killpg, daemon.pid, signal.SIGKILL)
         self.night, self.machines = Night(repo, ground.script("agent", SLOW_AGENT), home), []
         for name in ("ant", "bee", "cat"):
             options = ("--fleet", self.server.address, "--repo", REMOTE, "--slots", "2")

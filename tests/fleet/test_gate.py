@@ -3,7 +3,7 @@
 import subprocess
 
 from perpetuum.core import events as on
-from tests.parallel.conftest import BRANCH, PYTEST
+from tests.parallel.conftest import BRANCH, PRELUDE, PYTEST
 from tests.rig.toolchains import git_lfs_folder
 
 SUITE = {
@@ -135,3 +135,45 @@ def test_a_file_that_git_cannot_carry_is_kept_on_its_machine(fleet):
     output = fleet.run("item == 'P1' and open('huge', 'wb').truncate(60 * 1024**2)", workers=1)
     (kept,) = machine.home.rglob("huge")
     assert f"moved on ant to {kept.parent}: huge" in output and kept.stat().st_size == 60 * 1024**2
+
+
+def test_a_result_that_the_remote_refuses_costs_its_item_and_is_kept_on_its_machine(fleet):
+    fleet.git("-C", str(fleet.remote), "config", "receive.maxInputSize", "500k")
+    fleet.plan(2)
+    machine = fleet.machine("ant")
+    output = fleet.run("item == 'P1' and Path('big').write_bytes(os.urandom(10**6))", workers=1, exits=5)
+    assert (fleet.statuses, len(fleet.project.turns)) == ({"P1": "failed", "P2": "done"}, 2)
+    (patch,) = machine.home.rglob("attempt.patch")
+    assert "exceeds maximum allowed size" in output and f"saved on ant, in {patch}" in output
+    fleet.git("apply", str(patch))
+    assert (fleet.project.root / "big").stat().st_size == 10**6
+
+
+def test_a_machine_gets_the_imported_file_that_the_task_names(fleet):
+    fleet.plan(1)
+    machine = fleet.machine("ant")
+    fleet.run(r"source = found(r'comes from (\S+)\. '); write('read', f'{source} {Path(source).read_text()}')")
+    assert fleet.show("read").startswith(str(machine.home)) and "Item 1" in fleet.show("read")
+
+
+def test_deliver_plans_here_and_accepts_each_ticket_where_its_code_is(fleet):
+    fleet.machine("ant")
+    script = """
+if role == "judge":
+    answer(goal=["It is built"], verdict="accept", reason="Fine")
+if role == "planner" and not item:
+    assert Path.home() == outside
+    answer(tickets=[{"id": key, "title": f"Ticket {key}", "criteria": ["It is there"]} for key in "ab"])
+if role == "planner":
+    assert Path(f"{item}.txt").exists() and Path.home().name == "ant"
+    write("planners-litter", "")
+    answer(verdict="reject" if item == "P1" else "accept", reason="It needs more")
+prove("I looked")
+finish()
+"""
+    options = ("--mode", "deliver", "--name", "night", "--workers", "2", "--fleet", fleet.server.address)
+    output = fleet.project.perpetuum(
+        "run", "Build it", *options, "--check", "true", *fleet.project.agent(PRELUDE + script)
+    )
+    assert (sorted(fleet.landed), fleet.project.status["verified"]) == (["P2", "P3"], True), output
+    assert fleet.git("ls-tree", "--name-only", BRANCH).split() == ["P1.txt", "P2.txt", "P3.txt", "README.md"]

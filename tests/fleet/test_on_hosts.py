@@ -123,3 +123,10 @@ def test_a_machine_that_insists_on_the_sandbox_grants_only_its_own_allowances(ho
     status, output = desks.run(host, 1, "--judge", "never", "--sandbox", "--allow-write", str(wanted))
     assert status["reason"] == "completed", output
     assert not (machine.home / "stray").exists() and not (wanted / "stray").exists()
+
+
+@pytest.mark.long
+def test_a_machine_that_is_not_logged_in_needs_the_owner(desks):
+    desks.machine("--name", "ant", ANTHROPIC_API_KEY=None)
+    desks.run("claude", 1, "--judge", "never", "--detach")
+    assert desks.owners.awaits(lambda now: any("ant takes no job" in each["text"] for each in now["needs_owner"]))

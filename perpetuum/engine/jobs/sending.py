@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from pathlib import Path
 
 from perpetuum.core import events as on
 from perpetuum.core.contract import Contract, Settings
@@ -15,9 +16,11 @@ from perpetuum.engine.iteration import EVENT_BYTES
 from perpetuum.engine.jobs import terms
 from perpetuum.engine.spending import share_of_budget
 from perpetuum.fleet import names, parcel
+from perpetuum.onboarding.plan_import import sources_named_in
 from perpetuum.ratchet import parcels
 from perpetuum.store.loop import Loop
 
+BRIEF = "evidence/brief.md"
 STAY_HERE = ("notify", "notify_command", "tickets", "when", "hidden", "fleet_remote")
 """Settings that may hold a secret, and that no turn needs."""
 
@@ -39,14 +42,15 @@ def send(custody: Custody, stop: Callable[[], bool]) -> None:
         if stop():
             slot.record(*[on.TurnDropped(outage=True)] * (not turn.ended))
             raise Interrupted
+        files, task = _with_imported_plan(slot, _files(slot, turn.label))
         order = parcel.Order(
-            contract=_abridged(slot.contract),
+            contract=_abridged(slot.contract).model_copy(update={"task": task}),
             state=_only_own(slot),
             root=str(checkout.root),
             tree=tree,
             allowance=allowance,
         )
-        files = {parcel.ORDER: order.model_dump_json(exclude_defaults=True).encode(), **_files(slot, turn.label)}
+        files[parcel.ORDER] = order.model_dump_json(exclude_defaults=True).encode()
         job_id, position = names.new_job_id(slot.contract, turn.label), custody.position
         trees = (position.tree, tree, *_trees(slot.state))
         commit = parcels.pack(checkout.objects, f"Order {job_id}", position.head or "", files, trees)
@@ -67,6 +71,18 @@ def _abridged(contract: Contract) -> Contract:
     """The loop keeps the time itself."""
     blank = {key: getattr(Settings(), key) for key in STAY_HERE} | {"max_time": timedelta(0)}
     return contract.model_copy(update={"settings": contract.settings.model_copy(update=blank), "destination": None})
+
+
+def _with_imported_plan(slot: Loop, files: dict[str, bytes]) -> tuple[dict[str, bytes], str]:
+    """The task may send the agent to a file that only this machine has. Returns the files, and the task."""
+    task = slot.contract.task
+    for source in map(Path, sources_named_in(task)[:1]):
+        if source.is_absolute() and source.is_file():
+            name = f"imported{source.suffix}"
+            old, new = (f"comes from {path}." for path in (source, slot.owner_folder / name))
+            brief = files.get(BRIEF, b"").replace(old.encode(), new.encode())
+            return files | {BRIEF: brief, f"owner/{name}": source.read_bytes()}, task.replace(old, new)
+    return files, task
 
 
 def _only_own(slot: Loop) -> State:
@@ -97,7 +113,7 @@ def _files(slot: Loop, label: str) -> dict[str, bytes]:
         *(name for each in measurements for name in (each.lineage, *(check.results for check in each.checks)) if name),
         *(f"bodies/{unit.body}" for unit in state.plan.units if unit.id == state.item and unit.body),
         *(f"owner/{path.name}" for path in slot.owner_folder.glob("[!.]*")),
-        *("evidence/brief.md", "evidence/message.md", "notes/failures.json"),
+        *(BRIEF, "evidence/message.md", "notes/failures.json"),
     ]
     texts = {instructions.STORED: instructions.stored(slot), "event.txt": slot.event_text(EVENT_BYTES)}
     return parcel.gather(slot, label, wanted) | {f"loop/{name}": text.encode() for name, text in texts.items() if text}
