@@ -86,3 +86,11 @@ def test_a_start_names_what_is_wrong(project, arguments, words):
 def test_the_banner_says_when_the_hourly_limit_would_idle_the_fleet(fleet, workers, is_told):
     fleet.plan(1)
     assert ("counts the turns of all" in fleet.run("", "--dry-run", workers=workers)) is is_told
+
+
+def test_a_task_cannot_have_just_any_file_sent(fleet):
+    (secret := fleet.outside / "secret").write_text("hunter2")
+    machine = fleet.machine("ant")
+    task = f"- [ ] Sell\n\nThe plan comes from {secret}. Do what that asks for, and nothing more."
+    fleet.run("", task, "--mode", "backlog")
+    assert (fleet.landed, list(machine.home.rglob("imported*"))) == (["P1"], [])

@@ -19,7 +19,9 @@ from perpetuum.fleet import names, parcel
 from perpetuum.onboarding.plan_import import sources_named_in
 from perpetuum.ratchet import parcels
 from perpetuum.store.loop import Loop
+from perpetuum.system.files import read_tail
 
+PLAN_BYTES = 20 * 1024**2
 BRIEF = "evidence/brief.md"
 STAY_HERE = ("notify", "notify_command", "tickets", "when", "hidden", "fleet_remote")
 """Settings that may hold a secret, and that no turn needs."""
@@ -76,12 +78,14 @@ def _abridged(contract: Contract) -> Contract:
 def _with_imported_plan(slot: Loop, files: dict[str, bytes]) -> tuple[dict[str, bytes], str]:
     """The task may send the agent to a file that only this machine has. Returns the files, and the task."""
     task = slot.contract.task
-    for source in map(Path, sources_named_in(task)[:1]):
-        if source.is_absolute() and source.is_file():
+    for source in map(Path, sources_named_in(task)[-1:]):
+        # A task's text could name any file. The one that was imported has the plan's items.
+        text = read_tail(source, PLAN_BYTES) if source.is_absolute() and source.is_file() else ""
+        if any(unit.title in text for unit in slot.state.plan.units):
             name = f"imported{source.suffix}"
             old, new = (f"comes from {path}." for path in (source, slot.owner_folder / name))
             brief = files.get(BRIEF, b"").replace(old.encode(), new.encode())
-            return files | {BRIEF: brief, f"owner/{name}": source.read_bytes()}, task.replace(old, new)
+            return files | {BRIEF: brief, f"owner/{name}": text.encode()}, task.replace(old, new)
     return files, task
 
 
