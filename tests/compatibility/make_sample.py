@@ -44,7 +44,7 @@ fi ;; esac
 """The first landing waits for all the other items, so that they form one batch, which fails."""
 HOOK = "#!/bin/sh\n! grep -q 'version 4' parser.txt\n"
 LEFT_OUT = shutil.ignore_patterns(
-    ".*", "check-*.log", "*lock", "index", "scratch", "agent", "judge_*", "*.sqlite", "runs"
+    "tool-paths.json", ".*", "check-*.log", "*lock", "index", "scratch", "agent", "judge_*", "*.sqlite", "runs"
 )
 
 
@@ -150,8 +150,8 @@ def store(project, sample):
         with closing(sqlite3.connect(queue)) as database:
             dump = sample / "git/perpetuum" / queue.parent.name / "webhook.sql"
             dump.write_text("\n".join(database.iterdump()) + "\n")
-    for status in sample.glob("owner/*/status.json"):
-        status.write_text(status.read_text().replace(str(root), "/project").replace(str(project.outside), "/home"))
+    for view in (*sample.glob("owner/*/status.json"), *sample.glob("owner/*/report.md")):
+        view.write_text(view.read_text().replace(str(root), "/project").replace(str(project.outside), "/home"))
 
 
 def store_fields(sample):
