@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from perpetuum.fleet.names import key_of
 from tests.rig.tls_front import API_KEY, tls_front
 
 
@@ -21,6 +22,13 @@ def test_a_machine_serves_only_the_repositories_that_it_was_given(fleet):
     with fleet.running("", "--fleet-remote", str(other)):
         assert waits_in_vain(fleet, f"No machine serves {other}")
     assert fleet.project.turns == []
+
+
+def test_one_repository_has_one_queue_however_its_address_is_spelt():
+    same = ("git@example.com:Team/shop.git", "https://example.com/team/shop", "ssh://git@example.com:22/team/shop.git/")
+    others = ("git@example.com:other/shop.git", "git@example.org:team/shop.git", "/team/shop", "/team/shop.git")
+    assert len({key_of(url) for url in same}) == 1
+    assert len({key_of(url) for url in (*same, *others)}) == 1 + len(others)
 
 
 def test_a_machine_that_insists_on_the_sandbox_takes_no_other_loop(srt_folder, fleet):
