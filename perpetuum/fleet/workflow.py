@@ -38,13 +38,11 @@ class Pulse(Record):
 class JobWorkflow:
     @workflow.run
     async def run(self, ticket: Ticket) -> None:
-        patience = timedelta(seconds=ticket.patience)
         await workflow.execute_activity(
             ACTIVITY,
             ticket,
             start_to_close_timeout=LONGEST_JOB,
-            heartbeat_timeout=patience,
-            # After an outage of the server, the pause lets the machine that had the job hand in what it has.
-            retry_policy=RetryPolicy(initial_interval=patience / 3, backoff_coefficient=1),
+            heartbeat_timeout=timedelta(seconds=ticket.patience),
+            retry_policy=RetryPolicy(initial_interval=timedelta(seconds=2), backoff_coefficient=1),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )

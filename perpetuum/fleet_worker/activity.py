@@ -77,6 +77,7 @@ class Try:
             url=jobs.url,
             job=ticket.job,
             order=ticket.order,
+            grace=ticket.patience / 3,
             spent_before=self._last.spend,
             health=jobs.room.health,
         )

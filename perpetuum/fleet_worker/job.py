@@ -57,7 +57,7 @@ class JobProcess:
     def _do_on(self, bench: Bench) -> None:
         errand, exchange = self._errand, bench.exchange
         objects = Objects(exchange.git, bench.root / ".git/perpetuum")
-        tip = exchange.collect(self._ref, LATEST)
+        tip = self._tip_after_grace(bench, objects)
         if tip is None or not item_branches.is_ancestor(exchange.git, errand.order, tip):
             return self._tell(line="was called back")
         if parcel.RESULT in parcels.unpack(objects, tip):
@@ -93,6 +93,15 @@ class JobProcess:
             files = {parcel.RESULT: result.model_dump_json(exclude_defaults=True).encode()}
             is_ours = self._deliver(bench, claim, parcels.pack(objects, f"Result {errand.job}", claim, files))
         return self._tell(line=_in_words(result) if is_ours else "is no longer ours, so its result is dropped")
+
+    def _tip_after_grace(self, bench: Bench, objects: Objects) -> str | None:
+        """After a long outage of the server, the machine that had the job is alive, and has just been told to stop."""
+        is_over = within(self._errand.grace)
+        while True:
+            tip = bench.exchange.collect(self._ref, LATEST)
+            if not (tip and parcel.CLAIM in parcels.unpack(objects, tip)) or is_over():
+                return tip
+            self._clock.sleep(UPDATE_SECONDS, self.stopped.is_set)
 
     @property
     def _shelf(self) -> Path:

@@ -32,6 +32,8 @@ class Errand(Record):
     url: str
     job: str
     order: str
+    grace: float
+    """The seconds that a machine which still holds the job gets to hand in."""
     spent_before: Spend = Spend()
     """By the machines that were lost with this job."""
     health: Health = Health()

@@ -1,5 +1,7 @@
 """Machines, loops and servers that go away."""
 
+import time
+
 import pytest
 
 from perpetuum.core import events as on
@@ -65,6 +67,24 @@ def test_a_restart_of_the_server_costs_no_turn(project, tmp_path, cleanup):
         fleet.release("go-P2"), fleet.release("go-P3")
         assert runner.wait(120) == 0
     assert (sorted(fleet.landed), len(project.turns)) == (["P1", "P2", "P3"], 3)
+
+
+@pytest.mark.long
+def test_an_outage_beyond_the_loops_patience_loses_nothing_that_was_written(project, tmp_path, cleanup):
+    server = cleanup.enter_context(running_temporal(tmp_path / "temporal"))
+    fleet = Fleet(project, server, cleanup)
+    project.env["PERPETUUM_FLEET_PATIENCE"] = "30s"
+    fleet.plan(1)
+    fleet.machine("ant", "--slots", "2")
+    with fleet.running("first_time('begun') and (write('early', 'early'), hold())") as runner:
+        assert all_at_work(fleet, 1)
+        server.kill()
+        time.sleep(35)
+        server.start()
+        time.sleep(15)
+        fleet.release()
+        assert runner.wait(120) == 0
+    assert (fleet.landed, fleet.show("early")) == (["P1"], "early")
 
 
 def test_a_usage_limit_idles_only_its_machine(fleet):
