@@ -1,10 +1,13 @@
 """Whether anything is really driving a loop. A journal cannot record the death of its writer."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from perpetuum.core.decide import limits_reached
 from perpetuum.core.durations import show_duration
+from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.phases import Driver
 from perpetuum.core.state import State
 from perpetuum.core.text import one_line
@@ -13,6 +16,7 @@ from perpetuum.execution.process import started_at
 from perpetuum.hosts.table import command_prefix, session_for, transcript_for
 from perpetuum.store.loop import Loop
 
+LIMITS = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}
 WAKER_GRACE = timedelta(seconds=10)
 HANDOVER_GRACE = timedelta(minutes=1)
 TRANSCRIPT_LAG = timedelta(seconds=3)
@@ -107,9 +111,27 @@ def how_to_go_on(loop: Loop, state: State) -> str | None:
     prefix = command_prefix(driver)
     if state.phase != "ended" and process_lives(driver) and not expired(loop, state):
         return f"{prefix}resume" if state.in_session else f"perpetuum resume --name {loop.name}"
-    higher = {"max_iterations": "N", "max_time": "DURATION", "max_tokens": "N", "max_cost": "USD"}
-    limit = f" --{state.reason.replace('_', '-')} {higher[state.reason]}" if state.reason in higher else ""
-    return f"{prefix}{'loop' if state.in_session else 'run'} --name {loop.name}{limit}"
+    limits = "".join(f" --{key.replace('_', '-')} {LIMITS[key]}" for key in limits_in_the_way(loop, state))
+    return f"{prefix}{'loop' if state.in_session else 'run'} --name {loop.name}{limits}"
+
+
+def limits_in_the_way(loop: Loop, state: State) -> list[str]:
+    """The settings that have to be raised before an ended loop goes on, whatever it was that ended it."""
+    reasons = {state.reason}
+    with suppress(PerpetuumError):  # Without a contract, only the ending is known.
+        if state.phase == "ended":
+            reasons |= {each.reason for each in limits_reached(loop.settings, state, loop.clock.now())}
+    return [key for key in LIMITS if key in reasons]
+
+
+def checkout_gone(loop: Loop) -> str:
+    """What to tell the owner, if it is. A loop with --worktree makes its own anew."""
+    if loop.settings.worktree or loop.place.root.is_dir():
+        return ""
+    position = loop.state.worker.position
+    branch = position.branch.removeprefix("refs/heads/") if position else ""
+    where = f"the branch {branch}" if branch else "its branch"
+    return f"The checkout of loop {loop.name} is gone, so it cannot go on. Its commits are still on {where}."
 
 
 def still_holds_checkout(loop: Loop, state: State) -> bool:

@@ -81,6 +81,12 @@ def banner(
     return Censor(settings)("\n".join(lines))
 
 
+def warnings_in(banner: str) -> str:
+    """For a reply that has no room for the rest."""
+    rows = (line.split(maxsplit=1)[-1] for line in banner.splitlines()[2:] if line.strip())
+    return "\n".join(row for row in rows if row.startswith("Warning: "))
+
+
 def baseline_notes(loop: Loop) -> str:
     """The banner's last rows, which only the first run of the checks can tell."""
     origin, settings = loop.state.origin, loop.settings

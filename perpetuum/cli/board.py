@@ -95,4 +95,5 @@ def board_order(context: Context, name: str | None) -> int:
         order = Order.model_validate_json(sys.stdin.buffer.read(ORDER_BYTES))
     except ValueError:
         raise Refused("This command is internal. Use: perpetuum board --web") from None
+    context.on_board = True
     return execute(order.arguments(context.loop(name)), context)

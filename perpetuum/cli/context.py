@@ -50,6 +50,8 @@ class Context:
     """Set if it was not the owner who typed it."""
     confidential: list[str] = field(default_factory=list)
     """Lines for the owner in a host, which its model must not be sent. What a command prints, it may be."""
+    on_board: bool = False
+    """A button of the web board stands for the command. Its reply is short, and names buttons."""
 
     @property
     def in_host(self) -> bool:

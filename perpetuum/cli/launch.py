@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from perpetuum.cli.banner import banner, baseline_notes
+from perpetuum.cli.banner import banner, baseline_notes, warnings_in
 from perpetuum.cli.context import Context
 from perpetuum.cli.draft import (
     COMMAND_LINE,
@@ -37,7 +37,7 @@ from perpetuum.engine import briefs, control, start
 from perpetuum.engine.tickets import take_in
 from perpetuum.execution import posix, tokens
 from perpetuum.hosts.table import HOSTS
-from perpetuum.liveness import how_to_go_on, process_lives
+from perpetuum.liveness import checkout_gone, how_to_go_on, process_lives
 from perpetuum.modes.table import MODES, mode_named
 from perpetuum.ratchet.conventions import convention_in
 from perpetuum.runner import launch
@@ -113,7 +113,9 @@ class Launch:
             branch = loop.settings.branch or f"perpetuum/{loop.name}"
             until = "" if loop.settings.pr else " until `merge`"
             click.echo(f"It works in {loop.place.root}, on the branch {branch}. Nothing is merged{until}.")
-        if detach:
+        if detach and self.context.on_board:
+            click.echo("Started. It runs detached.")
+        elif detach:
             why = "This needs its own processes, so a detached runner has it" if handed_over else "It runs detached"
             status, cancel = (self.context.command(f"{word} --name {loop.name}") for word in ("status", "cancel"))
             click.echo(f"{why}. Watch: {status}  End: {cancel}")
@@ -123,12 +125,16 @@ class Launch:
         return launch.drive(loop, self.driver)
 
     def _show(self, progress: str) -> None:
-        if self.driver.kind != "tick" and not self.context.in_host:  # A host shows nothing until it is over.
+        if self.driver.kind != "tick" and not (
+            self.context.in_host or self.context.on_board
+        ):  # Those show only the end.
             click.echo(progress, err=True)
 
     def _show_banner(self) -> None:
         earlier = self.earlier.state if self.earlier else None
-        click.echo(banner(self.context, self.contract, self.driver.kind, self.driver.host, earlier, self.tickets))
+        text = banner(self.context, self.contract, self.driver.kind, self.driver.host, earlier, self.tickets)
+        if text := warnings_in(text) if self.context.on_board else text:
+            click.echo(text)
 
     def _rehearse(self) -> None:
         contract, mode = self.contract, mode_named(self.contract.settings.mode)
@@ -277,8 +283,8 @@ def _redrafted(context: Context, loop: Loop, task: str, given: Mapping[str, obje
 
 def _continued(context: Context, loop: Loop, given: Mapping[str, object]) -> Contract:
     contract, state = loop.contract, loop.state
-    if not (loop.place.root.is_dir() or contract.settings.worktree):
-        raise Refused(f"The checkout of loop {loop.name} is gone. Its commits are still on its branch.")
+    if gone := checkout_gone(loop):
+        raise Refused(gone)
     if given.get("host") and "agent_command" not in given:
         given = {**given, "agent_command": None}
     given = {**_left_with_the_old_host(contract.settings, state.driver, given.get("host")), **given}

@@ -3,7 +3,7 @@
 import click
 
 from perpetuum.cli.context import Context, name_option
-from perpetuum.liveness import how_to_go_on
+from perpetuum.liveness import checkout_gone, how_to_go_on
 from perpetuum.steering import sync
 from perpetuum.store.loop import Loop
 from perpetuum.views.publish import publish
@@ -41,5 +41,9 @@ def _conclude(context: Context, loop: Loop) -> None:
         click.echo("The loop is now completed, verified.")
     elif loop.state.reason == "completed":
         click.echo(f'This loop has completed, so no brief will follow. Start another: {context.command("run")} "TASK"')
+    elif gone := checkout_gone(loop):
+        click.echo(gone)
+    elif loop.state.phase == "ended" and context.on_board:
+        click.echo("The loop has ended. To go on, press Start again.")
     elif loop.state.phase == "ended":
         click.echo(f"The loop has ended. To go on: {how_to_go_on(loop, loop.state)}")

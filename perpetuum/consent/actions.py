@@ -24,7 +24,9 @@ DATA_LOSS = re.compile(r"\b(drop\s+(database|schema|table)|truncate\s+\w|dropDat
 class Action:
     kind: Kind
     text: str
-    """The simple command, normalised. The owner is asked about this, and consent is bound to it."""
+    """The simple command, normalised."""
+    folder: Path | None = None
+    """Where it runs. An MCP tool has none."""
 
 
 def risky_actions(
@@ -48,7 +50,8 @@ def risky_actions(
         for at, each in enumerate(found)
         if not _fits(rules.LOCAL_MERGE, each) or reaches_others(each, found[:at], checkout)
     ]
-    return list(dict.fromkeys(Action(kind, _text(each)) for each in commands if (kind := _kind(each, checkout))))
+    actions = (Action(kind, _text(each), each.cwd) for each in commands if (kind := _kind(each, checkout)))
+    return list(dict.fromkeys(actions))
 
 
 def permitted(action: Action, patterns: Iterable[str]) -> bool:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from perpetuum.consent import wording
 from perpetuum.consent.actions import Action, permitted
 from perpetuum.consent.unseen import unseen
 from perpetuum.core.events import Asked, ConsentUsed, Warned
 from perpetuum.core.prompts import render
 from perpetuum.core.questions import MOST_OPEN, ask, next_id
-from perpetuum.core.text import one_line, printable, redact, same_words
+from perpetuum.core.text import one_line, same_words
 from perpetuum.core.work import Question
 from perpetuum.steering.sync import sync
 from perpetuum.store.catalog import active_loop
@@ -21,7 +23,10 @@ from perpetuum.system.clock import SystemClock
 from perpetuum.views import relay
 from perpetuum.views.publish import publish
 
-ACTION_BYTES = 1000
+TOO_LONG = (
+    f"This needs the owner's consent, but it has over {wording.LONGEST_ASKED:,} characters, which is too long to show "
+    "them. It is denied, and they were not asked. Split it into shorter commands."
+)
 QUESTION_MARK = r"\?(?!\w)|[？؟]"
 
 
@@ -40,6 +45,8 @@ def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path
         lines = publish(loop.whole)
         if folder:
             relay.leave(folder, lines)
+    if denial and denial[0] == "too_long":  # The prompts that an older loop has copied would say that it was asked.
+        return TOO_LONG
     return render(loop.contract.prompts, "denied", kind=denial[0], ids=", ".join(denial[1])) if denial else None
 
 
@@ -57,8 +64,11 @@ def _on_actions(loop: Loop, actions: Sequence[Action]) -> tuple[str, list[str]] 
     """Consent is used up only when the whole call goes through."""
     if any(action.kind == "control" for action in actions):
         return "control", []
-    held = [action for action in actions if not permitted(action, loop.settings.permit)]
-    questions = [_question_about(loop, action) for action in held]
+    held = _held(loop, actions)
+    if too_long := [command for command in held if len(command) > wording.LONGEST_ASKED]:
+        loop.record(Warned(text=f"Denied without asking you, as it is too long to show: {one_line(too_long[0])}"))
+        return "too_long", []
+    questions = [_question_about(loop, kind, command) for command, kind in held.items()]
     if declined := [each.id for each in questions if each.answer is not None and not each.granted]:
         return "declined", declined
     if waiting := [each.id for each in questions if not each.granted]:
@@ -67,28 +77,31 @@ def _on_actions(loop: Loop, actions: Sequence[Action]) -> tuple[str, list[str]] 
     return None
 
 
-def _question_about(loop: Loop, action: Action) -> Question:
-    state, text = loop.state, _stored(action.text)
+def _held(loop: Loop, actions: Sequence[Action]) -> dict[str, str]:
+    """The commands that no standing permission covers, each with its kind."""
+    checkout, patterns, held = loop.place.root.resolve(), loop.settings.permit, {}
+    for action in actions:
+        command = wording.with_folder(action, checkout / (loop.settings.dir or ""))
+        is_covered_here = wording.is_at_home(action, checkout) and permitted(action, patterns)
+        if not (is_covered_here or permitted(replace(action, text=command), patterns)):
+            held[command] = str(action.kind)
+    return held
+
+
+def _question_about(loop: Loop, kind: str, command: str) -> Question:
+    state, text, cut = loop.state, wording.stored(command), wording.as_first_released(command)
     for earlier in reversed(state.questions):
-        if earlier.action == text and not earlier.used:
+        if not earlier.used and (earlier.action == text or (earlier.action == cut and earlier.answer is not None)):
             return earlier
     question = Question(
         id=next_id(state),
-        text=f"May the agent run this ({action.kind})? {one_line(text, ACTION_BYTES + 100)}",
+        text=wording.question_about(kind, text),
         action=text,
         unit=state.worker.turn.assignment.unit if state.worker.turn else None,
     )
     if len(state.open_questions) < MOST_OPEN:
         loop.record(Asked(question=question))
     return question
-
-
-def _stored(command: str) -> str:
-    """Without secrets and bounded, yet different for every command."""
-    from hashlib import sha256
-
-    shown = redact(printable(command))[:ACTION_BYTES]
-    return shown if shown == command else f"{shown}  # {sha256(command.encode(errors='replace')).hexdigest()[:16]}"
 
 
 def _on_questions(loop: Loop, given: Mapping[str, Any]) -> tuple[str, list[str]]:

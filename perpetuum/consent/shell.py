@@ -29,9 +29,21 @@ class TooIntricate(Exception):
 class Scope:
     cwd: Path
     variables: dict[str, str] = field(default_factory=dict)
+    pushed: tuple[Path, ...] = ()
 
     def fork(self) -> "Scope":
         return replace(self, variables=dict(self.variables))
+
+    def move(self, command: ShellCommand) -> None:
+        """Follows `cd`, `pushd` or `popd`. A folder from before this line is not known, and stays a variable."""
+        target = (command.operands or [self.variables["HOME"]])[0]
+        if command.program == "popd" or (command.program == "pushd" and not command.operands):
+            target, self.pushed = str(self.pushed[-1]) if self.pushed else "$DIRSTACK", self.pushed[:-1]
+        elif command.words[-1] == "-":
+            target = self.variables.get("OLDPWD", "$OLDPWD")
+        if command.program == "pushd":
+            self.pushed += (self.cwd,)
+        self.variables["OLDPWD"], self.cwd = str(self.cwd), Path(os.path.normpath(self.cwd / target))
 
 
 def commands_in(script: str, cwd: Path) -> list[ShellCommand]:
@@ -173,8 +185,8 @@ class Reader:
             if isinstance(inner, Script):
                 if nested:
                     self.read(inner.text, replace(scope.fork(), cwd=inner.cwd))
-            elif inner.program in ("cd", "pushd"):
-                scope.cwd = Path(os.path.normpath(scope.cwd / (inner.operands or [scope.variables["HOME"]])[0]))
+            elif inner.program in ("cd", "pushd", "popd"):
+                scope.move(inner)
             else:
                 self.found.append(inner)
         return output_of(command)

@@ -36,6 +36,7 @@ WRAPPERS = {
     **dict.fromkeys(("then", "else", "do", "if", "while", "!", "{"), ""),
 }
 """Each wrapper, with those of its options that take a value."""
+FOLDER_OPTIONS = {"env": ("-C", "--chdir"), "sudo": ("-D", "--chdir"), "uv run": ("--directory",)}
 
 
 @dataclass(frozen=True)
@@ -119,10 +120,10 @@ def _wrapped(command: ShellCommand, name: str) -> Iterator[ShellCommand | Script
     arguments = command.words[len(name.split()) :]
     inner = _after_options(arguments, WRAPPERS[name])
     options = arguments[: len(arguments) - len(inner)]
-    values = dict(pairwise(options))
+    values = dict(pairwise(options)) | dict(each.split("=", 1) for each in options if re.match(r"--.+=", each))
     if name in ("timeout", "flock"):
         inner = _after_options(inner[1:], "")
-    elif name == "env" and (folder := values.get("-C") or values.get("--chdir")):
+    elif folder := next(filter(None, map(values.get, FOLDER_OPTIONS.get(name, ()))), None):
         command = replace(command, cwd=Path(os.path.normpath(command.cwd / folder)))
     elif name == "xargs" and inner:
         items = command.stdin.split() if command.stdin else [UNKNOWN_INPUT]

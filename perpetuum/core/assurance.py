@@ -19,6 +19,9 @@ class Assurance(Part):
     """Tests of the owner's that have lost assertions."""
 
 
+FOR_ALL_OF_IT = "For all of it: "
+
+
 class DeclaredChange(Part):
     """A change that the agent gave a reason for, after which tests no longer pass as the owner left them."""
 
@@ -32,6 +35,11 @@ class DeclaredChange(Part):
     is_measure: bool = False
     """The tests failed at the start, so they are what the task is measured by. No judge can approve that."""
     judge_approved: bool = False
+
+    @property
+    def is_cut(self) -> bool:
+        """`diff` is only its start, and ends in a line that says so."""
+        return self.diff.rpartition("\n")[2].startswith(FOR_ALL_OF_IT)
 
 
 def in_words(test: str) -> str:

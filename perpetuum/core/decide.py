@@ -47,9 +47,20 @@ def _ending(settings: Settings, state: State, now: datetime) -> Ended | None:
 
 
 def limit_reached(settings: Settings, state: State, now: datetime) -> Ended | None:
+    return next(iter(limits_reached(settings, state, now)), None)
+
+
+def limits_reached(settings: Settings, state: State, now: datetime) -> list[Ended]:
+    iterations = None
     if settings.max_iterations and state.iterations >= settings.max_iterations:
-        return Ended(reason="max_iterations", why=f"Reached --max-iterations {settings.max_iterations}.")
-    return out_of_time(settings, state, now) or budget_spent(settings, state)
+        iterations = Ended(reason="max_iterations", why=f"Reached --max-iterations {settings.max_iterations}.")
+    found = (
+        iterations,
+        out_of_time(settings, state, now),
+        _out_of_tokens(settings, state),
+        _out_of_money(settings, state),
+    )
+    return list(filter(None, found))
 
 
 def out_of_time(settings: Settings, state: State, now: datetime) -> Ended | None:
@@ -59,8 +70,16 @@ def out_of_time(settings: Settings, state: State, now: datetime) -> Ended | None
 
 
 def budget_spent(settings: Settings, state: State) -> Ended | None:
+    return _out_of_tokens(settings, state) or _out_of_money(settings, state)
+
+
+def _out_of_tokens(settings: Settings, state: State) -> Ended | None:
     if settings.max_tokens and (state.spend.tokens or 0) >= settings.max_tokens:
         return Ended(reason="max_tokens", why=f"Reached --max-tokens {settings.max_tokens}.")
+    return None
+
+
+def _out_of_money(settings: Settings, state: State) -> Ended | None:
     if settings.max_cost and (state.spend.cost_usd or 0) >= settings.max_cost:
         return Ended(reason="max_cost", why=f"Reached --max-cost {settings.max_cost:g}.")
     return None

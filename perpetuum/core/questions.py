@@ -1,5 +1,7 @@
 """Asking the owner, and never the same thing twice."""
 
+import re
+
 from perpetuum.core.events import Asked, Event, Steered
 from perpetuum.core.state import State
 from perpetuum.core.text import one_line, same_words
@@ -26,3 +28,18 @@ def ask(state: State, text: str, *, options: str = "", context: str = "", unit: 
 
 def next_id(state: State) -> str:
     return f"Q{state.questions_asked + 1}"
+
+
+def since_answered(state: State) -> str:
+    """Why the loop has stopped, without asking for an answer that has come since."""
+    named = re.findall(r"\bQ\d+\b", state.why) if state.reason == "blocked" else []
+    answered = [each.id for each in state.questions if each.id in named and each.answer is not None]
+    if not answered:
+        return state.why
+    ids = ", ".join(answered)
+    is_all_it_says = ". " not in state.why and set(answered) == set(named)
+    return (
+        f"It stopped to wait for {ids}, which you have answered."
+        if is_all_it_says
+        else f"{state.why} You have answered {ids} since."
+    )

@@ -33,6 +33,10 @@ def show_attempt(root: Path, loop: str, label: str, limit: int) -> str:
     return git.patch("diff-tree", "-r", pinned.start, pinned.tree, limit=limit)
 
 
+def show_between(root: Path, old: str, new: str, limit: int) -> str:
+    return Git(root).patch("diff-tree", "-r", "--end-of-options", old, new, limit=limit)
+
+
 def find_attempt(git: Git, loop: str, label: str) -> Pinned:
     pinned = read_attempt(git, loop, label)
     if pinned is None or pinned.tree == pinned.start:

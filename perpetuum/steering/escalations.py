@@ -122,11 +122,13 @@ def _block(question: Question) -> list[str]:
     fields = {
         "Context": question.context,
         "Options": question.options,
-        "Command": question.action,
+        "Command": question.action and question.action.replace("\n", " ⏎ "),
         "Parked": question.unit,
     }
     lines = [f"### {question.id}: {_inline(question.text)}", ""]
-    lines += [f"- {label}: {_inline(value)}" for label, value in fields.items() if value]
+    lines += [
+        f"- {label}: {_inline(value, max(4000, len(value.encode())))}" for label, value in fields.items() if value
+    ]
     diff = question.change.diff.splitlines() if question.change else []
     lines += [f"- Diff: {_inline(line)}" for line in diff if line.strip()]
     if needs_command(question):
@@ -139,5 +141,5 @@ def _resolved(question: Question) -> str:
     return f"- {question.id}: {_inline(question.text)} → {_inline(question.answer or '') or '(nothing)'}"
 
 
-def _inline(text: str) -> str:
-    return escape(one_line(text, 4000))
+def _inline(text: str, size: int = 4000) -> str:
+    return escape(one_line(text, size))

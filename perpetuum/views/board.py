@@ -174,7 +174,10 @@ class Board(App[None]):
         self.plan.styles.max_height = max(map(len, plan.values())) + 1
         for title, units in plan.items():
             panel = self.columns[title]
-            panel.border_title, panel.display = f"{title} ({len(units)})", bool(units) or title != "Dropped"
+            panel.border_title, panel.display = (
+                f"{title} ({len(units)})",
+                bool(units) or title not in ("Failed", "Dropped"),
+            )
             panel.show([_card(view, unit) for unit in units[:MOST_UNITS]])
         self._show_verdicts(view)
 

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from perpetuum.core.assurance import DeclaredChange
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.text import clip, count_of
 from perpetuum.core.work import FILES_NAMED, Iteration
-from perpetuum.ratchet.repository import attempts_held, show_attempt, show_commit
+from perpetuum.ratchet.repository import attempts_held, show_attempt, show_between, show_commit
 from perpetuum.system.files import read_tail
 from perpetuum.views import words
 from perpetuum.views.history import LoggedTurn
@@ -85,6 +86,15 @@ def exhibits(view: Overview, iteration: Iteration, size: int) -> list[Exhibit]:
         found.append(Exhibit("What the gate said", _start(view, iteration.refusal.detail, size)))
     files = turn_files(view, iteration.label, size)
     return found + (files or [Exhibit("Evidence", "It has been cleared away, as that of old iterations is.")])
+
+
+def whole_change(view: Overview, change: DeclaredChange, size: int) -> tuple[str, bool]:
+    """The diff of all that an approval takes in, and whether it fits. It is empty if git no longer has it."""
+    try:
+        patch = show_between(_repository(view), change.before, change.after, size + _MARGIN)
+    except PerpetuumError:
+        patch = ""
+    return _start(view, patch, size), bool(patch) and len(patch.encode()) <= size
 
 
 def turn_files(view: Overview, label: str, size: int) -> list[Exhibit]:

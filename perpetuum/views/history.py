@@ -45,6 +45,20 @@ class LoggedTurn:
         return self.iteration.assignment.unit or "" if self.worker else ""
 
     @property
+    def word(self) -> str:
+        """For a list of verdicts. A proof changes nothing, so what it found is said instead."""
+        return self.finding or (words.FATES[self.outcome] if self.iteration.counts else self.iteration.assignment.role)
+
+    @property
+    def tone(self) -> str:
+        return self.finding or ("unchanged" if self.fate else self.iteration.outcome)
+
+    @property
+    def about(self) -> str:
+        """Its item or its criterion."""
+        return self.iteration.assignment.unit or "" if self.finding else self.item
+
+    @property
     def claim(self) -> str:
         return "" if self.fate == "gone" else words.claim_of(self.iteration)
 

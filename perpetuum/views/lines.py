@@ -82,7 +82,8 @@ def _about_the_owner(event: on.Event, commands: Commands) -> str | None:
     match event:
         case on.Asked(question=question):
             verb = "needs your consent," if question.action else "asks"
-            return f"{verb} {question.id}: {one_line(words.asked(question), 1500)}  ({commands.answer(question)})"
+            asked = one_line(words.asked(question), words.room_for(question))
+            return f"{verb} {question.id}: {asked}  ({commands.answer(question)})"
         case on.Answered():
             return f"{event.id} answered: {one_line(event.text)}"
         case on.Configured():

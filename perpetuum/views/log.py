@@ -67,7 +67,7 @@ def follow(loop: Loop, as_json: bool) -> Iterator[Text | str]:
                 yield _json(view, view.as_it_stands(history.turns[-1], history))
             del history.turns[:-1], history.gaps[:-1]
         if view.dead and not as_json:
-            yield view.censor(f"{view.dead} To go on: {view.go_on}")
+            yield view.censor(f"{view.why} To go on: {view.go_on}" if view.go_on else view.why)
         if view.dead or view.damage or view.phase == "ended":
             return
         loop.clock.sleep(FOLLOW_SECONDS, lambda: False)

@@ -13,13 +13,14 @@ from perpetuum.core.contract import Contract, Settings
 from perpetuum.core.errors import PerpetuumError
 from perpetuum.core.events import Event
 from perpetuum.core.phases import Phase
+from perpetuum.core.questions import since_answered
 from perpetuum.core.state import State
 from perpetuum.core.text import count_of
 from perpetuum.core.transitions import apply_all, elapsed
 from perpetuum.core.turn import Spend
 from perpetuum.core.work import Question
 from perpetuum.hosts.table import command_prefix
-from perpetuum.liveness import how_to_go_on, process_lives, still_holds_checkout, why_dead
+from perpetuum.liveness import checkout_gone, how_to_go_on, process_lives, still_holds_checkout, why_dead
 from perpetuum.ratchet.repository import still_uncommitted
 from perpetuum.ratchet.snapshot import Snapshotter
 from perpetuum.steering import lessons
@@ -151,14 +152,15 @@ class Overview:
 
     def advice(self, text: str) -> str:
         """One of our own sentences, with the commands in it as this reader has to type them."""
-        return words.git_within(self.quoting(text), self._git) if self._home else text
+        return words.git_within(self.quoting(text), self.git) if self._home else text
 
     def quoting(self, text: str) -> str:
         """The same where an agent may have written a part. What that says of git is no advice, and stays as it is."""
         return self.commands.within(text) if self._home else text
 
     @cached_property
-    def _git(self) -> str:
+    def git(self) -> str:
+        """What leads this reader to the loop's repository."""
         if not (self._home or self.settings.worktree):
             return "git"
         is_lost = self._home and (self.damage or not self.loop.place.root.is_dir())
@@ -208,16 +210,20 @@ class Overview:
 
     @property
     def why(self) -> str:
-        return self.advice(self.damage or self.dead or self.state.why)
+        why = self.advice(self.damage or self.dead or since_answered(self.state))
+        return f"{why} {self._checkout_gone}".strip()
+
+    @cached_property
+    def _checkout_gone(self) -> str:
+        return "" if self.damage or self.active or self.state.reason == "completed" else checkout_gone(self.loop)
 
     @cached_property
     def go_on(self) -> str | None:
-        if self.active or self.damage:
+        if self.active or self.damage or self._checkout_gone:
             return None
         command = how_to_go_on(self.loop, self.state)
         if self._home:
-            has_checkout = self.settings.worktree or self.loop.place.root.is_dir()
-            return self.advice(command) if command and has_checkout else None
+            return command and self.advice(command)
         in_shell = command is not None and command.startswith(Commands.prefix)
         return command.replace(Commands.prefix, self._prefix, 1) if command and in_shell and self._prefix else command
 
@@ -406,15 +412,9 @@ class Overview:
     def needs(self) -> list[Need]:
         if self.damage:
             return [Need("damage", self.damage)]
-        needs = [
-            Need(
-                "consent" if each.action else "question",
-                f"{each.id} {words.asked(each.model_copy(update={'options': self.quoting(each.options)}))}",
-                self.commands.answer(each),
-                self._spread(each),
-            )
-            for each in self.state.open_questions
-        ]
+        needs = []
+        if self.state.open_questions and self._checkout_gone:  # An answer alone will not move it.
+            needs.append(Need("stopped", self._checkout_gone))
         if self.go_on and self.state.reason not in ("cancelled", "plateau"):
             needs.append(Need("stopped", self.activity, self.go_on))
         needs += [Need("fleet", each.trouble, each.command) for each in self.crew.fleet_troubles]
@@ -423,7 +423,7 @@ class Overview:
             needs.append(Need("stopped", "Finished work has not been handed over yet.", self.commands("pr")))
         if self.ungated:
             text = f"Changes that have not passed the gate are still in the checkout: {listing(self.ungated, 20)}."
-            needs.append(Need("ungated", text, f"{self._git} status"))
+            needs.append(Need("ungated", text, f"{self.git} status"))
         if (intent := self.state.worker.intent) and intent.outcome == "set_aside" and not self.active:
             text = f"Iteration {intent.label} was cut off while it was being set aside. It {words.taken_back(intent)}"
             needs.append(Need("ungated", text, self.commands(f"restore {intent.label}")))
@@ -437,7 +437,14 @@ class Overview:
             needs += [Need("file", self.advice(problem)) for problem in problems(self.loop)]
         if failure := outbox.failure(self.loop):
             needs.append(Need("notice", failure, self.commands("config")))
-        return [replace(each, text=self.censor.line(each.text, 1500)) for each in needs]
+        others = (replace(each, text=self.censor.line(each.text, 1500)) for each in needs)
+        return [*map(self._asking, self.state.open_questions), *others]
+
+    def _asking(self, question: Question) -> Need:
+        asked = words.asked(question.model_copy(update={"options": self.quoting(question.options)}), git=self.git)
+        text = self.censor.line(f"{question.id} {asked}", words.room_for(question))
+        kind: Literal["consent", "question"] = "consent" if question.action else "question"
+        return Need(kind, text, self.commands.answer(question), self._spread(question))
 
     def _spread(self, question: Question) -> tuple[str, ...]:
         if question.change is None:
@@ -448,5 +455,5 @@ class Overview:
             for line in lines
             if not (line.kind == "meta" and line.text.startswith("--- "))
         )
-        asked = self.censor.line(f"{question.id} {words.asked(question, with_diff=False)}", 1500)
+        asked = self.censor.line(f"{question.id} {words.asked(question, with_diff=False, git=self.git)}", 1500)
         return asked, *(line for line in diff if line.strip())

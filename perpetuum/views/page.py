@@ -95,13 +95,12 @@ def _chart(chart: charts.Chart) -> dict[str, Any]:
 def _row(view: Overview, logged: LoggedTurn, exhibits: list[evidence.Exhibit], held: Collection[str]) -> dict[str, Any]:
     iteration = logged.iteration
     particulars = [each for each in evidence.particulars(view, logged, held) if each[0] not in ("Verdict", "Summary")]
-    verdict = words.FATES[logged.outcome] if iteration.counts else iteration.assignment.role
     return {
         "label": iteration.label,
         "number": iteration.number,
-        "outcome": logged.finding or ("unchanged" if logged.fate else iteration.outcome),
-        "item": iteration.assignment.unit if logged.finding else logged.item,
-        "verdict": logged.finding or verdict,
+        "outcome": logged.tone,
+        "item": logged.about,
+        "verdict": logged.word,
         "summary": iteration.summary,
         "remark": iteration.refusal.reason if iteration.refusal else logged.claim,
         "figures": words.figures(iteration),

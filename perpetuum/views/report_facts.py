@@ -96,7 +96,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
 
 def _asked(view: Overview, question: Question) -> str:
     reworded = question.model_copy(update={"options": view.commands.within(question.options)})
-    return view.censor.line(words.asked(reworded, with_diff=False), 1500)
+    return view.censor.line(words.asked(reworded, with_diff=False, git=view.git), words.room_for(question))
 
 
 def _criterion(unit: Unit) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.text import Text
 
+from perpetuum.core.assurance import FOR_ALL_OF_IT
 from perpetuum.store.loop import OWNER_FOLDER
 from perpetuum.views import styles, words
 from perpetuum.views.overview import Need, Overview
@@ -104,7 +105,8 @@ class Layout:
         lines = [Text("  ") + line for line in wrapped]
         if len(diff) > (room := most_lines * 2):
             changed = [line for line in diff if not line.startswith(" ")]
-            diff = changed if len(changed) <= room else [*changed[: room - 1], "… the report has the rest"]
+            rest = diff[-1] if diff[-1].startswith(FOR_ALL_OF_IT) else "… the report has the rest"
+            diff = changed if len(changed) <= room else [*changed[: room - 1], rest]
         lines += [self._fit(Text(f"    {line}", DIFF_STYLES.get(line[0], "dim"))) for line in diff]
         return [*lines, Text(f"    {need.command}", styles.COMMAND)] if need.command else lines
 

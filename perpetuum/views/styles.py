@@ -8,6 +8,7 @@ from perpetuum.views.history import LoggedTurn
 
 MOODS = {"good": "bold green", "busy": "bold cyan", "idle": "bold yellow", "bad": "bold red"}
 OUTCOMES = {"kept": "green", "unchanged": "dim", "repair": "yellow", "set_aside": "red", "gone": "dim"}
+FINDINGS: dict[str | None, str] = {"proven": "green", "failed": "red"}
 COMMAND = "cyan"
 _DIFF = {"added": "green", "removed": "red", "hunk": "cyan", "file": "bold", "meta": "dim"}
 _NEWS = {
@@ -37,8 +38,8 @@ def verdict_row(logged: LoggedTurn, censor: Censor, number_width: int = 3) -> Te
         more = iteration.summary
     return Text.assemble(
         (f"{iteration.number:>{number_width}} ", "dim"),
-        (f"{outcome or iteration.assignment.role:<10}", OUTCOMES[kind]),
-        (logged.item and f"{censor.line(logged.item)} ", "bold"),
+        (f"{logged.finding or outcome or iteration.assignment.role:<10}", FINDINGS.get(logged.finding, OUTCOMES[kind])),
+        (logged.about and f"{censor.line(logged.about)} ", "bold"),
         censor.line(said),
         (f"{'  ' if said and more else ''}{censor.line(more)}", "dim"),
         no_wrap=True,

@@ -11,6 +11,10 @@ from perpetuum.views.history import LoggedTurn, Timeline
 from perpetuum.views.overview import Overview
 
 Point = tuple[float, float]
+ONLY_TURNS = (
+    "This adds up the turns and their gates, those of each worker. "
+    "The time under Spend is the loop's own, and includes what passed between turns."
+)
 
 
 class Trend(NamedTuple):
@@ -105,4 +109,5 @@ def _spend(total: Spend, turns: Sequence[LoggedTurn]) -> Iterator[Trend]:
     if not (total.cost_usd or total.tokens):
         seconds = list(accumulate(max(0, (each.at - each.iteration.started_at).total_seconds()) for each in turns))
         unit, size = ("seconds", 1) if seconds[-1] < 600 else ("minutes", 60)
-        yield running("time", unit, [each / size for each in seconds], words.span(timedelta(seconds=seconds[-1])))
+        chart = running("time", unit, [each / size for each in seconds], words.span(timedelta(seconds=seconds[-1])))
+        yield chart._replace(remark=ONLY_TURNS)

@@ -25,7 +25,7 @@ IN_FULL_AT_ONCE = 5
 FRESH_FOR = timedelta(seconds=30)
 """An ended loop's branch and checkout can change with no word in its journal."""
 MOST_UNITS = 200
-COLUMNS = {"Pending": ("pending",), "Active": ("active",), "Done": ("done",), "Dropped": ("failed", "skipped")}
+COLUMNS = {"Pending": "pending", "Active": "active", "Done": "done", "Failed": "failed", "Dropped": "skipped"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def read(home: Place, name: str, clock: Clock, *, in_full: bool = True) -> Readi
 
 
 def plan_columns(view: Overview) -> dict[str, list[Unit]]:
-    return {title: [unit for unit in view.state.plan.units if unit.status in COLUMNS[title]] for title in COLUMNS}
+    return {title: [unit for unit in view.state.plan.units if unit.status == COLUMNS[title]] for title in COLUMNS}
 
 
 def particulars(view: Overview, logged: LoggedTurn) -> list[tuple[str, str]]:

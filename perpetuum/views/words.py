@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from perpetuum.core.assurance import FOR_ALL_OF_IT
 from perpetuum.core.durations import show_duration
 from perpetuum.core.jobs import Rest
 from perpetuum.core.patterns import pattern
@@ -111,17 +112,26 @@ def resting(rest: Rest, now: datetime) -> str:
     return f"takes no job until {moment(rest.until, now)} ({rest.why})"
 
 
-def asked(question: Question, *, with_diff: bool = True) -> str:
+def asked(question: Question, *, with_diff: bool = True, git: str = "git") -> str:
     """The question, with its options or with the command that needs consent."""
     text = question.text
     if question.action and question.action not in text:
         text += f" Command: {question.action}"
     if question.action:  # On one line, two commands would read as one.
         text = text.replace("\n", " ⏎ ")
-    if question.change and with_diff:
-        text += f" Diff: {clip(' ⏎ '.join(_changed_lines(question.change.diff)), DIFF_BYTES)}"
+    if change := question.change:
+        lines = " ⏎ ".join(_changed_lines(change.diff)) if with_diff else ""
+        text += f" Diff: {clip(lines, DIFF_BYTES)}" * with_diff
+        if change.is_cut or len(lines.encode()) > DIFF_BYTES:
+            whole = f"{git} diff {change.before[:12]} {change.after[:12]}"
+            text += f" Only a part of the change is shown. {FOR_ALL_OF_IT}{whole}"
     options = question.options or ("yes, no" if question.takes_yes_or_no else "")
     return f"{text} — Options: {options}" if options else text
+
+
+def room_for(question: Question) -> int:
+    """The bytes that a view gives to `asked`. A command is never cut: nobody should allow what they cannot read."""
+    return 2500 + len(" ⏎ ".encode()) * len(question.action or "")
 
 
 def _changed_lines(diff: str) -> list[str]:

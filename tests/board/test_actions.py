@@ -212,3 +212,54 @@ def test_each_worker_is_shown_and_a_running_loop_is_cancelled(machine, project, 
         page.get_by_text("Cancel…").click()
         press(page, "Cancel now")
         assert runner.wait(60) == EXIT_STATUS["cancelled"]
+
+
+def test_going_back_without_javascript_does_not_nudge_twice(machine, visit):
+    story = machine.loop()
+    page = visit(story, "phone", java_script_enabled=False)
+    page.get_by_label("Tell the agent").fill("look at the lexer")
+    expect(press(page, "Nudge")).to_contain_text("parser in project")
+    page.go_back()
+    expect(page.get_by_label("Tell the agent")).to_have_value("")
+    page.get_by_label("Tell the agent").fill("look at the lexer")
+    expect(press(page, "Nudge")).to_contain_text("not done twice")
+    assert sum("look at the lexer" in each for each in story.loop.state.mail) == 1
+
+
+def test_a_loop_that_blocks_at_its_limit_is_answered_and_started_again(machine, project, visit):
+    project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
+    agent = project.agent('report("BLOCKED", "Stuck", question="Which delimiter?")')
+    options = ("--name", "rows", "--judge", "never", "--max-iterations", "1")
+    project.perpetuum("run", "Parse", *agent, *options, exits=EXIT_STATUS["blocked"])
+    assert project.status["continue_with"] == "perpetuum run --name rows --max-iterations N"
+    page = visit(width="phone")
+    page.get_by_label("Your answer").fill("a comma")
+    expect(press(page, "Answer")).to_contain_text("To go on, press Start again.")
+    expect(page.get_by_role("article")).to_contain_text("It stopped to wait for Q1, which you have answered.")
+    assert "cannot go on" not in project.perpetuum("status")
+    page.get_by_label("Higher limit of iterations (now 1; 0 removes it)").fill("2")
+    expect(press(page, "Start again").get_by_role("status")).to_have_text("rows in repo: Started. It runs detached.")
+    loop = Loop(Place.around(project.root), "rows", SystemClock())
+    assert until(lambda: loop.state.iterations == 2 and not process_lives(loop.state.driver), 60)
+
+
+def test_all_of_a_long_test_change_is_one_tap_from_its_buttons(machine, project, visit):
+    project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
+    test = "from rows import rows\n\n\ndef test_empty():\n    assert rows('') == {}\n"
+    project.commit({"rows.py": "rows = lambda text: [[]]\n", "test_rows.py": test.format("[[]]")})
+    agent = project.agent(f"""
+        write("rows.py", "rows = lambda text: []\\n")
+        write("test_rows.py", "# A comment that fills the card, and is longer than a phone is wide.\\n" * 900 + {test.format("[]")!r})
+        report("COMPLETE", "No text has no row\\nTEST_CHANGES: the task asks for it")
+    """)  # noqa: E501
+    check = f"{PYTHON} -m pytest -q -p no:cacheprovider"
+    project.perpetuum("run", "Return no row for no text", "--name", "rows", *agent, "--check", check)
+    for shown in (project.perpetuum("status"), project.status["needs_owner"][0]["text"]):
+        assert "Only a part of the change is shown. For all of it: git diff" in shown
+    page = visit(width="phone")
+    expect(page.locator(".cut-note:has(+ form)")).to_contain_text("only the start")
+    page.get_by_role("link", name="Read all of it").click()
+    expect(page.locator(".added").last).to_have_text("+    assert rows('') == []")
+    expect(page.locator(".cut-note")).to_have_count(0)
+    expect(press(page, "Approve")).to_contain_text("now completed, verified")
+    expect(page.get_by_role("main")).to_contain_text("no test change Q1 that waits")

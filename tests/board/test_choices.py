@@ -1,5 +1,6 @@
 import pytest
 
+from perpetuum.core.choices import in_full
 from perpetuum.core.work import Question
 from perpetuum.views.web_board.choices import choices_of
 
@@ -19,3 +20,10 @@ from perpetuum.views.web_board.choices import choices_of
 def test_only_a_plain_list_becomes_buttons(options, buttons, rest):
     choices, remark = choices_of(Question(id="Q1", text="Which?", options=options))
     assert (dict(choices), remark) == (buttons, rest)
+
+
+def test_the_brief_has_the_option_that_the_button_showed():
+    options = "A) minutes B) months, like plan A) in the RFC C) never"
+    question = Question(id="Q1", text="Which?", options=options, answer="B")
+    assert dict(choices_of(question)[0])["B"] == "B) months, like plan A) in the RFC"
+    assert in_full(question) == "B (B is: months, like plan A) in the RFC)"

@@ -26,11 +26,28 @@ def test_each_order_is_carried_out_once_however_often_it_comes(machine, server):
     assert sum("look at the lexer" in each for each in story.loop.state.mail) == 1
 
 
-def test_the_same_order_from_a_newer_page_is_a_new_one(machine, server):
+def test_the_same_order_from_a_newer_page_is_a_new_one_once_the_agent_has_had_the_first(machine, server):
     story = machine.loop()
     for _ in range(2):
         assert "twice" not in server.send(story, server.form(story, "Nudge", text="look at the lexer"))[1]
+        assert "twice" in server.send(story, server.form(story, "Nudge", text="look at the lexer"))[1]
+        story.iterate("Work")
     assert sum("look at the lexer" in each for each in story.loop.state.mail) == 2
+
+
+def test_a_nudge_that_was_taken_back_can_be_sent_again(machine, server):
+    story = machine.loop()
+    for text in ("DIRECTION small commits", "DIRECTION large commits", "DIRECTION small commits"):
+        assert "not done twice" not in server.send(story, server.form(story, "Nudge", text=text))[1]
+
+
+def test_an_old_cancel_says_that_the_loop_has_started_again(machine, server):
+    story = machine.loop()
+    cancel, driver = server.form(story, "Cancel", action="cancel"), story.loop.state.driver
+    assert server.send(story, cancel)[0] == 200
+    story.loop.record(on.Bound(driver=driver))
+    status, text = server.send(story, cancel)
+    assert status == 409 and "has ended and started again since" in text and story.loop.state.active
 
 
 def test_a_yes_reaches_nothing_but_what_the_page_showed(machine, server):

@@ -72,8 +72,8 @@ def found(tmp_path):
         "git submodule foreach git push origin main",
     ],
 )
-def test_a_push_is_seen_however_it_is_written(found, line):
-    assert found(line) == [Action("push", "git push origin main")]
+def test_a_push_is_seen_however_it_is_written(found, tmp_path, line):
+    assert found(line) == [Action("push", "git push origin main", tmp_path / "repo")]
 
 
 RISKY = {
@@ -205,10 +205,10 @@ def test_a_local_merge_is_held_where_it_reaches_a_shared_branch(found, tmp_path,
     assert [action.kind for action in found(line)] == ["merge"] * held
 
 
-def test_every_action_of_a_chain_is_named_once(found):
+def test_every_action_of_a_chain_is_named_once(found, tmp_path):
     assert found("git -C x push; npm publish; git -C x push") == [
-        Action("push", "git -C x push"),
-        Action("publish", "npm publish"),
+        Action("push", "git -C x push", tmp_path / "repo"),
+        Action("publish", "npm publish", tmp_path / "repo"),
     ]
 
 

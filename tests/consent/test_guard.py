@@ -35,7 +35,7 @@ def denial(monkeypatch, capsys):
 def test_a_risky_call_gets_the_loops_ruling(denial, tmp_path):
     payload, asked = call("ls && git push", tmp_path), []
     assert denial(payload, lambda *given: asked.append(given) or "Ask first.", folder=str(tmp_path)) == "Ask first."
-    assert asked == [(payload, [Action("push", "git push")], tmp_path, tmp_path)]
+    assert asked == [(payload, [Action("push", "git push", tmp_path)], tmp_path, tmp_path)]
     assert denial(payload, lambda *given: None) is None
 
 

@@ -1,6 +1,6 @@
 """What a declared change takes in, and how it is shown."""
 
-from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.assurance import FOR_ALL_OF_IT, DeclaredChange
 from perpetuum.core.text import clip, one_line, printable, redact
 from perpetuum.gate.owners import file_names
 from perpetuum.gate.owners.owners_tests import OwnersTests
@@ -36,7 +36,7 @@ def declared_change(tests: list[str], owners: OwnersTests, *, is_measure: bool, 
     after = objects.graft(owners.tree, news(objects.diff(owners.tree, owners.trees.tree), {*likely, *rest}))
     diff = _diff_of({*likely, *rest}, owners)
     if len(diff.encode()) > DIFF_BYTES:
-        diff = f"{clip(diff, DIFF_BYTES)}\nFor all of it: git diff {owners.tree[:12]} {after[:12]}"
+        diff = f"{clip(diff, DIFF_BYTES)}\n{FOR_ALL_OF_IT}git diff {owners.tree[:12]} {after[:12]}"
     return DeclaredChange(
         tests=tuple(one_line(test, 300) for test in tests[:TESTS_STORED]),
         reason=owners.terms.declared,

@@ -26,19 +26,21 @@ class Reply(NamedTuple):
 class Courier:
     def __init__(self) -> None:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._receipts: dict[tuple[str, Order], tuple[int, Reply]] = {}
-        """For each order that was carried out, where the journal ended before that."""
+        self._receipts: dict[tuple[str, Order], tuple[int, int, Reply]] = {}
+        """For each order that was carried out, where the journal ended before and after that."""
 
     async def deliver(self, reading: Reading, order: Order) -> Reply:
-        """The same order, from a page that was drawn before it was carried out, is a repeat."""
+        loop = reading.view.loop
         what = reading.key, order.model_copy(update={"offset": 0})
         async with self._turns[reading.key]:
-            if (receipt := self._receipts.get(what)) and order.offset <= receipt[0]:
-                return Reply(True, f"That was sent before, and is not done twice. {receipt[1].text}")
-            before = reading.view.loop.journal.path.stat().st_size
+            receipt = self._receipts.get(what)
+            if receipt is not None and await asyncio.to_thread(order.repeats, loop, *receipt[:2]):
+                return Reply(True, f"That was sent before, and is not done twice. {receipt[2].text}")
+            before = loop.journal.path.stat().st_size
             reply = await asyncio.to_thread(_carry_out, reading, order)
             if reply.done:
-                self._receipts = dict([*self._receipts.items()][-MOST_RECEIPTS:]) | {what: (before, reply)}
+                after = loop.journal.path.stat().st_size
+                self._receipts = dict([*self._receipts.items()][-MOST_RECEIPTS:]) | {what: (before, after, reply)}
             return reply
 
 

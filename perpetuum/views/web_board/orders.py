@@ -15,6 +15,12 @@ from perpetuum.liveness import expired, process_lives
 from perpetuum.store.loop import Loop
 
 LIMITS = {"max_iterations": "iterations", "max_time": "time", "max_tokens": "tokens", "max_cost": "cost in dollars"}
+_UNDONE_BY: dict[str, tuple[type, ...]] = {
+    "resume": (on.Paused, on.Ended),
+    **dict.fromkeys(("pause", "cancel", "finish"), (on.Bound, on.Resumed)),
+}
+_AFTER_A_NUDGE = (on.TurnStarted, on.Steered, on.Planned)
+"""Until one of these, the same words add nothing: the agent has yet to read them, and nothing has taken them back."""
 
 
 class Order(BaseModel):
@@ -31,6 +37,10 @@ class Order(BaseModel):
     """The fingerprint of that question."""
     choice: str = ""
     text: str = ""
+    max_iterations: str = ""
+    max_time: str = ""
+    max_tokens: str = ""
+    max_cost: str = ""
 
     def arguments(self, loop: Loop) -> list[str]:
         """For our command line. Refused if the page is out of date in a way that matters to this order."""
@@ -47,10 +57,17 @@ class Order(BaseModel):
             return ["pause", name]
         if self.action != "resume":
             return ["cancel", name, *["--after-current"] * (self.action == "finish")]
-        if not needs_run(loop, state := loop.state):
+        if not needs_run(loop, loop.state):
             return ["resume", name]
-        higher = [f"{option(state.reason)}={self.text.strip()}"] if state.reason in LIMITS and self.text.strip() else []
+        higher = [f"{option(key)}={value}" for key in LIMITS if (value := getattr(self, key).strip())]
         return ["run", name, "--detach", *higher]
+
+    def repeats(self, loop: Loop, before: int, after: int) -> bool:
+        """The same order was carried out while the journal grew from `before` to `after`. Is this that one again?"""
+        since = (entry.event for entry, _ in loop.journal.read(after) if entry)
+        if self.offset > before:  # Going back in a browser draws the page anew, so a newer page proves little.
+            return self.action == "nudge" and not any(isinstance(each, _AFTER_A_NUDGE) for each in since)
+        return not any(isinstance(each, _UNDONE_BY.get(self.action, ())) for each in since)
 
     def _require_same_question(self, state: State) -> None:
         if any(each.id == self.question and fingerprint(each) != self.asked for each in state.questions):
@@ -60,6 +77,8 @@ class Order(BaseModel):
         """Even if it has come back to the same: a pause that was asked for since is not this page's to end."""
         for entry, _ in loop.journal.read(self.offset):
             match entry and entry.event:
+                case on.Ended() if loop.state.phase != "ended":
+                    raise _stale(f"Loop {loop.name} has ended and started again since this page was drawn.")
                 case on.Ended():
                     raise _stale(f"Loop {loop.name} has ended since this page was drawn.")
                 case on.Bound() | on.Resumed() if self.action in ("pause", "resume"):

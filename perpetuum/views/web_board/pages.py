@@ -5,8 +5,11 @@ from typing import Any
 
 from minijinja import Markup
 
+from perpetuum.core.assurance import DeclaredChange
+from perpetuum.core.options import show_value
 from perpetuum.core.work import Question
-from perpetuum.liveness import process_lives
+from perpetuum.liveness import limits_in_the_way, process_lives
+from perpetuum.modes.findings import finding_in
 from perpetuum.system.files import readable
 from perpetuum.views import diffs, evidence, markup, words
 from perpetuum.views.censor import Censor
@@ -23,6 +26,7 @@ MOST_CARDS_OF_A_LOOP = 5
 MOST_BLOCKED = 20
 VERDICTS_A_PAGE = 30
 EXHIBIT_BYTES = 200_000
+CHANGE_BYTES = 2_000_000
 
 
 class Pages:
@@ -65,6 +69,9 @@ class Pages:
             controls=None if view.damage else _controls(reading),
             crew=view.crew.rows(MOST_BLOCKED) or [(f"Worker {each.worker}", each.line) for each in view.crew.workers],
             plan=[(title, units[:MOST_UNITS], len(units)) for title, units in plan if units],
+            proven={
+                each.id for each in view.state.plan.units if (found := finding_in(each)) and found.result == "proven"
+            },
             under_way=[each.turn.label for each in view.state.workers if each.turn and view.active],
             verdicts=[_verdict(each) for each in reversed(turns)],
             older=oldest if (oldest := min((each.iteration.number for each in turns), default=0)) > 1 else None,
@@ -83,6 +90,16 @@ class Pages:
             return None
         main = self._of_loop("board_iteration.html", reading, label=label, verdict=verdict, shown=shown)
         return f"{view.name}: iteration {label}", main
+
+    def change(self, reading: Reading, key: str) -> tuple[str, Markup]:
+        """All of a test change, of which its question holds only the start."""
+        view = reading.view
+        question = next((each for each in view.state.open_changes if each.id == key), None)
+        if question is None or question.change is None:
+            return self.missing(f"Loop {view.name} has no test change {key} that waits for an answer.")
+        diff, is_whole = evidence.whole_change(view, question.change, CHANGE_BYTES)
+        asked = _question(reading, question) | ({"diff": diffs.runs(diff), "is_cut": not is_whole} if diff else {})
+        return f"{view.name}: test change {key}", self._of_loop("board_change.html", reading, asked=asked)
 
     def missing(self, why: str) -> tuple[str, Markup]:
         return "Not here", self._render("board_missing.html", Censor(), why=why)
@@ -137,7 +154,7 @@ def _question(reading: Reading, question: Question) -> dict[str, Any]:
         "text": question.text,
         "context": view.quoting(question.context),
         "action": question.action,
-        "diff": question.change and diffs.runs(view.censor(_with_its_note(view, question.change.diff))),
+        **(_diff(view, question.change) if question.change else {"diff": None, "is_cut": False}),
         "choices": [each._asdict() for each in choices],
         "remark": view.quoting(remark),
         "is_yes_or_no": question.takes_yes_or_no,
@@ -145,19 +162,27 @@ def _question(reading: Reading, question: Question) -> dict[str, Any]:
     }
 
 
-def _with_its_note(view: Overview, diff: str) -> str:
-    """One that was cut ends in a line of ours, with the command that shows all of it."""
-    shown, newline, last = diff.rpartition("\n")
-    return shown + newline + (last if last[:1] in "+- @" else view.advice(last))
+def _diff(view: Overview, change: DeclaredChange) -> dict[str, Any]:
+    """One that was cut ends in a line of ours. The card says that beside its buttons instead."""
+    shown = change.diff.rpartition("\n")[0] if change.is_cut else change.diff
+    return {
+        "diff": diffs.runs(view.censor(shown)),
+        "is_cut": change.is_cut,
+        "for_all": f"{view.git} diff {change.before[:12]} {change.after[:12]}",
+    }
 
 
-def _going_on(reading: Reading) -> dict[str, str]:
+def _going_on(reading: Reading) -> dict[str, Any]:
     view, state = reading.view, reading.view.state
     if state.in_session and orders.needs_run(view.loop, state):
         label = "Start again with a runner"
     else:
         label = "Resume" if state.phase == "paused" and process_lives(state.driver) else "Start again"
-    return {"label": label if state.driver else "Start", "limit": orders.LIMITS.get(state.reason or "", "")}
+    limits = [
+        (key, orders.LIMITS[key], show_value(getattr(view.settings, key)))
+        for key in limits_in_the_way(view.loop, state)
+    ]
+    return {"label": label if state.driver else "Start", "limits": limits}
 
 
 def _controls(reading: Reading) -> dict[str, Any]:
@@ -175,9 +200,9 @@ def _verdict(logged: LoggedTurn) -> dict[str, Any]:
     return {
         "label": iteration.label,
         "number": iteration.number,
-        "tone": "unchanged" if logged.fate else iteration.outcome,
-        "word": words.FATES[logged.outcome] if iteration.counts else iteration.assignment.role,
-        "item": logged.item,
+        "tone": logged.tone,
+        "word": logged.word,
+        "item": logged.about,
         "summary": iteration.summary,
         "remark": iteration.refusal.reason if iteration.refusal else logged.claim,
         "figures": words.figures(iteration),

@@ -61,6 +61,7 @@ class Site:
                 web.get(self._root + "assets/{name}", self._asset),
                 web.get(loop, self._loop_page),
                 web.get(loop + "iteration", self._iteration_page),
+                web.get(loop + "change", self._change_page),
                 web.post(loop, self._act),
             ]
         )
@@ -109,6 +110,10 @@ class Site:
     async def _iteration_page(self, request: web.Request) -> web.Response:
         label = request.query.get("label", "").strip()[:60]
         return await self._of_loop(request, partial(self._loop_pages.iteration, label=label))
+
+    async def _change_page(self, request: web.Request) -> web.Response:
+        key = request.query.get("question", "")[:20]
+        return await self._of_loop(request, partial(self._loop_pages.change, key=key))
 
     async def _of_loop(
         self, request: web.Request, draw: Callable[[Reading], tuple[str, Markup] | None]
