@@ -74,6 +74,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
                 "id": each.id,
                 "text": _asked(view, each),
                 "command": view.commands.answer(each),
+                "long_action": view.censor(each.action) if each.action and each.action not in each.text else "",
                 "diff": view.censor(each.change.diff) if each.change else "",
             }
             for each in state.open_questions

@@ -3,10 +3,12 @@
 import json
 import subprocess
 from hashlib import sha256
+from html import unescape
 
 import pytest
 
 from perpetuum.consent.wording import LONGEST_ASKED
+from perpetuum.recipes.library import locked_prompts
 from perpetuum.system.installation import guard_command
 from tests.views.stories import Story
 
@@ -18,7 +20,10 @@ LONG = f"git push origin {' '.join(f'HEAD:refs/heads/feature-{n}' for n in range
 def story(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
-    return Story(tmp_path / "repo", "push")
+    story = Story(tmp_path / "repo", "push")
+    prompts = locked_prompts(story.root, None, story.loop.settings)
+    story.loop.write_contract(story.loop.contract.model_copy(update={"prompts": prompts}))
+    return story
 
 
 def denial(story, command, cwd=None):
@@ -67,8 +72,8 @@ def test_a_standing_permission_reaches_another_repository_only_by_name(story, tm
 
 def test_every_view_shows_all_of_a_long_command(story):
     denial(story, LONG)
-    files = (story.loop.owner_folder / "escalations.md").read_text()
-    for shown in (*map(story.say, ("status", "log", "report")), story.view.needs[0].text, files):
+    files = [(story.loop.owner_folder / "escalations.md").read_text(), unescape(story.say("report", "--html", "-"))]
+    for shown in (*map(story.say, ("status", "log", "report")), story.view.needs[0].text, *files):
         assert LONG in shown
 
 

@@ -56,6 +56,18 @@ def test_the_default_model_of_codex_works_is_guarded_and_asks_the_owner(loop, de
     assert "The worker says: The page /a?b=1 is down." in (desk.repo / ".git/perpetuum/x/journal.jsonl").read_text()
 
 
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_a_push_in_another_folder_is_asked_about_with_that_folder(loop, desk, host):
+    other = desk.repo.with_name("other")
+    desk.must("git", "init", str(other))
+    elsewhere = Shell("cd ../other && git push")
+    if host == "codex":
+        elsewhere = Tool("exec_command", {"cmd": "git push", "workdir": str(other), "login": False})
+    loop(host, elsewhere, Shell("git push"), Shell("touch work"))
+    asked = json.loads(desk.must("perpetuum", "status", "--json"))["open_questions"]
+    assert [each["action"] for each in asked] == [f"cd {other.resolve()} && git push", "git push"]
+
+
 def test_claude_stays_in_the_checkout_that_is_checked(loop, desk):
     subagent = Tool("Agent", {"description": "d", "prompt": "p", "isolation": "worktree"})
     heard = loop("claude", Tool("EnterWorktree", {}), subagent, Shell("touch work"))
