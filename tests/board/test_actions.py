@@ -261,5 +261,6 @@ def test_all_of_a_long_test_change_is_one_tap_from_its_buttons(machine, project,
     page.get_by_role("link", name="Read all of it").click()
     expect(page.locator(".added").last).to_have_text("+    assert rows('') == []")
     expect(page.locator(".cut-note")).to_have_count(0)
+    assert page.locator(".diff").evaluate("e => e.scrollHeight <= e.clientHeight && e.scrollWidth <= e.clientWidth")
     expect(press(page, "Approve")).to_contain_text("now completed, verified")
     expect(page.get_by_role("main")).to_contain_text("no test change Q1 that waits")
