@@ -238,7 +238,8 @@ def test_a_loop_that_blocks_at_its_limit_is_answered_and_started_again(machine, 
     expect(page.get_by_role("article")).to_contain_text("It stopped to wait for Q1, which you have answered.")
     assert "cannot go on" not in project.perpetuum("status")
     page.get_by_label("Higher limit of iterations (now 1; 0 removes it)").fill("2")
-    expect(press(page, "Start again").get_by_role("status")).to_have_text("rows in repo: Started. It runs detached.")
+    reply = press(page, "Start again").get_by_role("status")
+    expect(reply).to_have_text("rows in repo: Started. It runs detached.\nsettings changed: max_iterations = 2")
     loop = Loop(Place.around(project.root), "rows", SystemClock())
     assert until(lambda: loop.state.iterations == 2 and not process_lives(loop.state.driver), 60)
 

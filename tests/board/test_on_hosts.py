@@ -116,7 +116,7 @@ def test_a_loop_whose_session_is_gone_goes_on_with_a_runner_that_has_no_secret(d
     owner.types("loop task --max-iterations 1 --judge never")
     known = Known(Loop(Place.around(desk.repo), "task", SystemClock()))
     with serving(desk.home, cwd=desk.repo, **desk.env) as board:
-        status, said = board.send(known, board.form(known, "Start again with a runner", text="2"))
+        status, said = board.send(known, board.form(known, "Start again with a runner", max_iterations="2"))
         assert status == 200, said
         owner.awaits(reason="max_iterations", kept=2)
     assert known.loop.state.driver.kind == "runner"
