@@ -73,7 +73,8 @@ def found(tmp_path):
     ],
 )
 def test_a_push_is_seen_however_it_is_written(found, tmp_path, line):
-    assert found(line) == [Action("push", "git push origin main", tmp_path / "repo")]
+    folder = tmp_path / ("repo/sub" if "cd sub" in line else "repo")
+    assert found(line) == [Action("push", "git push origin main", folder)]
 
 
 RISKY = {
