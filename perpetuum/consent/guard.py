@@ -72,9 +72,9 @@ def _denial(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
 
     from perpetuum.consent.actions import risky_actions
 
-    # Claude Code's `cwd` follows the agent's `cd`, perhaps into another repository.
+    # `cwd` follows the agent's `cd` or `workdir`, perhaps into another repository. Codex's hooks stay at home.
     cwd = Path(payload.get("cwd") or Path.cwd())
-    project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd) if host == "claude" else cwd
+    project = Path({"claude": os.environ.get("CLAUDE_PROJECT_DIR"), "codex": os.curdir}.get(host or "") or cwd)
     tool, given = payload["tool_name"], payload.get("tool_input") or {}
     actions = risky_actions(tool, given, cwd, project)
     if not (actions or tool in rules.QUESTION_TOOLS or unseen(tool, given)):
