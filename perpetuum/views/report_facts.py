@@ -74,6 +74,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
                 "id": each.id,
                 "text": _asked(view, each),
                 "command": view.commands.answer(each),
+                "long_action": view.censor(each.action) if each.action and each.action not in each.text else "",
                 "diff": view.censor(each.change.diff) if each.change else "",
             }
             for each in state.open_questions
@@ -96,7 +97,7 @@ def report_facts(view: Overview, history: Timeline, most: int = MOST_LISTED) -> 
 
 def _asked(view: Overview, question: Question) -> str:
     reworded = question.model_copy(update={"options": view.commands.within(question.options)})
-    return view.censor.line(words.asked(reworded, with_diff=False), 1500)
+    return view.censor.line(words.asked(reworded, with_diff=False, git=view.git), words.room_for(question))
 
 
 def _criterion(unit: Unit) -> dict[str, str]:
