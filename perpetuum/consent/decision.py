@@ -1,7 +1,9 @@
 """What a loop says to a risky action or a question of its agent's: let it through, or deny it and ask the owner."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from perpetuum.consent import wording
 from perpetuum.consent.actions import Action, permitted
 from perpetuum.consent.unseen import unseen
+from perpetuum.core.errors import Refused
 from perpetuum.core.events import Asked, ConsentUsed, Warned
 from perpetuum.core.prompts import render
 from perpetuum.core.questions import MOST_OPEN, ask, next_id
@@ -50,12 +53,25 @@ def rule_on(payload: Mapping[str, Any], actions: Sequence[Action], project: Path
     return render(loop.contract.prompts, "denied", kind=denial[0], ids=", ".join(denial[1])) if denial else None
 
 
+def runners_loop(folder: Path) -> Loop:
+    is_slots = not (folder / JOURNAL).exists() and folder.parent.name == "workers"
+    folder, slot = (folder.parents[1], int(folder.name)) if is_slots else (folder, 0)
+    common = folder.parents[1]
+    return Loop(_main_checkout(common), folder.name, SystemClock()).in_slot(slot)
+
+
+def _main_checkout(common: Path) -> Place:
+    """A submodule's git folder does not lie in its checkout. The host has started us there."""
+    for start in filter(None, (os.environ.get("CLAUDE_PROJECT_DIR"), os.curdir)):
+        with suppress(Refused):
+            if (place := Place.around(Path(start))).git_dir == common:
+                return place
+    return Place(common.parent, common, common)
+
+
 def _loop(session: str, project: Path, folder: Path | None) -> Loop | None:
     if folder:
-        is_slots = not (folder / JOURNAL).exists() and folder.parent.name == "workers"
-        folder, slot = (folder.parents[1], int(folder.name)) if is_slots else (folder, 0)
-        common = folder.parents[1]
-        return Loop(Place(common.parent, common, common), folder.name, SystemClock()).in_slot(slot)
+        return runners_loop(folder)
     loop = active_loop(Place.around(project), SystemClock())
     return loop if loop and loop.state.belongs_to(session) and loop.state.guards_agent else None
 

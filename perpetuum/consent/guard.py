@@ -75,6 +75,10 @@ def _denial(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
     # `cwd` follows the agent's `cd` or `workdir`, perhaps into another repository. Codex's hooks stay at home.
     cwd = Path(payload.get("cwd") or Path.cwd())
     project = Path({"claude": os.environ.get("CLAUDE_PROJECT_DIR"), "codex": os.curdir}.get(host or "") or cwd)
+    if folder:
+        from perpetuum.consent.decision import runners_loop
+
+        project = runners_loop(Path(folder)).place.root
     tool, given = payload["tool_name"], payload.get("tool_input") or {}
     actions = risky_actions(tool, given, cwd, project)
     if not (actions or tool in rules.QUESTION_TOOLS or unseen(tool, given)):

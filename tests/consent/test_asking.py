@@ -9,6 +9,8 @@ import pytest
 
 from perpetuum.consent.wording import LONGEST_ASKED
 from perpetuum.recipes.library import locked_prompts
+from perpetuum.store.loop import Loop
+from perpetuum.store.place import Place
 from perpetuum.system.installation import guard_command
 from tests.views.stories import Story
 
@@ -87,3 +89,19 @@ def test_a_yes_that_the_first_release_stored_still_counts(story):
     story.say("answer", "Q1", "yes")
     assert not denial(story, LONG)
     assert denial(story, LONG) and asked(story) == [LONG]
+
+
+def test_a_call_that_starts_in_another_repository_does_not_make_that_the_checkout(story, tmp_path):
+    (tmp_path / "other/.git").mkdir(parents=True)
+    assert not denial(story, "rm -rf src")
+    assert denial(story, "rm -rf src", tmp_path / "other")
+    assert asked(story) == [f"cd {tmp_path}/other && rm -rf src"]
+
+
+def test_a_checkout_whose_git_folder_lies_elsewhere_is_still_the_loops_own(story, tmp_path, monkeypatch):
+    story.configure(permit=(PUSH,))
+    subprocess.run(["git", "init", "-q", "--separate-git-dir", tmp_path / "modules"], cwd=story.root, check=True)
+    story.loop = Loop(Place.around(story.root), "push", story.loop.clock)
+    monkeypatch.chdir(story.root)
+    assert not denial(story, f"rm -rf src && {PUSH}")
+    assert denial(story, "git push --force") and asked(story) == ["git push --force"]

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +21,9 @@ def denial(monkeypatch, capsys):
     """Runs the guard with the given ruling in place of the loop's, and returns its reason to deny."""
 
     def run(payload, rule_on, host=None, folder=None):
-        monkeypatch.setitem(sys.modules, "perpetuum.consent.decision", SimpleNamespace(rule_on=rule_on))
+        loop = SimpleNamespace(place=SimpleNamespace(root=Path(payload.get("cwd", ""))))
+        decision = SimpleNamespace(rule_on=rule_on, runners_loop=lambda folder: loop)
+        monkeypatch.setitem(sys.modules, "perpetuum.consent.decision", decision)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
         assert guard.main(host, folder) == 0
         if not (printed := capsys.readouterr().out):
