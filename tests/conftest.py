@@ -6,7 +6,7 @@ import signal
 import pytest
 
 OWNERS_SETTINGS = ("XDG_", "GIT_", "CLAUDE", "CODEX_", "ANTHROPIC_", "OPENAI_", "EMAIL")
-OWNERS_SETTINGS += ("GH_", "GITHUB_", "GITEA_", "FORGEJO_")
+OWNERS_SETTINGS += ("GH_", "GITHUB_", "GITEA_", "FORGEJO_", "TEMPORAL_")
 """Variables that lead back to the real home, or stand in for a file in it."""
 SLOW_FIXTURES = {"model", "project", "reader", "shop"}
 SLOW_FOLDERS = {"benchmarks", "endurance", "recovery"}
@@ -43,3 +43,9 @@ def empty_home(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(OWNERS_SETTINGS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(autouse=True)
+def no_secret_of_another_test(monkeypatch):
+    """A process conceals a token for as long as it lives."""
+    monkeypatch.setattr("perpetuum.core.text._known_secrets", [])

@@ -71,11 +71,13 @@ def _denial(payload: "dict[str, Any]", host: str | None, folder: "os.PathLike[st
     from pathlib import Path
 
     from perpetuum.consent.actions import risky_actions
+    from perpetuum.consent.removal import checkout_around
 
     # `cwd` follows the agent's `cd` or `workdir`, perhaps into another repository. Codex's hooks stay at home.
     cwd = Path(payload.get("cwd") or Path.cwd())
     project = Path({"claude": os.environ.get("CLAUDE_PROJECT_DIR"), "codex": os.curdir}.get(host or "") or cwd)
-    if folder:
+    starts = (cwd, Path.cwd(), Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd))
+    if folder and len(set(map(checkout_around, starts))) > 1:  # Only then is the loop worth loading.
         from perpetuum.consent.decision import runners_loop
 
         project = runners_loop(Path(folder)).place.root
