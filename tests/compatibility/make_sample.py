@@ -27,6 +27,7 @@ from perpetuum.system.clock import SystemClock
 from perpetuum.triggers.deliveries import Deliveries
 from tests.compatibility import records
 from tests.compatibility.sample import LOOPS, free_port, furnish, rebuild, shown
+from tests.rig import REPOSITORY
 from tests.rig.project import Project
 
 CHECK = """\
@@ -151,7 +152,8 @@ def store(project, sample):
             dump = sample / "git/perpetuum" / queue.parent.name / "webhook.sql"
             dump.write_text("\n".join(database.iterdump()) + "\n")
     for view in (*sample.glob("owner/*/status.json"), *sample.glob("owner/*/report.md")):
-        view.write_text(view.read_text().replace(str(root), "/project").replace(str(project.outside), "/home"))
+        text = view.read_text().replace(f"{REPOSITORY}/bin/", "")
+        view.write_text(text.replace(str(root), "/project").replace(str(project.outside), "/home"))
 
 
 def store_fields(sample):
