@@ -41,6 +41,9 @@ class DeclaredChange(Part):
         """`diff` is only its start, and ends in a line that says so."""
         return self.diff.rpartition("\n")[2].startswith(FOR_ALL_OF_IT)
 
+    def diff_command(self, git: str) -> str:
+        return f"{git} diff {self.before[:12]} {self.after[:12]}"
+
 
 def in_words(test: str) -> str:
     """A package that does not build is known by a pattern, such as `calc/*.go`."""

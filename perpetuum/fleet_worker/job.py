@@ -57,10 +57,10 @@ class JobProcess:
     def _do_on(self, bench: Bench) -> None:
         errand, exchange = self._errand, bench.exchange
         objects = Objects(exchange.git, bench.root / ".git/perpetuum")
-        tip = self._tip_after_grace(bench, objects)
+        tip, handed_in = self._tip_after_grace(bench, objects)
         if tip is None or not item_branches.is_ancestor(exchange.git, errand.order, tip):
             return self._tell(line="was called back")
-        if parcel.RESULT in parcels.unpack(objects, tip):
+        if parcel.RESULT in handed_in:
             return self._tell(line="has its result already")
         try:
             order = replica.order_in(files := parcels.unpack(objects, errand.order))
@@ -94,13 +94,14 @@ class JobProcess:
             is_ours = self._deliver(bench, claim, parcels.pack(objects, f"Result {errand.job}", claim, files))
         return self._tell(line=_in_words(result) if is_ours else "is no longer ours, so its result is dropped")
 
-    def _tip_after_grace(self, bench: Bench, objects: Objects) -> str | None:
+    def _tip_after_grace(self, bench: Bench, objects: Objects) -> tuple[str | None, dict[str, bytes]]:
         """After a long outage of the server, the machine that had the job is alive, and has just been told to stop."""
         is_over = within(self._errand.grace)
         while True:
             tip = bench.exchange.collect(self._ref, LATEST)
-            if not (tip and parcel.CLAIM in parcels.unpack(objects, tip)) or is_over():
-                return tip
+            files = parcels.unpack(objects, tip) if tip else {}
+            if parcel.CLAIM not in files or is_over():
+                return tip, files
             self._clock.sleep(UPDATE_SECONDS, self.stopped.is_set)
 
     @property

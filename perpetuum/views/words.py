@@ -128,8 +128,7 @@ def asked(question: Question, *, with_diff: bool = True, git: str = "git") -> st
         lines = " ⏎ ".join(_changed_lines(change.diff)) if with_diff else ""
         text += f" Diff: {clip(lines, DIFF_BYTES)}" * with_diff
         if change.is_cut or len(lines.encode()) > DIFF_BYTES:
-            whole = f"{git} diff {change.before[:12]} {change.after[:12]}"
-            text += f" Only a part of the change is shown. {FOR_ALL_OF_IT}{whole}"
+            text += f" Only a part of the change is shown. {FOR_ALL_OF_IT}{change.diff_command(git)}"
     options = question.options or ("yes, no" if question.takes_yes_or_no else "")
     return f"{text} — Options: {options}" if options else text
 

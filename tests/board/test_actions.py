@@ -179,17 +179,21 @@ def test_a_double_tap_does_not_reach_the_consent_that_slides_under_it(machine, v
     expect(page.locator("#reply")).to_contain_text("Allowed once: git push origin main")
 
 
-def test_approving_a_real_change_to_a_test_makes_the_loop_verified(machine, project, visit):
+def run_an_agent_that_changes_a_test(project, padding=""):
     project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
     test = "from rows import rows\n\n\ndef test_empty():\n    assert rows('') == {}\n"
     project.commit({"rows.py": "rows = lambda text: [[]]\n", "test_rows.py": test.format("[[]]")})
     agent = project.agent(f"""
         write("rows.py", "rows = lambda text: []\\n")
-        write("test_rows.py", {test.format("[]")!r})
+        write("test_rows.py", {padding + test.format("[]")!r})
         report("COMPLETE", "No text has no row\\nTEST_CHANGES: the task asks for it")
     """)
     check = f"{PYTHON} -m pytest -q -p no:cacheprovider"
     project.perpetuum("run", "Return no row for no text", "--name", "rows", *agent, "--check", check)
+
+
+def test_approving_a_real_change_to_a_test_makes_the_loop_verified(machine, project, visit):
+    run_an_agent_that_changes_a_test(project)
     page = visit(width="phone")
     expect(page.get_by_role("article", name="rows in repo")).to_contain_text("completed, unverified")
     expect(card(page, "Test change Q1").locator(".added")).to_have_text("+    assert rows('') == []")
@@ -245,16 +249,9 @@ def test_a_loop_that_blocks_at_its_limit_is_answered_and_started_again(machine, 
 
 
 def test_all_of_a_long_test_change_is_one_tap_from_its_buttons(machine, project, visit):
-    project.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
-    test = "from rows import rows\n\n\ndef test_empty():\n    assert rows('') == {}\n"
-    project.commit({"rows.py": "rows = lambda text: [[]]\n", "test_rows.py": test.format("[[]]")})
-    agent = project.agent(f"""
-        write("rows.py", "rows = lambda text: []\\n")
-        write("test_rows.py", "# A comment that fills the card, and is longer than a phone is wide.\\n" * 900 + {test.format("[]")!r})
-        report("COMPLETE", "No text has no row\\nTEST_CHANGES: the task asks for it")
-    """)  # noqa: E501
-    check = f"{PYTHON} -m pytest -q -p no:cacheprovider"
-    project.perpetuum("run", "Return no row for no text", "--name", "rows", *agent, "--check", check)
+    run_an_agent_that_changes_a_test(
+        project, "# A comment that fills the card, and is longer than a phone is wide.\n" * 900
+    )
     for shown in (project.perpetuum("status"), project.status["needs_owner"][0]["text"]):
         assert "Only a part of the change is shown. For all of it: git diff" in shown
     page = visit(width="phone")

@@ -16,12 +16,11 @@ from perpetuum.engine.iteration import EVENT_BYTES
 from perpetuum.engine.jobs import terms
 from perpetuum.engine.spending import share_of_budget
 from perpetuum.fleet import names, parcel
-from perpetuum.onboarding.plan_import import sources_named_in
+from perpetuum.onboarding.plan_import import JSON_BYTES, sources_named_in
 from perpetuum.ratchet import parcels
 from perpetuum.store.loop import Loop
 from perpetuum.system.files import read_tail
 
-PLAN_BYTES = 20 * 1024**2
 BRIEF = "evidence/brief.md"
 STAY_HERE = ("notify", "notify_command", "tickets", "when", "hidden", "fleet_remote")
 """Settings that may hold a secret, and that no turn needs."""
@@ -80,7 +79,7 @@ def _with_imported_plan(slot: Loop, files: dict[str, bytes]) -> tuple[dict[str, 
     task = slot.contract.task
     for source in map(Path, sources_named_in(task)[-1:]):
         # A task's text could name any file. The one that was imported has the plan's items.
-        text = read_tail(source, PLAN_BYTES) if source.is_absolute() and source.is_file() else ""
+        text = read_tail(source, JSON_BYTES) if source.is_absolute() and source.is_file() else ""
         if any(unit.title in text for unit in slot.state.plan.units):
             name = f"imported{source.suffix}"
             old, new = (f"comes from {path}." for path in (source, slot.owner_folder / name))

@@ -168,7 +168,7 @@ def _diff(view: Overview, change: DeclaredChange) -> dict[str, Any]:
     return {
         "diff": diffs.runs(view.censor(shown)),
         "is_cut": change.is_cut,
-        "for_all": f"{view.git} diff {change.before[:12]} {change.after[:12]}",
+        "for_all": change.diff_command(view.git),
     }
 
 
